@@ -1,0 +1,1 @@
+"""Measures any asv project, and judges whether a commit changed its speed."""

@@ -1,0 +1,5 @@
+"""Errors that are shown to the user as a message, without a traceback."""
+
+
+class UsageError(Exception):
+    """The command or its set-up is wrong; the message says how to put it right."""
