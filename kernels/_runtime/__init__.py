@@ -1,0 +1,1 @@
+"""What every op shares: backend choice, arrays, SIMD, threads and memory."""

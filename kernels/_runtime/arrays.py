@@ -1,0 +1,65 @@
+"""Takes arrays in from callers, tells where they live, and allocates results."""
+
+import math
+import sys
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from . import cuda, native
+
+Array: TypeAlias = Any  # a NumPy or a CuPy array; CuPy is optional and untyped
+
+_DLPACK_DEVICE_MEMORY = (2, 13)  # kDLCUDA and kDLCUDAManaged
+_SMALLEST_POOLED_BYTES = 128 << 10  # malloc reuses smaller blocks by itself
+
+
+def as_array(name: str, value: object) -> Array:
+    """`value` as a NumPy or CuPy array, sharing its memory if it has any."""
+    if type(value) is np.ndarray or is_device(value):
+        return value
+    if isinstance(value, np.ndarray):
+        if isinstance(value, np.ma.MaskedArray):
+            raise TypeError(f"{name} is a masked array, whose mask would be ignored; pass {name}.filled(...)")
+        return np.asarray(value)
+    try:
+        if hasattr(value, "__dlpack_device__"):
+            on_device = value.__dlpack_device__()[0] in _DLPACK_DEVICE_MEMORY
+            return (cuda.require() if on_device else np).from_dlpack(value)
+        return np.asarray(value)
+    except (BufferError, ValueError) as error:
+        raise ValueError(f"{name} cannot be read as an array: {error}") from error
+
+
+def is_device(value: object) -> bool:
+    """Whether `value` is a CuPy array. Never imports CuPy."""
+    return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))
+
+
+def array_module(array: Array) -> ModuleType:
+    """`numpy` or `cupy`, whichever `array` belongs to."""
+    return sys.modules["cupy"] if is_device(array) else np
+
+
+def location(array: Array) -> str:
+    return f"GPU {array.device.id}" if is_device(array) else "the host"
+
+
+def check_same_device(**arrays: Array | None) -> None:
+    """Raise unless the arrays all live where the first does. `None` stands for an argument left out."""
+    (first_name, first), *others = arrays.items()
+    for name, array in others:
+        if array is None or type(array) is type(first) is np.ndarray:
+            continue
+        if location(array) != location(first):
+            raise ValueError(f"{name} is on {location(array)}, but {first_name} is on {location(first)}")
+
+
+def pooled_empty(shape: tuple[int, ...], dtype: npt.DTypeLike) -> np.ndarray:
+    """Like `np.empty`, but a large array reuses the memory of one that has been freed."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size < _SMALLEST_POOLED_BYTES:
+        return np.empty(shape, dtype)
+    return np.ndarray(shape, dtype, native.extension().pooled_array(size))

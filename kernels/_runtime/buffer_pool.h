@@ -1,0 +1,31 @@
+// Large buffers on huge pages, kept for reuse: faulting in a fresh page costs more than filling it.
+#pragma once
+
+#include <cstddef>
+
+namespace kernels {
+
+// Uninitialised memory, aligned to a cache line at least. Throws std::bad_alloc.
+class Buffer {
+ public:
+  explicit Buffer(size_t bytes);
+  ~Buffer();
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+
+  template <class T = void>
+  T* data() const {
+    return static_cast<T*>(data_);
+  }
+
+ private:
+  void* data_;
+  size_t capacity_;
+};
+
+// Freed buffers are kept up to this many bytes in all; the oldest go first.
+void set_buffer_pool_limit(size_t bytes);
+size_t pooled_bytes();
+void release_pooled_buffers();
+
+}  // namespace kernels

@@ -1,0 +1,30 @@
+// Picks, at run time, among the copies of a function that a `*_simd.cpp` file defines.
+//
+//   header:        KERNELS_DECLARE_PER_ISA(void scale(float* x, int64_t n))
+//   x_simd.cpp:    namespace kernels::KERNELS_ISA { void scale(float* x, int64_t n) { ... } }
+//   caller:        KERNELS_DISPATCH(scale)(x, n);
+#pragma once
+
+namespace kernels {
+
+enum class Isa { baseline, avx2, avx512 };
+
+Isa best_isa();
+Isa active_isa();
+void set_active_isa(Isa isa);
+
+}  // namespace kernels
+
+#if defined(__x86_64__)
+#define KERNELS_DECLARE_PER_ISA(...) \
+  namespace baseline { __VA_ARGS__; } \
+  namespace avx2 { __VA_ARGS__; }     \
+  namespace avx512 { __VA_ARGS__; }
+#define KERNELS_DISPATCH(name)                                    \
+  (kernels::active_isa() == kernels::Isa::avx512 ? avx512::name   \
+   : kernels::active_isa() == kernels::Isa::avx2 ? avx2::name     \
+                                                 : baseline::name)
+#else
+#define KERNELS_DECLARE_PER_ISA(...) namespace baseline { __VA_ARGS__; }
+#define KERNELS_DISPATCH(name) baseline::name
+#endif

@@ -1,0 +1,142 @@
+#include "kernels/_runtime/thread_pool.h"
+
+#include <pthread.h>
+
+#include <cfenv>
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+namespace kernels {
+namespace {
+
+// Waking a sleeping thread takes tens of microseconds, so back-to-back calls are worth a short wait awake.
+constexpr auto kSpinTime = std::chrono::microseconds(200);
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// A counter that threads wait on: awake at first, then asleep.
+class alignas(64) Signal {
+ public:
+  uint32_t value() const { return value_.load(); }
+
+  void advance() {
+    value_.fetch_add(1);
+    if (sleepers_.load() == 0) return;
+    { std::lock_guard<std::mutex> sleeper_is_waiting(mutex_); }
+    changed_.notify_all();
+  }
+
+  void wait_past(uint32_t seen) {
+    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+    do {
+      for (int spin = 0; spin < 128; ++spin) {
+        if (value() != seen) return;
+        relax();
+      }
+      std::this_thread::yield();  // the thread that we wait for may need this very core
+    } while (std::chrono::steady_clock::now() < deadline);
+
+    std::unique_lock<std::mutex> lock(mutex_);
+    sleepers_.fetch_add(1);
+    changed_.wait(lock, [&] { return value() != seen; });
+    sleepers_.fetch_sub(1);
+  }
+
+ private:
+  std::atomic<uint32_t> value_{0};
+  std::atomic<int> sleepers_{0};
+  std::mutex mutex_;
+  std::condition_variable changed_;
+};
+
+class Pool {
+ public:
+  using Job = void (*)(const void*, const Team&);
+
+  bool try_run(int size, Job job, const void* context) {
+    if (in_use_.exchange(true, std::memory_order_acquire)) return false;
+    size = hire(size - 1) + 1;
+    job_ = job;
+    context_ = context;
+    size_ = size;
+    std::fegetenv(&floating_point_mode_);
+    for (int worker = 0; worker < size - 1; ++worker) starts_[worker].advance();
+    job(context, Team{0, size});
+    barrier(size);
+    in_use_.store(false, std::memory_order_release);
+    return true;
+  }
+
+  void barrier(int size) {
+    const uint32_t round = released_.value();
+    if (arrived_.fetch_add(1) + 1 < size) return released_.wait_past(round);
+    arrived_.store(0);
+    released_.advance();
+  }
+
+ private:
+  // How many of the `wanted` workers there are, after starting those that the system allows.
+  int hire(int wanted) {
+    while (static_cast<int>(starts_.size()) < wanted) {
+      Signal* start = &starts_.emplace_back();
+      try {
+        std::thread(&Pool::serve, this, start, static_cast<int>(starts_.size())).detach();
+      } catch (const std::system_error&) {
+        starts_.pop_back();
+        return static_cast<int>(starts_.size());
+      }
+    }
+    return wanted;
+  }
+
+  [[noreturn]] void serve(Signal* start, int rank) {
+    for (uint32_t served = 0;; ++served) {
+      start->wait_past(served);
+      const Team team{rank, size_};
+      std::fesetenv(&floating_point_mode_);
+      job_(context_, team);
+      barrier(team.size);
+    }
+  }
+
+  std::atomic<bool> in_use_{false};
+  std::deque<Signal> starts_;
+  Job job_ = nullptr;
+  const void* context_ = nullptr;
+  int size_ = 1;
+  std::fenv_t floating_point_mode_;
+  alignas(64) std::atomic<int> arrived_{0};
+  Signal released_;
+};
+
+// Never destroyed: its threads outlive `main`. A forked child has none of them, so it starts a new pool.
+Pool* pool = new Pool;
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+
+std::atomic<int> thread_count{1};
+
+}  // namespace
+
+int num_threads() { return thread_count.load(std::memory_order_relaxed); }
+void set_num_threads(int count) { thread_count.store(count, std::memory_order_relaxed); }
+
+void Team::barrier() const {
+  if (size > 1) pool->barrier(size);
+}
+
+void run_team(int max_size, void (*job)(const void*, const Team&), const void* context) {
+  const int size = std::min(max_size, num_threads());
+  if (size <= 1 || !pool->try_run(size, job, context)) job(context, Team{0, 1});
+}
+
+}  // namespace kernels
