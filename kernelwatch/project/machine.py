@@ -1,0 +1,108 @@
+"""Names this machine from its hardware and a random id, so that nobody inherits another's results."""
+
+import functools
+import json
+import os
+import platform
+import re
+import secrets
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from asv import util
+from asv.machine import MachineCollection
+
+from ..errors import UsageError
+from ..files import write_atomically
+
+NAME_VARIABLE = "KERNELWATCH_MACHINE"
+_GENERATED_NAME = re.compile(r"(?P<hardware>.*\d+c(-.+)?)-[0-9a-f]{6}")
+_MARKETING = re.compile(r"\((r|tm)\)|@.*|\b(\d+-core|cpu|processor|nvidia|geforce)\b")
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str
+    details: dict[str, str]  # asv's machine fields, and "gpu" where there is one
+
+    def save(self, results_dir: Path) -> None:
+        """Write the `machine.json` without which asv ignores this machine's folder."""
+        fields = {**self.details, "version": 1}
+        write_atomically(
+            results_dir / self.name / "machine.json", json.dumps(fields, indent=4, sort_keys=True)
+        )
+
+
+def this_machine(name: str | None = None) -> Machine:
+    """The machine called `name` or $KERNELWATCH_MACHINE, or else the one in asv's machine file."""
+    known = _known_machines()
+    name = name or os.environ.get(NAME_VARIABLE) or _default_name(known)
+    if name != util.sanitize_filename(name) or name.startswith("."):
+        raise UsageError(f"the machine name {name!r} cannot be the name of a folder")
+    return Machine(name, {**(known.get(name) or hardware()), "machine": name})
+
+
+def usable_cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def gpu_name() -> str | None:
+    """The first GPU that NVIDIA's driver reports."""
+    if not shutil.which("nvidia-smi"):
+        return None
+    query = subprocess.run(
+        ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], capture_output=True, text=True
+    )
+    return query.stdout.partition("\n")[0].strip() or None if query.returncode == 0 else None
+
+
+def hardware() -> dict[str, str]:
+    details = {
+        "os": f"{platform.system()} {platform.release().partition('-')[0]}",
+        "arch": platform.machine(),
+        "cpu": util.get_cpu_info() or platform.machine(),
+        "num_cpu": str(usable_cpus()),
+        "ram": f"{round(int(util.get_memsize() or 0) / 2**30)}GB",
+    }
+    if gpu := gpu_name():
+        details["gpu"] = gpu
+    return details
+
+
+def hardware_label(details: dict[str, str]) -> str:
+    """For example `amd-epyc-7763-16c-h100-80gb-hbm3`."""
+    parts = [_MARKETING.sub(" ", details.get(key, "").lower())[:40] for key in ("cpu", "gpu")]
+    return "-".join(re.findall(r"[a-z0-9]+", f"{parts[0]} {details['num_cpu']}c {parts[1]}"))
+
+
+def _known_machines() -> dict[str, dict[str, str]]:
+    path = MachineCollection.get_machine_file_path()
+    try:
+        return util.load_json(path, MachineCollection.api_version) if os.path.isfile(path) else {}
+    except util.UserError as error:
+        raise UsageError(f"{error}\nMend or remove that file.") from None
+
+
+def _default_name(known: dict[str, dict[str, str]]) -> str:
+    # A name chosen with `asv machine` stands. The host name is asv's default, not a choice.
+    chosen = [name for name in known if name != platform.node() and not _GENERATED_NAME.fullmatch(name)]
+    if len(chosen) == 1:
+        return chosen[0]
+    details = hardware()
+    label = hardware_label(details)
+    for name in known:  # a home folder may be shared by unlike machines
+        if (generated := _GENERATED_NAME.fullmatch(name)) and generated["hardware"] == label:
+            return name
+    name = f"{label}-{secrets.token_hex(3)}"
+    entries = {**known, name: {**details, "machine": name}, "version": MachineCollection.api_version}
+    path = Path(MachineCollection.get_machine_file_path())
+    try:
+        write_atomically(path, json.dumps(entries, indent=4, sort_keys=True))
+    except OSError as error:
+        raise UsageError(
+            f"cannot keep this machine's name in {path} ({error.strerror}); set {NAME_VARIABLE} instead"
+        ) from None
+    return name
