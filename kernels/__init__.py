@@ -10,10 +10,13 @@ from ._runtime.native import (
     set_instruction_set,
     set_num_threads,
 )
+from .bias import bias_add, bias_add_grad
 
 __all__ = [
     "BackendUnavailable",
     "backends",
+    "bias_add",
+    "bias_add_grad",
     "get_instruction_set",
     "get_num_threads",
     "instruction_sets",

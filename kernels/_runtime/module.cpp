@@ -10,6 +10,8 @@
 
 namespace kernels {
 
+void bind_bias(nb::module_ module);
+
 static nb::ndarray<nb::numpy, uint8_t> pooled_array(size_t bytes) {
   auto buffer = std::make_unique<Buffer>(bytes);
   nb::capsule owner(buffer.get(), [](void* owned) noexcept { delete static_cast<Buffer*>(owned); });
@@ -30,4 +32,5 @@ NB_MODULE(_native, module) {
   module.def("pooled_bytes", pooled_bytes);
   module.def("set_buffer_pool_limit", set_buffer_pool_limit);
   module.def("release_pooled_buffers", release_pooled_buffers);
+  bind_bias(module.def_submodule("bias"));
 }

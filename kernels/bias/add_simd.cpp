@@ -1,0 +1,141 @@
+// out = x + bias. The array is walked as one flat run of vectors, whatever the number of channels,
+// while a cursor supplies the bias that belongs under each vector.
+#include <algorithm>
+
+#include "kernels/_runtime/half.h"
+#include "kernels/_runtime/thread_pool.h"
+#include "kernels/bias/bias.h"
+
+namespace kernels::KERNELS_ISA {
+namespace {
+
+// Some tens of microseconds of work: smaller inputs are done before another thread could wake.
+constexpr int64_t kTaskBytes = 512 << 10;
+// A pattern must leave most of L1 to the data.
+constexpr int64_t kLargestPatternBytes = 16 << 10;
+
+template <class T>
+KERNELS_INLINE T read(const T* source) {
+  return load<T, 1>(source)[0];
+}
+
+// The bias under a flat array that repeats `pattern`, which is at least a vector long.
+template <class T, int Lanes>
+class RepeatCursor {
+ public:
+  // `seam` holds the pattern's last vector and then its first.
+  RepeatCursor(const T* pattern, int64_t period, const T* seam) : pattern_(pattern), seam_(seam), period_(period) {}
+
+  void seek(int64_t index) { phase_ = index % period_; }
+
+  KERNELS_INLINE Vec<T, Lanes> next() {
+    const int64_t phase = phase_;
+    phase_ += Lanes;
+    if (__builtin_expect(phase_ < period_, 1)) return load<T, Lanes>(pattern_ + phase);
+    phase_ -= period_;
+    return load<T, Lanes>(seam_ + phase_);
+  }
+
+ private:
+  const T *pattern_, *seam_;
+  int64_t period_, phase_ = 0;
+};
+
+// The bias under a flat array in which each channel lasts for `inner` elements.
+template <class T, int Lanes>
+class RunCursor {
+ public:
+  RunCursor(const T* bias, int64_t channels, int64_t inner) : bias_(bias), channels_(channels), inner_(inner) {}
+
+  void seek(int64_t index) {
+    channel_ = index / inner_ % channels_;
+    left_ = inner_ - index % inner_;
+    value_ = splat<T, Lanes>(read(bias_ + channel_));
+  }
+
+  KERNELS_INLINE Vec<T, Lanes> next() {
+    Vec<T, Lanes> vector = value_;
+    for (; __builtin_expect(left_ < Lanes, 0); left_ += inner_) {
+      if (++channel_ == channels_) channel_ = 0;
+      value_ = splat<T, Lanes>(read(bias_ + channel_));
+      vector = lane_numbers() < splat<T, Lanes>(left_) ? vector : value_;
+    }
+    left_ -= Lanes;
+    return vector;
+  }
+
+ private:
+  static KERNELS_INLINE Vec<T, Lanes> lane_numbers() {
+    Vec<T, Lanes> numbers{};
+    for (int lane = 0; lane < Lanes; ++lane) numbers[lane] = lane;
+    return numbers;
+  }
+
+  Vec<T, Lanes> value_{};
+  const T* bias_;
+  int64_t channels_, inner_, channel_ = 0, left_ = 0;
+};
+
+template <class E>
+struct Add {
+  using T = typename E::Type;
+  static constexpr int kWidth = E::kIsHalf ? kLanes<float> : kLanes<T>;
+  using V = Vec<T, kWidth>;
+
+  static KERNELS_INLINE V sum(V a, V b) {
+    if constexpr (E::kIsHalf) {
+      return float_to_half(half_to_float(a) + half_to_float(b));  // float32 is wide enough to round twice
+    } else {
+      return a + b;
+    }
+  }
+
+  template <class Cursor>
+  static void range(const T* x, Cursor bias, T* out, int64_t begin, int64_t end) {
+    bias.seek(begin);
+    int64_t i = begin;
+    for (; i + kWidth <= end; i += kWidth) store(out + i, sum(load<T, kWidth>(x + i), bias.next()));
+    if (i < end) store_first(out + i, sum(load_first<T, kWidth>(x + i, end - i), bias.next()), end - i);
+  }
+
+  template <class Cursor>
+  static void all(const T* x, const Cursor& bias, T* out, int64_t size) {
+    constexpr int64_t task_size = kTaskBytes / sizeof(T);
+    parallel_for(ceil_div(size, task_size), [&](int64_t task) {
+      range(x, bias, out, task * task_size, std::min(size, (task + 1) * task_size));
+    });
+  }
+
+  static void run(const BiasProblem& problem, const T* x, const T* bias, T* out) {
+    const int64_t row = problem.channels * problem.inner;
+    const bool short_runs = problem.inner < 4 * kWidth && row * int64_t{sizeof(T)} <= kLargestPatternBytes;
+    if (problem.inner > 1 && !short_runs) {
+      return all(x, RunCursor<T, kWidth>(bias, problem.channels, problem.inner), out, problem.size());
+    }
+
+    int64_t period = row;
+    T expanded[kLargestPatternBytes / sizeof(T) + kWidth];
+    if (problem.inner > 1 || row < kWidth) {
+      period = round_up(kWidth, row);
+      RunCursor<T, kWidth> runs(bias, problem.channels, problem.inner);
+      runs.seek(0);
+      for (int64_t i = 0; i < period; i += kWidth) store(expanded + i, runs.next());
+      bias = expanded;
+    }
+    T seam[2 * kWidth];
+    store(seam, load<T, kWidth>(bias + period - kWidth));
+    store(seam + kWidth, load<T, kWidth>(bias));
+    all(x, RepeatCursor<T, kWidth>(bias, period, seam), out, problem.size());
+  }
+};
+
+}  // namespace
+
+void bias_add(const BiasProblem& problem, const void* x, const void* bias, void* out) {
+  visit_element(problem, [&](auto element) {
+    using T = typename decltype(element)::Type;
+    Add<decltype(element)>::run(problem, static_cast<const T*>(x), static_cast<const T*>(bias), static_cast<T*>(out));
+  });
+}
+
+}  // namespace kernels::KERNELS_ISA
