@@ -1,0 +1,138 @@
+"""What must hold on every backend and variant."""
+
+import numpy as np
+import pytest
+
+from .cases import assert_matches, expected, random_case
+
+EVERYTHING = {"bidirectional": True, "peephole": True}
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_all_options_together(runner, dtype):
+    params, case = random_case(steps=5, batch=4, units=19, dtype=dtype, **EVERYTHING)
+    case["lengths"] = [2, 5, 0, 4]
+    net, wanted = runner.network(params, cell_clip=0.5), expected(params, case, cell_clip=0.5)
+    assert_matches(runner.train(net, case), wanted)
+    assert_matches(runner.infer(net, case), wanted)
+
+
+def test_gradients_match_finite_differences(runner):
+    params, case = random_case(steps=3, inputs=2, units=3, dtype="float64", **EVERYTHING)
+    case["lengths"] = [3, 0, 2]
+    values = params | {name: case[name] for name in ("x", "h0", "c0")}
+
+    def loss(changed):
+        net = runner.network({name: changed[name] for name in params}, cell_clip=0.4)
+        return sum((out * case[f"d{name}"]).sum() for name, out in runner.infer(net, case | changed).items())
+
+    results = runner.train(runner.network(params, cell_clip=0.4), case)
+    assert (np.abs(results["cn"]) == 0.4).any()
+    rng = np.random.default_rng(0)
+    for name, value in values.items():
+        nudge = 1e-6 * rng.standard_normal(value.shape)
+        change = (loss(values | {name: value + nudge}) - loss(values | {name: value - nudge})) / 2
+        assert (results[f"d{name}"] * nudge).sum() == pytest.approx(change, rel=1e-6, abs=1e-14), name
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("scale", [1e4, 1e30])
+def test_saturated_gates_stay_finite(runner, dtype, scale):
+    params, case = random_case(dtype=dtype)
+    params = {name: np.sign(a) * scale if name.startswith("bias_ih") else a for name, a in params.items()}
+    assert_matches(runner.train(runner.network(params), case), expected(params, case))
+
+
+@pytest.mark.parametrize("cell_clip", [None, 0.5])
+def test_nan_reaches_the_rest_of_its_row_only(runner, cell_clip):
+    params, case = random_case()
+    case["x"][2, 1, 0] = np.nan
+    results = runner.train(runner.network(params, cell_clip=cell_clip), case)
+    poisoned = np.zeros(results["y"].shape, bool)
+    poisoned[2:, 1] = True
+    np.testing.assert_array_equal(np.isnan(results["y"]), poisoned)
+    assert np.isnan(results["cn"][:, 1]).all()
+    assert np.isnan(results["dx"][:, 1]).all()
+    assert np.isfinite(results["dx"][:, [0, 2]]).all()
+    assert np.isnan(results["dweight_hh_l0"]).all()
+
+
+def test_padding_never_leaks(runner):
+    params, case = random_case(steps=5, batch=4, **EVERYTHING)
+    case["lengths"] = np.array([3, 0, 4, 1])
+    wanted = expected(params, case)
+    padding = np.arange(5)[:, None] >= case["lengths"]
+    case["x"][padding] = case["dy"][padding] = np.nan
+    results = runner.train(runner.network(params), case)
+    assert_matches(results, wanted)
+    assert not results["y"][padding].any()
+    assert not results["dx"][padding].any()
+
+
+def test_an_empty_row_keeps_its_state_to_itself(runner):
+    params, case = random_case(**EVERYTHING)
+    case["lengths"] = [4, 0, 2]
+    wanted = expected(params, case)
+    for name in ("h0", "c0", "dhn", "dcn"):
+        case[name][:, 1] = np.nan
+    results = runner.train(runner.network(params), case)
+    for name in ("hn", "cn", "dh0", "dc0"):
+        assert np.isnan(results[name][:, 1]).all()
+        results[name][:, 1] = wanted[name][:, 1]
+    assert_matches(results, wanted)
+
+
+@pytest.mark.parametrize(("steps", "batch", "lengths"), [(0, 3, None), (4, 0, []), (4, 2, [0, 0])])
+def test_no_steps_pass_the_state_through(runner, steps, batch, lengths):
+    params, case = random_case(steps=steps, batch=batch, **EVERYTHING)
+    results = runner.train(runner.network(params), case | {"lengths": lengths})
+    for result, source in {"hn": "h0", "cn": "c0", "dh0": "dhn", "dc0": "dcn"}.items():
+        np.testing.assert_array_equal(results.pop(result), case[source])
+    assert results["y"].shape == (steps, batch, 12)
+    assert not any(value.any() for value in results.values())
+
+
+def test_single_steps_chain_into_the_sequence(runner):
+    params, case = random_case()
+    net, state, ys = runner.network(params), case, []
+    for x in case["x"]:
+        results = runner.infer(net, {"x": x[None], "h0": state["h0"], "c0": state["c0"]})
+        state = {"h0": results["hn"], "c0": results["cn"]}
+        ys.append(results["y"])
+    assert_matches(results | {"y": np.concatenate(ys)}, expected(params, case))
+
+
+def test_what_is_left_out_is_zero(runner):
+    params, case = random_case()
+    case |= {name: np.zeros_like(case[name]) for name in ("h0", "c0", "dhn", "dcn")}
+    _, backward = runner.network(params).vjp(runner.put(case["x"]))
+    gradients = {f"d{name}": runner.get(value) for name, value in backward(runner.put(case["dy"])).items()}
+    assert_matches(gradients, expected(params, case))
+
+
+def test_an_update_in_place_counts_in_the_next_call(runner):
+    params, case = random_case()
+    net = runner.network(params)
+    runner.train(net, case)
+    for value in net.params.values():
+        value *= 0.5
+    assert_matches(runner.train(net, case), expected({name: a * 0.5 for name, a in params.items()}, case))
+
+
+def test_backward_passes_may_come_late_and_twice_after_everything_has_changed(runner):
+    params, first = random_case(**EVERYTHING)
+    cases = [first, random_case(seed=7, **EVERYTHING)[1] | {"lengths": np.array([1, 4, 2])}]
+    wanted = [expected(params, case) for case in cases]
+    net, passes, arrays = runner.network(params), [], []
+    for case in cases:
+        x, h0, c0 = (runner.put(case[name]) for name in ("x", "h0", "c0"))
+        (y, state), backward = net.vjp(x, (h0, c0), case.get("lengths"))
+        passes.append(backward)
+        arrays += [x, h0, c0, y, *state]
+    for array in [*arrays, *net.params.values(), cases[1]["lengths"]]:
+        array.fill(3)
+    for k in (0, 1, 0):
+        gradients = passes[k](*(runner.put(cases[k][name]) for name in ("dy", "dhn", "dcn")))
+        assert_matches({f"d{name}": runner.get(value) for name, value in gradients.items()}, wanted[k])
+        for gradient in gradients.values():
+            gradient.fill(3)
