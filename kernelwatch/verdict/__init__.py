@@ -1,0 +1,21 @@
+"""Pure functions from paired samples to ratios, intervals and verdicts."""
+
+from .intervals import Estimate, estimate, pair_change
+from .rules import DEFAULT_THRESHOLD, Judgement, Rule, Verdict, is_comparable, judge, judge_all
+from .samples import Measurement, Pair, Problem
+
+__all__ = [
+    "DEFAULT_THRESHOLD",
+    "Estimate",
+    "Judgement",
+    "Measurement",
+    "Pair",
+    "Problem",
+    "Rule",
+    "Verdict",
+    "estimate",
+    "is_comparable",
+    "judge",
+    "judge_all",
+    "pair_change",
+]
