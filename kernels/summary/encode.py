@@ -1,0 +1,23 @@
+"""The public op: checks its arguments once and hands over to a backend."""
+
+from typing import Any
+
+from .._runtime.backends import Backends
+from . import wire
+from .inputs import as_tags, as_values
+
+_BACKENDS = Backends(__package__)
+_SHORTEST_ELEMENT = len(wire.value_prefix(b"")) + 4
+
+
+def scalar_summary(tags: Any, values: Any, *, backend: str | None = None) -> bytes:
+    """Serialise `tags` and `values`, of one shape, as TensorFlow's `Summary` message.
+
+    Tags are `str` or UTF-8 `bytes`: one alone, nested lists, or an array of any NumPy string or object
+    dtype. Values are real numbers and are rounded to float32; those on a GPU are copied to the host.
+    """
+    tags, values = as_tags(tags), as_values(values)
+    if tags.shape != values.shape:
+        raise ValueError(f"tags have shape {tags.shape}, but values have shape {values.shape}")
+    wire.check_summary_size(values.size * _SHORTEST_ELEMENT)
+    return _BACKENDS.select(backend or "reference", like=values).scalar_summary(tags, values)
