@@ -1,11 +1,11 @@
 """Chooses the implementation of an op."""
 
-import importlib
 from types import ModuleType
 
 from . import cuda, native
 from .arrays import Array, is_device, location
 from .errors import BackendUnavailable
+from .imports import import_late
 
 NAMES = ("reference", "native", "cuda")
 
@@ -56,7 +56,7 @@ class Backends:
         require(name)
         path = f"{self._package}.{name}"
         try:
-            self._modules[name] = importlib.import_module(path)
+            self._modules[name] = import_late(path)
         except ModuleNotFoundError as error:
             if error.name != path:
                 raise

@@ -1,12 +1,12 @@
 """Loads the compiled extension, and holds its settings: threads, instruction set and buffer pool."""
 
 import functools
-import importlib
 import operator
 import os
 from types import ModuleType
 
 from .errors import BackendUnavailable
+from .imports import import_late
 
 MAX_THREADS = 1024
 _INSTRUCTION_SETS = ("baseline", "avx2", "avx512")  # in the order of `Isa` in isa.h
@@ -16,7 +16,7 @@ _INSTRUCTION_SETS = ("baseline", "avx2", "avx512")  # in the order of `Isa` in i
 def extension() -> ModuleType:
     """`kernels._native`, set up from the environment."""
     try:
-        module = importlib.import_module("kernels._native")
+        module = import_late("kernels._native")
     except ImportError as error:
         raise BackendUnavailable(
             f"the native backend is not built in {os.path.dirname(os.path.dirname(__file__))} ({error}); "

@@ -1,4 +1,3 @@
-import subprocess
 import sys
 
 import numpy as np
@@ -6,6 +5,7 @@ import pytest
 
 from kernels import bias_add, bias_add_grad
 
+from ..python import output_of
 from .expected import LAYOUTS, added, assert_gradient, random_array, random_bias
 
 
@@ -128,5 +128,4 @@ for dy in (x, x.T, x.reshape(256, -1)):
     kernels.bias_add_grad(dy)
 print((peak() - before) / x.nbytes)
 """
-    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
-    assert float(result.stdout) < 0.1
+    assert float(output_of(program)) < 0.1
