@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nanobind
-from setuptools import Extension, find_packages, setup
+from setuptools import Extension, find_namespace_packages, setup
 from setuptools.command.build_ext import build_ext
 
 EXTENSIONS = {"kernels": "kernels._native", "kernelwatch": "kernelwatch._probes"}
@@ -26,6 +26,10 @@ if platform.machine().lower() in ("x86_64", "amd64"):
 
 def files(package: str, pattern: str) -> list[str]:
     return sorted(str(path) for path in Path(package).rglob(pattern))
+
+
+def packages(root: str) -> list[str]:
+    return find_namespace_packages(include=[root, f"{root}.*"], exclude=["*.__pycache__"])
 
 
 class BuildPerInstructionSet(build_ext):
@@ -56,9 +60,13 @@ class BuildPerInstructionSet(build_ext):
         return target
 
 
+# The wheel carries the suite inside `kernelwatch`, where its name cannot clash with another project's.
+SUITE = [name.replace("benchmarks", "kernelwatch.suite", 1) for name in packages("benchmarks")]
+
 setup(
-    packages=find_packages(include=["kernels*", "kernelwatch*"]),
-    package_data={"": ["*.cu", "*.cuh", "py.typed"]},
+    packages=packages("kernels") + packages("kernelwatch") + SUITE,
+    package_dir={"kernelwatch.suite": "benchmarks"},
+    exclude_package_data={"": ["*.cpp", "*.h"]},
     ext_modules=[
         Extension(name, files(package, "*.cpp"), depends=files(package, "*.h"), language="c++")
         for package, name in EXTENSIONS.items()

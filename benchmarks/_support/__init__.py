@@ -1,0 +1,18 @@
+"""What the benchmark classes share. It comes from today's tree, whichever commit is being timed."""
+
+from .availability import require
+from .gpu import on_backend, synchronizer, to_host
+from .inputs import random_values
+from .memory import peak_memory_increase
+from .work import Work, device_of
+
+__all__ = [
+    "Work",
+    "device_of",
+    "on_backend",
+    "peak_memory_increase",
+    "random_values",
+    "require",
+    "synchronizer",
+    "to_host",
+]

@@ -1,0 +1,40 @@
+"""The memory that one call needs. asv's `peakmem_` would report the set-up's and the checks' instead."""
+
+import ctypes
+import gc
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+_MIB = 1 << 20
+
+
+def peak_memory_increase(call: Callable[[], object]) -> float:
+    """How far `call` raises resident memory, in bytes. NaN, which asv shows as a skip, except on Linux.
+
+    It is rounded to whole MiB and is at least one, so that a stray page is not taken for a regression.
+    """
+    if sys.platform != "linux":
+        return float("nan")
+    _give_back_free_memory()
+    Path("/proc/self/clear_refs").write_text("5")  # restarts the peak from the current size
+    before = _peak_resident_bytes()
+    result = call()
+    increase = _peak_resident_bytes() - before
+    del result
+    return max(1, round(increase / _MIB)) * _MIB
+
+
+def _give_back_free_memory() -> None:
+    """Memory that is free but still resident would let the call allocate unseen."""
+    gc.collect()
+    if release_memory := getattr(sys.modules.get("kernels"), "release_memory", None):
+        release_memory()
+    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc only
+        malloc_trim(0)
+
+
+def _peak_resident_bytes() -> int:
+    (kibibytes,) = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    return int(kibibytes) << 10

@@ -1,0 +1,101 @@
+"""Bias add and its gradient on the float32 NHWC shapes of TensorFlow's benchmark, 16 to 512 MiB."""
+
+import math
+
+import numpy as np
+
+from ._support import (
+    Work,
+    bias_peers,
+    device_of,
+    on_backend,
+    peak_memory_increase,
+    require,
+    synchronizer,
+    to_host,
+)
+from ._support.bias import activations, bias_vector, check_gradient, check_sum, dimensions
+
+SHAPES = [f"32x{side}x{side}x{channels}" for side in (32, 64) for channels in (128, 256, 512, 1024)]
+BACKENDS = ["native", "cuda"]
+ELEMENT_BYTES = 4
+
+
+class BiasAdd:
+    params = (SHAPES, BACKENDS)
+    param_names = ["shape", "backend"]
+    version = "1"
+    setup_once = True
+    peers = {
+        "time_into_out": {"numpy": bias_peers.numpy_into_out, "pytorch": bias_peers.torch_into_out},
+        "time_allocating": {
+            "numpy": bias_peers.numpy_allocating,
+            "pytorch": bias_peers.torch_allocating,
+            "tensorflow": bias_peers.tensorflow_allocating,
+        },
+    }
+
+    def setup(self, shape: str, backend: str) -> None:
+        self.add = require("bias_add", backend)
+        self.x = on_backend(activations(shape), backend)
+        self.bias = on_backend(bias_vector(shape), backend)
+        self.out = np.empty_like(self.x)
+        self.wait = synchronizer(backend)
+
+    def time_into_out(self, shape: str, backend: str) -> None:
+        self.wait(self.add(self.x, self.bias, out=self.out, backend=backend))
+
+    def time_allocating(self, shape: str, backend: str) -> None:
+        self.wait(self.add(self.x, self.bias, backend=backend))
+
+    def track_peak_memory(self, shape: str, backend: str) -> float:
+        return peak_memory_increase(lambda: self.time_allocating(shape, backend))
+
+    track_peak_memory.unit = "bytes"  # type: ignore[attr-defined]
+
+    def check_answer(self, shape: str, backend: str) -> None:
+        x, bias = to_host(self.x), to_host(self.bias)
+        self.out.fill(np.nan)
+        self.time_into_out(shape, backend)
+        check_sum(to_host(self.out), x, bias)
+        check_sum(to_host(self.add(self.x, self.bias, backend=backend)), x, bias)
+
+    def work(self, shape: str, backend: str) -> Work:
+        size, channels = math.prod(dimensions(shape)), dimensions(shape)[-1]
+        moved, written = (2 * size + channels) * ELEMENT_BYTES, size * ELEMENT_BYTES
+        return Work(moved, written, flops=size, items=size, device=device_of(backend))
+
+
+class BiasAddGrad:
+    params = (SHAPES, BACKENDS)
+    param_names = ["shape", "backend"]
+    version = "1"
+    setup_once = True
+    peers = {
+        "time_gradient": {
+            "numpy": bias_peers.numpy_gradient,
+            "pytorch": bias_peers.torch_gradient,
+            "tensorflow": bias_peers.tensorflow_gradient,
+        }
+    }
+
+    def setup(self, shape: str, backend: str) -> None:
+        self.gradient = require("bias_add_grad", backend)
+        self.dy = on_backend(activations(shape), backend)
+        self.wait = synchronizer(backend)
+
+    def time_gradient(self, shape: str, backend: str) -> None:
+        self.wait(self.gradient(self.dy, backend=backend))
+
+    def track_peak_memory(self, shape: str, backend: str) -> float:
+        return peak_memory_increase(lambda: self.time_gradient(shape, backend))
+
+    track_peak_memory.unit = "bytes"  # type: ignore[attr-defined]
+
+    def check_answer(self, shape: str, backend: str) -> None:
+        check_gradient(to_host(self.gradient(self.dy, backend=backend)), to_host(self.dy))
+
+    def work(self, shape: str, backend: str) -> Work:
+        size, channels = math.prod(dimensions(shape)), dimensions(shape)[-1]
+        moved, written = (size + channels) * ELEMENT_BYTES, channels * ELEMENT_BYTES
+        return Work(moved, written, flops=size, items=size, device=device_of(backend))
