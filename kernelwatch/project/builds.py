@@ -12,6 +12,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -87,7 +88,7 @@ class Builds:
                     output = last_lines(error) if isinstance(error, util.ProcessError) else str(error)
                     raise self._failures.setdefault(commit, BuildFailed(commit, output)) from None
                 write_atomically(marker, json.dumps({"recipe": recipe, "versions": versions}))
-            os.utime(home)
+            os.utime(home, (time.time(),) * 2)  # finer than the file system's own clock
             self._evict()
             versions = json.loads(marker.read_text())["versions"]
         return Build(commit, home / "bin" / "python", environ_of(self.overlay(commit)), versions)

@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+
+from kernelwatch.store.anchors import partners
+from kernelwatch.store.pairs import NUMBERS, PairSummary, summarize
+from kernelwatch.store.series import fit_series
+from kernelwatch.verdict import Measurement, Pair
+
+CASE = {"case": "1"}
+
+
+def summary(base, head, measurements):
+    cases = summarize(measurements)
+    numbers = np.array([cases[name] for name in NUMBERS], dtype=float)
+    names, versions = tuple(cases["name"]), tuple(cases["version"])
+    return PairSummary(base, head, "", "", {}, names, versions, cases["verdict"], cases["reason"], numbers)
+
+
+def exact(base, head, before, after, version="1"):
+    return summary(base, head, [Measurement("case", version, pairs=[Pair([before], [after])] * 8)])
+
+
+def simulate(truth, rng, bias=0.01):
+    """Pair commits as `asv run` does, with heavy-tailed process biases, under a load that halves the speed."""
+    commits = [f"commit {row}" for row in range(len(truth))]
+    pairs = []
+    for row, head in enumerate(commits):
+        for base in partners(commits[:row][::-1]):
+            times = np.array([truth[commits.index(base)], truth[row]]) * rng.uniform(1, 2)
+            samples = times * np.exp(bias * rng.standard_t(5, (8, 2)))
+            measured = Measurement("case", "1", pairs=[Pair([old], [new]) for old, new in samples.tolist()])
+            pairs.append(summary(base, head, [measured]))
+    return fit_series(pairs, commits, CASE)
+
+
+@pytest.mark.parametrize(
+    ("number", "expected"),
+    [(0, []), (1, [0]), (7, [6, 0]), (8, [7, 0]), (9, [8]), (13, [12, 8]), (72, [71, 64])],
+)
+def test_partners(number, expected):
+    assert partners(range(number)[::-1]) == expected
+
+
+def test_twenty_no_op_commits_stay_level_under_changing_load():
+    rng = np.random.default_rng(1)
+    runs = [simulate(np.ones(21), rng) for _ in range(60)]
+    assert max(abs(series.level / series.level[0] - 1).max() for series in runs) < 0.03
+    assert sum(bool(series.creeps) for series in runs) <= 3
+    centres = [np.exp(np.log(series.level).mean()) for series in runs]
+    inside = [(run.low < centre) & (centre < run.high) for run, centre in zip(runs, centres, strict=True)]
+    assert np.mean(inside) >= 0.95
+
+
+def test_ten_small_slowdowns_are_one_regression_over_their_range():
+    truth = 1.01 ** np.clip(np.arange(25) - 6, 0, 10)
+    rng = np.random.default_rng(2)
+    for _ in range(20):
+        (creep,) = simulate(truth, rng, bias=0.005).creeps
+        assert abs(creep.base - 6) <= 2 and abs(creep.head - 16) <= 2
+        assert 1 < creep.low < truth[creep.head] / truth[creep.base] < creep.high
+
+
+def test_errors_do_not_add_up_along_a_long_history():
+    series = simulate(np.ones(300), np.random.default_rng(3))
+    assert abs(series.level / series.level[0] - 1).max() < 0.03
+    assert (series.high / series.level).max() < 1.03
+    assert series.creeps == []
+
+
+def test_a_confirmed_step_is_not_creep_as_well():
+    series = simulate(np.where(np.arange(12) < 5, 1, 1.3), np.random.default_rng(4))
+    assert series.level[5, 0] / series.level[4, 0] == pytest.approx(1.3, rel=0.02)
+    assert series.creeps == []
+
+
+def test_a_gradual_gain_is_found_too():
+    (creep,) = simulate(0.99 ** np.arange(11), np.random.default_rng(5), bias=0.002).creeps
+    assert creep.high < 1
+
+
+def test_commits_that_no_pairs_join_are_separate_chains():
+    pairs = [exact("a", "b", 1, 2), exact("e", "d", 30, 10), exact("b", "gone", 2, 2)]
+    series = fit_series(pairs, "abcde", {**CASE, "unpaired": "1"})
+    np.testing.assert_allclose(series.level[:, 0], [1, 2, np.nan, 10, 30], rtol=1e-4)
+    assert series.chains.T.tolist() == [[0, 0, -1, 1, 1], [-1] * 5]
+
+
+def test_only_the_latest_pair_of_todays_version_counts():
+    pairs = [exact("a", "b", 1, 5), exact("a", "b", 1, 2), exact("a", "b", 1, 9, version="0")]
+    np.testing.assert_allclose(fit_series(pairs, "ab", CASE).level[:, 0], [1, 2], rtol=1e-4)
+
+
+def test_no_pairs_and_zero_values_give_no_levels():
+    for pairs in [], [exact("a", "b", 0, 0)]:
+        assert np.isnan(fit_series(pairs, "ab", CASE).level).all()
