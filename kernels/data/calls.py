@@ -64,7 +64,8 @@ def _settle(result: object) -> tuple[Element, type | None, bool]:
 _LOOP = """
 def loop(functions, elements, finished):
     {names}, = functions
-    scalar, true, false = None, TRUE, FALSE
+    {scalars}None
+    true, false = TRUE, FALSE
     try:
         for x in elements:
             spread = type(x) is tuple
@@ -75,9 +76,12 @@ def loop(functions, elements, finished):
     finished.append(True)
 """
 _MAP = """
-            x = f{0}(*x) if spread else f{0}(x)
-            if spread or type(x) is not scalar:
-                x, scalar, spread = settle(x)
+            if spread:
+                x, spread = f{0}(*x), False
+            else:
+                x = f{0}(x)
+            if type(x) is not scalar{0} and not (type(x) is ndarray and x.ndim):
+                x, scalar{0}, spread = settle(x)
 """
 _FILTER = """
             verdict = f{0}(*x) if spread else f{0}(x)
@@ -91,6 +95,7 @@ _FILTER = """
 def _compile_loop(are_filters: tuple[bool, ...]) -> Callable[..., Iterator[Element]]:
     source = _LOOP.format(
         names=", ".join(f"f{index}" for index in range(len(are_filters))),
+        scalars="".join(f"scalar{index} = " for index, is_filter in enumerate(are_filters) if not is_filter),
         body="".join(
             (_FILTER if is_filter else _MAP).format(index) for index, is_filter in enumerate(are_filters)
         ),
@@ -98,6 +103,7 @@ def _compile_loop(are_filters: tuple[bool, ...]) -> Callable[..., Iterator[Eleme
     namespace: dict[str, Any] = {
         "TRUE": np.True_,
         "FALSE": np.False_,
+        "ndarray": np.ndarray,
         "STOPPED": _STOPPED,
         "settle": _settle,
         "passes": _passes,
