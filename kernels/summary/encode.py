@@ -20,4 +20,4 @@ def scalar_summary(tags: Any, values: Any, *, backend: str | None = None) -> byt
     if tags.shape != values.shape:
         raise ValueError(f"tags have shape {tags.shape}, but values have shape {values.shape}")
     wire.check_summary_size(values.size * _SHORTEST_ELEMENT)
-    return _BACKENDS.select(backend or "reference", like=values).scalar_summary(tags, values)
+    return _BACKENDS.select(backend, like=values).scalar_summary(tags, values)

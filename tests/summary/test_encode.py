@@ -9,7 +9,7 @@ from kernels.summary import scalar_summary
 from .cases import GOLDEN, QUIRKS, TAG_KINDS, golden_tags
 
 
-@pytest.fixture(params=["reference"])
+@pytest.fixture(params=["reference", "native"])
 def encode(request):
     return lambda tags, values: scalar_summary(tags, values, backend=request.param)
 
