@@ -1,5 +1,14 @@
-"""Scalar summaries in TensorFlow's format."""
+"""Scalar summaries in TensorFlow's format, and the event files that TensorBoard reads."""
 
 from .encode import scalar_summary
+from .reader import CorruptFileError, Scalar, TruncatedFileWarning, read_scalars
+from .writer import EventWriter
 
-__all__ = ["scalar_summary"]
+__all__ = [
+    "CorruptFileError",
+    "EventWriter",
+    "Scalar",
+    "TruncatedFileWarning",
+    "read_scalars",
+    "scalar_summary",
+]
