@@ -37,6 +37,7 @@ class Problem(NamedTuple):
     weights: list[Weights]  # indexed by layer * directions + direction
     directions: int
     cell_clip: float  # 0 for none
+    tf32: bool = False  # whether products on a GPU may round their factors to TensorFloat-32
 
 
 class Outputs(NamedTuple):

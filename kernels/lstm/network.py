@@ -25,7 +25,8 @@ class LSTM:
     `params` holds the weights under PyTorch's names and in its layout, and may be updated in place. They
     start random, and on the GPU if `backend` is "cuda"; or pass `params` to use your own arrays uncopied.
     The variants give the same answers: "basic" runs array op by array op, "block" runs a product and one
-    cell kernel a step, and "fused" runs the whole sequence in compiled code.
+    cell kernel a step, and "fused" runs the whole sequence in compiled code. `tf32` lets the large products
+    of "fused" use TensorFloat-32 on a GPU, and means nothing elsewhere.
     """
 
     def __init__(
@@ -43,6 +44,7 @@ class LSTM:
         variant: str = "fused",
         backend: str | None = None,
         seed: int | None = None,
+        tf32: bool = False,
         params: Mapping[str, Any] | None = None,
     ) -> None:
         self._architecture = Architecture(
@@ -56,7 +58,7 @@ class LSTM:
         self._shapes = self._architecture.shapes()
         self._dtype = checks.checked_dtype(dtype)
         self.cell_clip, self.batch_first = cell_clip, batch_first
-        self.variant, self.backend = variant, backend
+        self.variant, self.backend, self.tf32 = variant, backend, tf32
         self._check_variant()
         checks.checked_cell_clip(cell_clip, self._dtype)
         if backend is not None:
@@ -122,7 +124,7 @@ class LSTM:
         return self._dtype
 
     def __repr__(self) -> str:
-        options = ("bidirectional", "peephole", "cell_clip", "batch_first", "variant", "backend")
+        options = ("bidirectional", "peephole", "cell_clip", "batch_first", "variant", "backend", "tf32")
         shown = "".join(f", {name}={value!r}" for name in options if (value := getattr(self, name)))
         shown += "" if self._architecture.bias else ", bias=False"
         return f"LSTM({self.input_size}, {self.hidden_size}, {self.num_layers}{shown}, dtype='{self.dtype}')"
@@ -183,6 +185,7 @@ class LSTM:
             self._architecture.to_weights(self._checked_params(like=x)),
             directions,
             checks.checked_cell_clip(self.cell_clip, self.dtype),
+            bool(self.tf32),
         )
 
     def _run(self, problem: Problem, keep: bool) -> tuple[Outputs, Backward | None]:
