@@ -7,16 +7,18 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from asv_runner.benchmarks.mark import SkipNotImplemented
+
 _MIB = 1 << 20
 
 
 def peak_memory_increase(call: Callable[[], object]) -> float:
-    """How far `call` raises resident memory, in bytes. NaN, which asv shows as a skip, except on Linux.
+    """How far `call` raises resident memory, in bytes. Skips except on Linux.
 
     It is rounded to whole MiB and is at least one, so that a stray page is not taken for a regression.
     """
     if sys.platform != "linux":
-        return float("nan")
+        raise SkipNotImplemented("a call's peak memory is read from Linux's /proc")
     _give_back_free_memory()
     Path("/proc/self/clear_refs").write_text("5")  # restarts the peak from the current size
     before = _peak_resident_bytes()

@@ -1,0 +1,1 @@
+"""Times one installed build beside its peers and this machine's limits."""
