@@ -2,7 +2,7 @@
 
 import math
 
-_UNIT_STEPS = {
+_UNIT_STEPS: dict[str, list[tuple[float, str]]] = {
     "seconds": [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
     "bytes": [(2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"), (1, "B")],
     "items/s": [(1e9, "G items/s"), (1e6, "M items/s"), (1e3, "k items/s"), (1, "items/s")],

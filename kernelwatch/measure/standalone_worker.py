@@ -261,6 +261,9 @@ class Requests:
         with open(CACHE_FILE, "wb") as file:
             pickle.dump(cache, file)
 
+    def load(self, benchmark: str) -> None:
+        get_benchmark_from_name(self.suite, benchmark)
+
     def prepare(self, benchmark: str, index: int, peer: str | None, folder: str, attributes: dict) -> None:
         os.chdir(folder)
         found = get_benchmark_from_name(self.suite, benchmark, attributes)

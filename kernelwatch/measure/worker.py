@@ -153,6 +153,11 @@ class Worker:
             attributes=dict(attributes or {}),
         )
 
+    def start_loading(self, case: Case) -> None:
+        """Begin to import the case's module, without setting it up. Follow it with `wait`."""
+        self.timeout = case.timeout or self.target.default_timeout
+        self._send("load", benchmark=case.benchmark)
+
     def check_answer(self) -> None:
         """Run the class's `check_answer`, if it has one."""
         try:

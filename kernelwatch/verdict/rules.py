@@ -5,15 +5,17 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Self
 
-from .intervals import FEW_PAIRS_HALF_WIDTH, combine, enough_pairs, half_width, pair_change
-from .samples import Measurement, Pair
+from .intervals import FEW_PAIRS_HALF_WIDTH, Estimate, combine, enough_pairs, half_width, pair_change
+from .samples import DEFAULT_THRESHOLD, Measurement, Pair
 
-DEFAULT_THRESHOLD = 0.02
 # The chance that a run on unchanged code flags anything is at most the sum of these two.
 FINAL_ERROR_RATE = 0.03
 EARLY_STOP_ERROR_RATE = 0.01
 SAME_WITHIN_THRESHOLDS = 2.5
+SETTLED_WITHIN_THRESHOLDS = 1.25
+NINETIETH_PERCENTILE = statistics.NormalDist().inv_cdf(0.9)
 # An interval that spans more than this factor either way says nothing, and is left out.
 WIDEST_INTERVAL = math.log(1000)
 
@@ -52,6 +54,10 @@ class Rule:
     threshold: float = DEFAULT_THRESHOLD
     cases: int = 1
 
+    @classmethod
+    def for_run(cls, measurements: Sequence[Measurement], threshold: float) -> Self:
+        return cls(threshold, max(1, sum(map(is_comparable, measurements))))
+
     @property
     def error_rate(self) -> float:
         return FINAL_ERROR_RATE / self.cases
@@ -62,10 +68,7 @@ class Rule:
 
     def decide(self, changes: Sequence[float]) -> tuple[Verdict, float, float]:
         """The verdict on the pairs' log ratios, their centre, and the interval's half-width."""
-        found = combine(changes, self.error_rate)
-        margin = half_width(found, self.error_rate)
-        if len(changes) < self.enough_pairs and any(changes):
-            margin = max(margin, FEW_PAIRS_HALF_WIDTH)
+        found, margin = self._interval(changes)
         size = abs(found.change)
         if size > max(margin, math.log1p(self.threshold)):
             verdict = Verdict.SLOWER if found.change > 0 else Verdict.FASTER
@@ -86,14 +89,25 @@ class Rule:
             return True  # a tracked value that repeats exactly
         if count < self.enough_pairs:
             return False
-        found = combine(changes, self.error_rate)
+        found, margin = self._interval(changes)
         size, threshold = abs(found.change), math.log1p(self.threshold)
-        margin = half_width(found, self.error_rate)
         if size <= threshold:
-            return size + margin <= 1.25 * threshold
+            return size + margin <= SETTLED_WITHIN_THRESHOLDS * threshold
         this_look = EARLY_STOP_ERROR_RATE / self.cases * self.enough_pairs / (count * (count + 1))
         # An estimate that has only just passed the threshold may yet fall back.
         return size > half_width(found, this_look) and size - 2 * found.standard_error > threshold
+
+    def resolution(self, changes: Sequence[float]) -> float:
+        """The log ratio that as many pairs, as noisy as these, would flag nine times in ten."""
+        found, margin = self._interval(changes)
+        return max(margin, math.log1p(self.threshold)) + NINETIETH_PERCENTILE * found.standard_error
+
+    def _interval(self, changes: Sequence[float]) -> tuple[Estimate, float]:
+        found = combine(changes, self.error_rate)
+        margin = half_width(found, self.error_rate)
+        if len(changes) < self.enough_pairs and any(changes):
+            margin = max(margin, FEW_PAIRS_HALF_WIDTH)
+        return found, margin
 
     @property
     def _same_within(self) -> float:
@@ -106,7 +120,7 @@ def is_comparable(measurement: Measurement) -> bool:
 
 def judge_all(measurements: Sequence[Measurement], threshold: float = DEFAULT_THRESHOLD) -> list[Judgement]:
     """Judge the cases of one run together, so that the error rate holds for the run as a whole."""
-    rule = Rule(threshold, max(1, sum(map(is_comparable, measurements))))
+    rule = Rule.for_run(measurements, threshold)
     return [judge(measurement, rule) for measurement in measurements]
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
+DEFAULT_THRESHOLD = 0.02
+
 
 @dataclass(frozen=True)
 class Pair:
@@ -34,6 +36,7 @@ class Measurement:
     base_problem: Problem | None = None
     head_problem: Problem | None = None
     finished: bool = False  # false if the run was interrupted while this case still wanted pairs
+    threshold: float = DEFAULT_THRESHOLD  # that it was sampled for; a finer one needs more pairs
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
