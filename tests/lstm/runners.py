@@ -50,4 +50,5 @@ class Runner:
 
 
 REFERENCE = Runner("reference", "basic")
-RUNNERS = [REFERENCE]
+BLOCK, FUSED = Runner("native", "block"), Runner("native", "fused")
+RUNNERS = [REFERENCE, BLOCK, FUSED]

@@ -1,0 +1,124 @@
+// C (+)= A B on one thread, for any strided A and a B that has been packed into panels (gemm_pack.h).
+#pragma once
+
+#include <algorithm>
+
+#include "kernels/_runtime/matrix.h"
+#include "kernels/_runtime/simd.h"
+
+namespace kernels::KERNELS_ISA {
+
+constexpr int kPanelVectors = 4;
+
+template <class T>
+constexpr int64_t kPanelWidth = kPanelVectors * kLanes<T>;
+
+// A tile's sums stay in registers: 24 of 32, 12 of 16, or 8 of 16 where a product needs a register too.
+#if defined(__FMA__) || defined(__aarch64__)
+constexpr int kTileRows = kVectorRegisters == 32 ? 6 : 3;
+#else
+constexpr int kTileRows = 2;
+#endif
+
+// A block of A (384 KiB in float32) stays in L2 while the panels pass through.
+constexpr int64_t kBlockRows = 192;
+constexpr int64_t kBlockDepth = 512;
+
+// A [depth, columns] matrix as panels [depth, kPanelWidth], one after another; the last is padded with zeros.
+template <class T>
+struct Panels {
+  T* data;
+  int64_t depth;
+  int64_t columns;
+
+  int64_t count() const { return ceil_div(columns, kPanelWidth<T>); }
+  int64_t size() const { return count() * depth * kPanelWidth<T>; }
+  T* panel(int64_t index) const { return data + index * depth * kPanelWidth<T>; }
+};
+
+template <class T>
+struct LeftFactor {
+  const T* data;
+  int64_t row_stride;
+  int64_t depth_stride;
+  int64_t rows;
+};
+
+// Where the product goes. For a row-major matrix, `panel_stride` is the panel's width.
+template <class T>
+struct Product {
+  T* data;
+  int64_t row_stride;
+  int64_t panel_stride = kPanelWidth<T>;
+};
+
+enum class Update { assign, add };
+
+template <class T, int Rows>
+__attribute__((noinline)) void multiply_tile(const T* a, int64_t row_stride, int64_t depth_stride, const T* b,
+                                             int64_t depth, Matrix<T> c, Update update) {
+  Vec<T> sums[Rows][kPanelVectors] = {};
+  for (int64_t k = 0; k < depth; ++k, a += depth_stride, b += kPanelWidth<T>) {
+    Vec<T> left[Rows];
+#pragma GCC unroll 8
+    for (int i = 0; i < Rows; ++i) left[i] = splat(a[i * row_stride]);
+#pragma GCC unroll 8
+    for (int j = 0; j < kPanelVectors; ++j) {
+      const Vec<T> right = load(b + j * kLanes<T>);
+#pragma GCC unroll 8
+      for (int i = 0; i < Rows; ++i) sums[i][j] += left[i] * right;
+    }
+  }
+#pragma GCC unroll 8
+  for (int i = 0; i < Rows; ++i) {
+#pragma GCC unroll 8
+    for (int j = 0; j < kPanelVectors; ++j) {
+      T* target = c.row(i) + j * kLanes<T>;
+      store(target, update == Update::add ? sums[i][j] + load(target) : sums[i][j]);
+    }
+  }
+}
+
+template <class T, int Rows = kTileRows, class... Arguments>
+KERNELS_INLINE void multiply_rows(int64_t rows, Arguments... arguments) {
+  if (rows == Rows) return multiply_tile<T, Rows>(arguments...);
+  if constexpr (Rows > 1) multiply_rows<T, Rows - 1>(rows, arguments...);
+}
+
+// All the rows of `a` times `depth` rows of one panel, of which `columns` are wanted.
+template <class T>
+void multiply_panel(const LeftFactor<T>& a, const T* b, int64_t depth, int64_t columns, Matrix<T> c, Update update) {
+  for (int64_t row = 0, rows; row < a.rows; row += rows) {
+    // The last two tiles share what is left: a tile of one row has too few sums to keep the FMA units busy.
+    const int64_t left = a.rows - row;
+    rows = left <= kTileRows ? left : std::min<int64_t>(kTileRows, (left + 1) / 2);
+    alignas(kCacheLineBytes) T edge[kTileRows][kPanelWidth<T>];
+    const bool whole = columns == kPanelWidth<T>;
+    multiply_rows<T>(rows, a.data + row * a.row_stride, a.row_stride, a.depth_stride, b, depth,
+                     whole ? c.from(row, 0) : Matrix<T>{edge[0], kPanelWidth<T>}, whole ? update : Update::assign);
+    for (int64_t i = 0; !whole && i < rows; ++i) {
+      T* target = c.row(row + i);
+      for (int64_t j = 0; j < columns; ++j) target[j] = edge[i][j] + (update == Update::add ? target[j] : 0);
+    }
+  }
+}
+
+// Computes the columns of C that belong to `panels`.
+template <class T>
+__attribute__((noinline)) void multiply(const LeftFactor<T>& a, const Panels<T>& b, Range panels, const Product<T>& c,
+                                        Update update) {
+  for (int64_t row = 0; row < a.rows; row += kBlockRows) {
+    for (int64_t k = 0; k < b.depth; k += kBlockDepth) {
+      const LeftFactor<T> block{a.data + row * a.row_stride + k * a.depth_stride, a.row_stride, a.depth_stride,
+                                std::min(kBlockRows, a.rows - row)};
+      for (int64_t p = panels.begin; p < panels.end; ++p) {
+        multiply_panel(block, b.panel(p) + k * kPanelWidth<T>, std::min(kBlockDepth, b.depth - k),
+                       std::min(kPanelWidth<T>, b.columns - p * kPanelWidth<T>),
+                       Matrix<T>{c.data + row * c.row_stride + p * c.panel_stride, c.row_stride},
+                       k == 0 ? update : Update::add);
+      }
+    }
+  }
+}
+
+}  // namespace kernels::KERNELS_ISA
