@@ -1,0 +1,35 @@
+"""The CUDA backend: launches the `block` variant's kernels in cell.cu. `fused` is in cuda_fused.py."""
+
+from kernels._runtime import cuda
+from kernels._runtime.arrays import Array
+from kernels._runtime.cuda_launch import THREADS, c_type, ceil_div, kernel
+
+from .cuda_fused import run
+
+__all__ = ["cell_backward", "cell_forward", "run"]
+
+
+def cell_forward(
+    z: Array, bias: Array, c: Array, peephole: Array | None, cell_clip: float
+) -> tuple[Array, Array, Array]:
+    gates, new_c, new_h = _launch("cell_forward", (z, bias, c, peephole), (z, c, c), cell_clip)
+    return gates, new_c, new_h
+
+
+def cell_backward(
+    gates: Array, c: Array, new_c: Array, dh: Array, dc: Array, peephole: Array | None, cell_clip: float
+) -> tuple[Array, Array]:
+    dz, old_dc = _launch("cell_backward", (gates, c, new_c, dh, dc, peephole), (gates, c), cell_clip)
+    return dz, old_dc
+
+
+def _launch(name: str, inputs: tuple[Array, ...], like: tuple[Array, ...], cell_clip: float) -> list[Array]:
+    """Returns results shaped as `like`, the last of which is [batch, units]."""
+    cupy, state = cuda.require(), like[-1]
+    with state.device:
+        contiguous = [None if array is None else cupy.ascontiguousarray(array) for array in inputs]
+        results = [cupy.empty(array.shape, array.dtype) for array in like]
+        launch = kernel("lstm/cell.cu", name, c_type(state.dtype))
+        sizes = state.size, state.shape[1]
+        launch(ceil_div(state.size, THREADS), *contiguous, *results, *sizes, float(cell_clip))
+    return results
