@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernels.lstm import LSTM
+from kernels._runtime import cuda
+from kernels.lstm import LSTM, VARIANTS
+from tests.cuda.devices import DEVICES, using
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,26 @@ class Runner:
         return {"y": self.get(y), "hn": self.get(hn), "cn": self.get(cn)}
 
 
+@dataclass(frozen=True)
+class DeviceRunner(Runner):
+    device: str
+
+    def __str__(self):
+        return f"{self.device}-{self.variant}"
+
+    @contextlib.contextmanager
+    def ready(self):
+        with using(self.device):
+            yield self
+
+    def put(self, array):
+        return cuda.require().asarray(array)
+
+    def get(self, array):
+        return array.get()
+
+
 REFERENCE = Runner("reference", "basic")
 BLOCK, FUSED = Runner("native", "block"), Runner("native", "fused")
 RUNNERS = [REFERENCE, BLOCK, FUSED]
+RUNNERS += [DeviceRunner("cuda", variant, device) for variant in VARIANTS for device in DEVICES]

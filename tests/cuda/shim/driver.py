@@ -1,0 +1,177 @@
+"""The `cupy` module of the shim: streams, graphs, kernel launches and cuBLAS."""
+
+import ctypes
+import threading
+from types import ModuleType, SimpleNamespace
+
+import numpy as np
+
+from . import arrays
+from .arrays import counters, real_cupy
+
+settings = SimpleNamespace(descending=False)
+_one_launch = threading.Lock()  # the scheduler has one set of fibers
+_MOST_BLOCKS = (2**31 - 1, 65535, 65535)
+
+
+class Stream:
+    """Work runs at once, unless it is being captured."""
+
+    def __init__(self, non_blocking=False):
+        self.ptr, self.captured = id(self), None
+
+    def __enter__(self):
+        _current.streams.append(self)
+        return self
+
+    def __exit__(self, *exception):
+        _current.streams.pop()
+
+    def submit(self, work):
+        work() if self.captured is None else self.captured.append(work)
+
+    def synchronize(self):
+        counters.host_reads += 1
+
+    def is_capturing(self):
+        return self.captured is not None
+
+    def begin_capture(self):
+        assert self is not _DEFAULT_STREAM, "the default stream cannot be captured"
+        self.captured = []
+
+    def end_capture(self):
+        counters.graphs += 1
+        graph, self.captured = Graph(self.captured), None
+        return graph
+
+
+class Graph:
+    def __init__(self, launches):
+        self.launches = launches
+
+    def launch(self, stream=None):
+        for work in self.launches:
+            (stream or get_current_stream()).submit(work)
+
+
+class _Current(threading.local):
+    def __init__(self):
+        self.streams = [_DEFAULT_STREAM]
+
+
+_DEFAULT_STREAM = Stream()
+_current = _Current()
+
+
+def get_current_stream():
+    return _current.streams[-1]
+
+
+class _Parameter(ctypes.Structure):
+    _fields_ = [("kind", ctypes.c_char), ("size", ctypes.c_int)]
+
+
+class Module:
+    def load(self, cubin):
+        self.library = ctypes.CDLL(cubin.decode())
+
+    def get_function(self, symbol):
+        return Function(self.library, symbol)
+
+
+class Function:
+    def __init__(self, library, symbol):
+        self.run, describe = getattr(library, symbol), getattr(library, f"{symbol}_parameters")
+        self.run.restype, describe.restype = ctypes.c_char_p, ctypes.POINTER(_Parameter)
+        self.parameters = []
+        while (parameter := describe()[len(self.parameters)]).kind != b"\0":
+            self.parameters.append((parameter.kind.decode(), parameter.size))
+
+    def __call__(self, grid, block, arguments):
+        assert type(grid) is type(block) is tuple
+        grid, (threads,) = (*grid, 1, 1)[:3], block
+        assert all(1 <= count <= most for count, most in zip(grid, _MOST_BLOCKS, strict=True)), grid
+        values = [_copied(value, *kind) for value, kind in zip(arguments, self.parameters, strict=True)]
+        counters.launches += 1
+
+        def work():
+            pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
+            with _one_launch:
+                fault = self.run(pointers, (ctypes.c_uint * 3)(*grid), threads, settings.descending)
+            if fault:
+                raise RuntimeError(fault.decode())
+
+        get_current_stream().submit(work)
+
+
+def _copied(value, kind, size):
+    """The bytes that CuPy would pass, if they are what the kernel's parameter is."""
+    if value is None or isinstance(value, arrays.ndarray):
+        assert kind == "p" and (value is None or size in (0, value.itemsize)), (value, kind, size)
+        return np.array(0 if value is None else value.data.ptr, np.uint64)
+    copy = np.array(value)
+    passed = {"V": "s", "u": "i", "b": "i"}.get(copy.dtype.kind, copy.dtype.kind)
+    assert (passed, copy.size, copy.nbytes) == (kind, 1, size), (value, kind, size)
+    return copy
+
+
+def _column_major(address, dtype, rows, columns, pitch):
+    assert pitch >= rows, "cuBLAS refuses this leading dimension"
+    memory = (ctypes.c_char * (((columns - 1) * pitch + rows) * dtype.itemsize)).from_address(address)
+    return np.ndarray((rows, columns), dtype, memory, strides=(dtype.itemsize, pitch * dtype.itemsize))
+
+
+class Cublas:
+    """`gemmEx` by its documented definition. The constants are those of cublas_api.h."""
+
+    CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_GEMM_DEFAULT = 0, 1, -1
+    CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_64F, CUBLAS_COMPUTE_32F_FAST_TF32 = 68, 70, 77
+
+    def gemmEx(
+        self, handle, a_op, b_op, m, n, k,
+        alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc, compute, algorithm,
+    ):  # fmt: skip
+        if get_current_stream().is_capturing():
+            raise NotImplementedError("CuPy 14.2 does not call cuBLAS during a capture")
+        double = compute == self.CUBLAS_COMPUTE_64F
+        runtime, dtype = real_cupy.cuda.runtime, np.dtype(np.float64 if double else np.float32)
+        assert a_type == b_type == c_type == (runtime.CUDA_R_64F if double else runtime.CUDA_R_32F)
+        a = _column_major(a, dtype, k, m, lda).T if a_op else _column_major(a, dtype, m, k, lda)
+        b = _column_major(b, dtype, n, k, ldb).T if b_op else _column_major(b, dtype, k, n, ldb)
+        if compute == self.CUBLAS_COMPUTE_32F_FAST_TF32:
+            a, b = ((x.view(np.uint32) & np.uint32(0xFFFFE000)).view(dtype) for x in (a, b))
+        alpha, beta = (_column_major(scalar, dtype, 1, 1, 1).item() for scalar in (alpha, beta))
+        c = _column_major(c, dtype, m, n, ldc)
+        with np.errstate(all="ignore"):
+            c[:] = alpha * (a @ b) + (beta * c if beta else 0)
+
+
+def _checked(real, **members):
+    assert all(hasattr(real, name) for name in members)
+    return SimpleNamespace(**members)
+
+
+def make_cupy():
+    cupy = ModuleType("cupy")
+    cupy.__getattr__ = arrays.function
+    cupy.ndarray = arrays.ndarray
+    cupy.from_dlpack = lambda exporter: exporter.__dlpack__(stream=1)
+    runtime = real_cupy.cuda.runtime
+    cupy.cuda = _checked(
+        real_cupy.cuda,
+        Device=arrays.Device,
+        Module=Module,
+        Stream=Stream,
+        get_cublas_handle=lambda: 1,
+        get_current_stream=get_current_stream,
+        runtime=_checked(
+            runtime,
+            CUDA_R_32F=runtime.CUDA_R_32F,
+            CUDA_R_64F=runtime.CUDA_R_64F,
+            deviceSynchronize=arrays.Device().synchronize,
+            getDevice=lambda: -1,  # so that nothing cached here is taken for a real GPU's
+            getDeviceCount=lambda: 1,
+        ),
+    )
+    return cupy

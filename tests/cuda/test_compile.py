@@ -1,0 +1,53 @@
+"""NVRTC needs no GPU, so every kernel is compiled here just as it would be for one."""
+
+import re
+
+import pytest
+
+import kernels
+from kernels._runtime import cuda
+from kernels._runtime.cuda_compile import PACKAGE, compile_kernel
+
+from .variants import KERNELS
+
+pytest.importorskip("cupy")
+SOURCES = sorted({kernel.source for kernel in KERNELS})
+
+
+def assert_compiles_cleanly(kernel, architecture):
+    # With a driver present, NVRTC 12.9 and later may answer from a cache, which has no report.
+    uncached = ["--no-cache"] if cuda.nvrtc().getVersion() >= (12, 9) else []
+    binary = compile_kernel(kernel.source, kernel.name, architecture, [*kernel.options, *uncached])
+    assert binary.cubin.startswith(b"\x7fELF") and binary.symbol.encode() in binary.cubin
+    assert "warning" not in binary.report, binary.report
+    local_bytes = re.findall(r"(\d+) bytes (?:stack frame|spill stores|spill loads)", binary.report)
+    assert set(local_bytes) == {"0"}, f"{kernel.name}: {binary.report}"
+
+
+@pytest.mark.parametrize("architecture", [80, 90])
+@pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.split('"')[1])
+def test_every_variant_compiles_without_spills(source, architecture):
+    for kernel in KERNELS:
+        if kernel.source == source:
+            assert_compiles_cleanly(kernel, architecture)
+
+
+def test_a_gpu_without_asynchronous_copies_is_served():
+    assert_compiles_cleanly(next(kernel for kernel in KERNELS if "wave<float, 16" in kernel.name), 75)
+
+
+def test_every_kernel_is_listed():
+    text = "".join(path.read_text() for path in PACKAGE.rglob("*.cu"))
+    written = set(re.findall(r"__global__ void __launch_bounds__\(.*?\)\s+(\w+)", text))
+    assert len(written) == text.count("__global__")
+    assert written == {kernel.name.partition("<")[0] for kernel in KERNELS}
+
+
+def test_a_compile_error_shows_the_log():
+    with pytest.raises(RuntimeError, match='identifier "missing" is undefined'):
+        compile_kernel("__global__ void broken() { missing(); }", "broken", 90)
+
+
+def test_a_gpu_too_new_for_the_compiler_is_named():
+    with pytest.raises(kernels.BackendUnavailable, match=r"cannot compile for this GPU \(sm_990\)"):
+        compile_kernel("__global__ void empty() {}", "empty", 990)
