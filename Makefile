@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NATIVE_SOURCES := $(shell find kernels kernelwatch -name '*.cpp' -o -name '*.h')
 
-.PHONY: test lint
+.PHONY: site test lint
 .DEFAULT_GOAL := test
 
 $(BIN)/python:
@@ -23,3 +23,7 @@ lint: .venv/installed-dev
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+site: .venv/installed
+	$(BIN)/asv publish
+	@echo "Open $(CURDIR)/html/index.html"

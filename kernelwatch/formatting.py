@@ -2,9 +2,11 @@
 
 import math
 
-_UNIT_STEPS: dict[str, list[tuple[float, str]]] = {
+UNIT_STEPS: dict[str, list[tuple[float, str]]] = {
     "seconds": [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
     "bytes": [(2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"), (1, "B")],
+    "B/s": [(1e9, "GB/s"), (1e6, "MB/s"), (1e3, "kB/s"), (1, "B/s")],
+    "FLOP/s": [(1e9, "GFLOP/s"), (1e6, "MFLOP/s"), (1, "FLOP/s")],
     "items/s": [(1e9, "G items/s"), (1e6, "M items/s"), (1e3, "k items/s"), (1, "items/s")],
 }
 
@@ -18,7 +20,7 @@ def number_text(value: float) -> str:
 def value_text(value: float, unit: str) -> str:
     if not math.isfinite(value):
         return ""
-    steps = _UNIT_STEPS.get(unit, [(1, "" if unit == "unit" else unit)])
+    steps = UNIT_STEPS.get(unit, [(1, "" if unit == "unit" else unit)])
     divisor, name = next((step for step in steps if abs(value) >= step[0]), steps[-1])
     return f"{number_text(value / divisor)} {name}".strip()
 

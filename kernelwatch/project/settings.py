@@ -17,6 +17,8 @@ class Settings:
     requirements: list[str] = field(default_factory=list)
     # Seconds that `asv run` spends on pairing one commit; 0 turns pairing off, None suits it to the cases.
     pair_budget: float | None = None
+    # The charts of the site's Pictures page, which `site.pictures` checks.
+    pictures: object = field(default_factory=list)
 
     @classmethod
     def of(cls, conf: Config) -> "Settings":
@@ -27,7 +29,8 @@ class Settings:
         requirements = given.get("requirements", [])
         if not isinstance(requirements, list) or not all(isinstance(item, str) for item in requirements):
             raise UsageError(f'"requirements" must be a list of strings, but is {requirements!r}')
-        return cls(requirements, _seconds(os.environ.get(BUDGET_VARIABLE) or given.get("pair_budget")))
+        budget = _seconds(os.environ.get(BUDGET_VARIABLE) or given.get("pair_budget"))
+        return cls(requirements, budget, given.get("pictures", []))
 
 
 def _seconds(budget: str | float | None) -> float | None:

@@ -1,0 +1,94 @@
+// Draws the figures that pictures.py describes.
+"use strict";
+
+const LIMIT_DASHES = ["dot", "dash", "dashdot", "longdash"];
+
+/** Give each series a colour. A peer keeps its colour from one figure to the next. */
+function colorSeries(figure, peerNames) {
+  let [ours, limits] = [0, 0];
+  for (const series of figure.series) {
+    if (series.role === "ours") series.color = seriesColor(ours++);
+    if (series.role === "limit") Object.assign(series, { color: themeColor("text"), dash: LIMIT_DASHES[limits++ % 4] });
+    if (series.role === "peer") Object.assign(series, { color: peerColor(peerNames.indexOf(series.peer)), dash: series.repeat ? "dot" : "dash" });
+  }
+}
+
+function pointText(figure, point) {
+  if (figure.style === "roofline") return `${formatValue(point.y, figure.unit)} at ${formatValue(point.x, "FLOP/byte")}`;
+  return formatValue(point.y, figure.unit) + (figure.perItem ? " per item" : "");
+}
+
+function seriesTrace(figure, series, divisor) {
+  const { points, color, role, dash } = series;
+  const place = (point) => (figure.style === "roofline" ? point.x : figure.categories.indexOf(point.x));
+  const trace = {
+    meta: role,
+    name: plainText(series.name),
+    x: points.map(place),
+    y: points.map((point) => point.y / divisor),
+    customdata: points.map((point) => point.link ?? ""),
+    hovertext: points.map((point) => hoverText(point.title ?? series.name, figure.xTitle && `${figure.xTitle} ${point.x}`, pointText(figure, point), point.age)),
+    hoverinfo: "text",
+    line: { color, dash, width: role === "ours" ? 2.2 : 1.5 },
+    marker: { color, size: role === "ours" ? 7 : 5 },
+  };
+  if (role === "limit" && figure.style === "bars") {
+    // A stroke as wide as each group of bars.
+    const stroke = (values, ends) => values.flatMap((value) => [...ends(value), null]);
+    const twice = (value) => [value, value];
+    return { ...trace, mode: "lines", x: stroke(trace.x, (x) => [x - 0.44, x + 0.44]), y: stroke(trace.y, twice), hovertext: stroke(trace.hovertext, twice), customdata: [] };
+  }
+  if (role === "limit") return { ...trace, mode: "lines" };
+  if (figure.style === "bars") return { ...trace, type: "bar", marker: { color, cornerradius: 2, opacity: series.repeat ? 0.55 : 1 } };
+  return figure.style === "roofline" ? { ...trace, mode: "markers", marker: { color, size: 9, opacity: 0.75 } } : { ...trace, mode: "lines+markers" };
+}
+
+function figureAxes(figure, traces, unitName) {
+  const all = (coordinate) => traces.flatMap((trace) => trace[coordinate]);
+  if (figure.style === "roofline") return { xaxis: valueAxis("FLOP per byte", all("x"), true), yaxis: valueAxis(unitName, all("y"), true) };
+  const ticks = { tickvals: [...figure.categories.keys()], ticktext: figure.categories.map(plainText) };
+  return {
+    xaxis: axis(figure.xTitle, { ...ticks, showgrid: false, showline: true, range: [-0.5, figure.categories.length - 0.5] }),
+    yaxis: valueAxis(unitName + (figure.perItem ? " per item" : ""), all("y"), figure.log),
+  };
+}
+
+function figureTable(figure) {
+  const listed = figure.series.filter(({ role }) => figure.style !== "roofline" || role === "ours");
+  return table(["Series", "Value"], listed.flatMap((series) => series.points.map((point) => {
+    const name = point.title ?? `${series.name}, ${point.x}`;
+    return element("tr", {},
+      element("th", { scope: "row" }, point.link ? element("a", { href: point.link }, name) : name),
+      element("td", {}, pointText(figure, point)));
+  })));
+}
+
+async function drawFigure(figure, container) {
+  const values = figure.series.flatMap((series) => series.points.map((point) => point.y)).sort((a, b) => a - b);
+  const [divisor, unitName] = unitStep(values.at(figure.log ? values.length / 2 : -1), figure.unit);
+  const traces = figure.series.map((series) => seriesTrace(figure, series, divisor));
+  const chart = container.querySelector(".chart");
+  await drawChart(chart, traces, { ...figureAxes(figure, traces, unitName), bargap: 0.22, bargroupgap: 0.06, dragmode: false });
+  chart.removeAllListeners("plotly_click");
+  if (!NARROW.matches) chart.on("plotly_click", ({ points: [point] }) => point.customdata && location.assign(point.customdata));
+
+  const solid = { bars: "block", roofline: "point" }[figure.style];
+  refill(container.querySelector(".legend"), figure.series.map((series, position) => {
+    const shape = series.role === "limit" || !solid ? series.dash : solid;
+    return legendItem(series.name, series.color + (traces[position].type === "bar" && series.repeat ? "8c" : ""), shape);
+  }));
+  container.querySelector("details table")?.remove();
+  container.querySelector("details").append(figureTable(figure));
+}
+
+async function drawFigures() {
+  const peerNames = [...new Set(siteData.pictures.flatMap((figure) => figure.series.map(({ peer }) => peer)).filter(Boolean))];
+  for (const [position, figure] of siteData.pictures.entries()) {
+    colorSeries(figure, peerNames);
+    if (figure.series.length) await drawFigure(figure, byId(`figure-${position}`));
+  }
+  document.body.dataset.drawn = location.hash;
+}
+
+drawFigures();
+onAppearanceChange(drawFigures);
