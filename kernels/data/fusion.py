@@ -47,7 +47,7 @@ class Options:
     map_fusion: bool = True
     filter_fusion: bool = True
     map_and_filter_fusion: bool = True
-    _given: dict[str, bool] = field(repr=False, compare=False, default_factory=dict)
+    _given: dict[str, bool] = field(init=False, repr=False, compare=False, default_factory=dict)
 
     def __init__(
         self,

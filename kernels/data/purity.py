@@ -30,6 +30,8 @@ _HARMLESS = frozenset(
 )
 _HARMLESS_INTRINSICS = ("INTRINSIC_UNARY_POSITIVE", "INTRINSIC_LIST_TO_TUPLE")
 _ELEMENT_ATTRIBUTES = ("astype", "dtype")
+# Not every scalar type: `np.datetime64("now")` reads the clock.
+_NUMBER_TYPES = frozenset(kind for kind in SCALAR_TYPES if issubclass(kind, np.number | np.bool_))
 _MISSING = object()
 _BUILTINS = {"abs": abs, "bool": bool, "float": float, "int": int}
 _OPERATOR_NAMES = (
@@ -95,12 +97,8 @@ def _is_constant(value: object) -> bool:
     if type(value) is tuple:
         return all(map(_is_constant, value))
     if type(value) is type:
-        return value in SCALAR_TYPES
-    return (
-        type(value) in (bool, int, float, str, type(None))
-        or (type(value) in SCALAR_TYPES and not isinstance(value, np.void))
-        or is_numpy_ufunc(value)
-    )
+        return value in _NUMBER_TYPES
+    return type(value) in (bool, int, float, str, type(None), *_NUMBER_TYPES) or is_numpy_ufunc(value)
 
 
 def _is_fixed(value: object, name: str, attribute: str | None) -> bool:

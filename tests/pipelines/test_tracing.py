@@ -72,6 +72,7 @@ def test_a_pure_function_is_traced(function):
         (lambda x: x + random.randrange(1), "it reads random.randrange"),
         (lambda x, box=[1]: x + box[0], "default that can change"),
         (lambda x: x if x > 5 else -x, "it branches"),
+        (lambda x: x + np.datetime64("now").astype(bool), "it reads np.datetime64"),
         (lambda x: x is x, "IS_OP"),
         (lambda x: x.item(), "it uses .item"),
         (lambda x: float(x), "it converts a value"),
