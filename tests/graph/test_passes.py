@@ -37,9 +37,7 @@ def executed(fetches, config=None, feeds=None):
         ("ScalarSummary", lambda x: graph.scalar_summary([["a"] * 3] * 2, x)),
         (
             "LSTMTrainingStep",
-            lambda x: (
-                graph.lstm_training_step(LSTM(3, 2, backend="reference"), graph.add(x, X[None])).gradients
-            ),
+            lambda x: graph.lstm_training_step(LSTM(3, 2), graph.add(x, X[None])).gradients,
         ),
     ],
 )

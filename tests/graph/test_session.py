@@ -34,7 +34,7 @@ def test_ops_give_what_their_kernels_give(config):
 
 @both_configs
 def test_the_lstm_step_reads_the_parameters_at_each_run(config):
-    net = LSTM(3, 5, 2, seed=0, backend="reference")
+    net = LSTM(3, 5, 2, seed=0)
     step, session = graph.lstm_training_step(net, X), Session(config)
     for _ in range(2):
         (y, (hn, cn)), backward = net.vjp(X)
@@ -45,7 +45,7 @@ def test_the_lstm_step_reads_the_parameters_at_each_run(config):
 
 
 def test_the_lstm_step_takes_state_lengths_and_gradients():
-    net = LSTM(3, 5, seed=0, backend="reference")
+    net = LSTM(3, 5, seed=0)
     h0, c0, dhn = RANDOM.random((3, 1, 2, 5), np.float32)
     step = graph.lstm_training_step(net, X, (h0, graph.variable(c0)), [4, 2], dhn=dhn)
     (y, _), backward = net.vjp(X, (h0, c0), [4, 2])
