@@ -41,7 +41,7 @@ def bias_add(x: Array, bias: Array, channel_axis: int, out: Array | None) -> Arr
 def _add_contiguous(x: Array, bias: Array, channel_axis: int, out: Array) -> None:
     _, channels, inner = _around(x.shape, channel_axis)
     width = pack_width(x, out)
-    packed_bias = inner == 1 and channels % width == 0 and pack_width(bias) >= width
+    packed_bias = inner == 1 and channels % width == 0 and pack_width(bias) == width > 1
     launch = kernel(_ADD, "add_contiguous", c_type(x.dtype), width, "true" if packed_bias else "false")
     launch(ceil_div(x.size, THREADS * _PACKS_PER_THREAD * width), x, bias, out, x.size, channels, inner)
 

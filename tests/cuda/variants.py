@@ -11,8 +11,8 @@ def _bias_kernels():
         element = c_type(dtype)
         yield kernel("bias/add.cu", "add_strided", element)
         yield kernel("bias/grad.cu", "total_partials", element)
+        yield kernel("bias/add.cu", "add_contiguous", element, PACK_BYTES // dtype.itemsize, "true")
         for width in (1, PACK_BYTES // dtype.itemsize):
-            yield kernel("bias/add.cu", "add_contiguous", element, width, "true")
             yield kernel("bias/add.cu", "add_contiguous", element, width, "false")
             yield kernel("bias/grad.cu", "sum_columns", element, width)
             yield kernel("bias/grad.cu", "sum_planes", element, width)

@@ -13,9 +13,7 @@
 #define __launch_bounds__(...)
 #define __syncthreads() shim::barrier(__LINE__)
 #define __ballot_sync(mask, vote) shim::ballot(vote, __LINE__)
-#define __shfl_sync(mask, value, lane) shim::shuffle(value, lane, __LINE__)
-#define __shfl_up_sync(mask, value, by) \
-  shim::shuffle(value, threadIdx.x % 32 < unsigned(by) ? threadIdx.x : threadIdx.x - (by), __LINE__)
+#define __shfl_xor_sync(mask, value, bits) shim::shuffle(value, threadIdx.x ^ (bits), __LINE__)
 #define __popc __builtin_popcount
 
 // <cmath> would take longer to compile than the kernels do.
@@ -30,22 +28,21 @@
   bool name(T x) { return __builtin_##name(x); }
 
 namespace {
-SHIM_UNARY(fabs) SHIM_UNARY(tanh) SHIM_UNARY(sqrt) SHIM_UNARY(floor) SHIM_UNARY(ceil) SHIM_UNARY(trunc) SHIM_UNARY(rint)
-SHIM_BINARY(copysign) SHIM_BINARY(fmod)
+SHIM_UNARY(fabs) SHIM_UNARY(sqrt) SHIM_UNARY(cbrt) SHIM_UNARY(floor) SHIM_UNARY(ceil) SHIM_UNARY(trunc)
+SHIM_UNARY(rint) SHIM_UNARY(exp) SHIM_UNARY(exp2) SHIM_UNARY(expm1) SHIM_UNARY(log) SHIM_UNARY(log2)
+SHIM_UNARY(log10) SHIM_UNARY(log1p) SHIM_UNARY(sin) SHIM_UNARY(cos) SHIM_UNARY(tan) SHIM_UNARY(sinh)
+SHIM_UNARY(cosh) SHIM_UNARY(tanh) SHIM_UNARY(asin) SHIM_UNARY(acos) SHIM_UNARY(atan) SHIM_UNARY(asinh)
+SHIM_UNARY(acosh) SHIM_UNARY(atanh)
+SHIM_BINARY(copysign) SHIM_BINARY(fmod) SHIM_BINARY(pow) SHIM_BINARY(hypot) SHIM_BINARY(atan2)
 SHIM_TEST(isfinite) SHIM_TEST(isnan) SHIM_TEST(isinf) SHIM_TEST(signbit)
 inline float fma(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
 inline double fma(double x, double y, double z) { return __builtin_fma(x, y, z); }
 }  // namespace
 
-// Fibers switch only at barriers and shuffles, so these need do nothing special.
+// Fibers switch only at barriers and shuffles, so this need do nothing special.
 template <typename T>
 T atomicAdd(T* address, T value) {
   return std::exchange(*address, *address + value);
-}
-
-template <typename T>
-T atomicOr(T* address, T value) {
-  return std::exchange(*address, *address | value);
 }
 
 namespace shim {
