@@ -104,6 +104,13 @@ def test_folding_leaves_warnings_and_errors_to_each_run(config):
             session.run(graph.matmul(X, X, name="bad"))
 
 
+@pytest.mark.parametrize("config", CONFIGS)
+def test_unordered_assignments_run_as_written(config):
+    v = graph.variable(0)
+    first, second = graph.assign(v, 1), graph.assign(v, 2)
+    assert Session(config).run([graph.group(graph.add(second, first)), v]) == [None, 2]
+
+
 KINDS = "constant add matmul bias_add gradient identity assign assign_add group".split()  # noqa: SIM905
 picks = st.integers(0, 99)
 statements = st.tuples(st.sampled_from(KINDS), picks, picks, st.lists(picks, max_size=2))

@@ -57,8 +57,9 @@ def test_results_become_elements_without_loss(options):
 
 
 @both_arms
-def test_a_dataset_cannot_be_changed_through_its_input_or_its_elements(options):
-    rows = np.zeros((20, 2))
+@pytest.mark.parametrize("width", [2, 2000], ids=["under a block", "over a block"])
+def test_a_dataset_cannot_be_changed_through_its_input_or_its_elements(options, width):
+    rows = np.zeros((20, width))
     dataset = Dataset.from_tensor_slices(rows).repeat(2).map(lambda x: x).with_options(options)
     rows += 1
     for _ in range(2):

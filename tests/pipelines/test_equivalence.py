@@ -202,8 +202,8 @@ def test_a_lone_integer_overflow_is_found(short_blocks, name, dtype):
 
 @pytest.mark.parametrize("options", SETTINGS)
 def test_errstate_counts_when_the_element_is_drawn(options):
-    dataset = Dataset.from_tensor_slices(np.arange(100) % 10).filter(lambda x: 12 // x < 5)
-    elements = iter(dataset.with_options(options))
+    dataset = Dataset.from_tensor_slices(np.arange(100) % 10).filter(lambda x: x != 1)
+    elements = iter(dataset.filter(lambda x: 12 // x < 5).with_options(options))
     with np.errstate(divide="ignore"):
         assert [next(elements) for _ in range(8)] == [0, 3, 4, 5, 6, 7, 8, 9]
     with np.errstate(divide="raise"):
