@@ -1,8 +1,10 @@
 """Creates asv's environment, and keeps in it the versions that its name promises."""
 
+import contextlib
 import ctypes.util
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from asv import util
@@ -25,12 +27,17 @@ def environment_lock(env: Environment) -> BaseFileLock:
 
 def prepare(env: Environment, extras: list[str]) -> None:
     """Create `env` if need be, and bring its packages up to date with the configuration."""
-    with environment_lock(env):
-        try:
-            env.create()
-            install_requirements(env, extras)
-        except util.ProcessError as error:
-            raise UsageError(f"cannot set up the environment {env.name}:\n{last_lines(error)}") from None
+    with environment_lock(env), _explaining_failure(env):
+        env.create()
+        install_requirements(env, extras)
+
+
+@contextlib.contextmanager
+def _explaining_failure(env: Environment) -> Iterator[None]:
+    try:
+        yield
+    except util.ProcessError as error:
+        raise UsageError(f"cannot set up the environment {env.name}:\n{last_lines(error)}") from None
 
 
 def install_requirements(env: Environment, extras: list[str]) -> None:
@@ -40,7 +47,8 @@ def install_requirements(env: Environment, extras: list[str]) -> None:
     if not arguments or (stamp.exists() and json.loads(stamp.read_text()) == arguments):
         return
     environ = {**os.environ, **env.build_env_vars}
-    env.run_executable("python", ["-m", "pip", "install", *arguments], env=environ, display_error=False)
+    with _explaining_failure(env):
+        env.run_executable("python", ["-m", "pip", "install", *arguments], env=environ, display_error=False)
     write_atomically(stamp, json.dumps(arguments))
 
 

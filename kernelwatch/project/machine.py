@@ -44,6 +44,15 @@ def this_machine(name: str | None = None) -> Machine:
     return Machine(name, {**(known.get(name) or hardware()), "machine": name})
 
 
+def is_another_machine(name: str, results_dir: Path) -> bool:
+    """Whether the results under `name` plainly came from elsewhere, so that ours must not join them."""
+    if _GENERATED_NAME.fullmatch(name):
+        return name not in _known_machines()
+    path = results_dir / name / "machine.json"
+    stored, ours = util.load_json(path) if path.exists() else {}, this_machine(name).details
+    return bool(stored) and any(stored.get(key) != ours.get(key) for key in ("cpu", "num_cpu", "gpu"))
+
+
 def usable_cpus() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

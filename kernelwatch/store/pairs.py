@@ -78,7 +78,7 @@ def summarize(measurements: Sequence[Measurement]) -> dict[str, list[Any]]:
     return columns
 
 
-def load_pairs(project: Project, base: str, head: str) -> list[Measurement]:
+def load_pairs(project: Project, base: str, head: str, *, any_setting: bool = False) -> list[Measurement]:
     """The latest measurement of each case on this machine, in this environment and with these threads.
 
     Each carries its benchmark's `version`, for the caller to check.
@@ -89,7 +89,8 @@ def load_pairs(project: Project, base: str, head: str) -> list[Measurement]:
     found = {}
     for record in sorted(records, key=lambda record: record.summary["created"]):
         summary = record.summary
-        if (summary.get("environment"), summary.get("threads")) != (project.env_name, thread_settings()):
+        setting = summary.get("environment"), summary.get("threads")
+        if not any_setting and setting != (project.env_name, thread_settings()):
             continue
         try:
             measurements = [Measurement.from_dict(fields) for fields in record.samples() or []]

@@ -21,7 +21,7 @@ def exact(base, head, before, after, version="1"):
 
 
 def simulate(truth, rng, bias=0.01):
-    """Pair commits as `asv run` does, with heavy-tailed process biases, under a load that halves the speed."""
+    """Pair commits as `asv run` does, with heavy-tailed process biases, while the load changes."""
     commits = [f"commit {row}" for row in range(len(truth))]
     pairs = []
     for row, head in enumerate(commits):
