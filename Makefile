@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NATIVE_SOURCES := $(shell find kernels kernelwatch -name '*.cpp' -o -name '*.h')
 
-.PHONY: site test lint
+.PHONY: history site test lint
 .DEFAULT_GOAL := test
 
 $(BIN)/python:
@@ -27,3 +27,14 @@ test: lint
 site: .venv/installed
 	$(BIN)/asv publish
 	@echo "Open $(CURDIR)/html/index.html"
+
+# `asv run` measures HEAD and pairs it with HEAD~1. Status 1 from the comparison is a regression, which is
+# news; any other failure ends in an error too, but only after what was measured has been published.
+history: export KERNELWATCH_PAIR_BUDGET ?= 45
+history: .venv/installed
+	@. $(BIN)/activate; status=0; \
+	cases=$$(grep . benchmarks/light_grid.txt | paste -s -d '|' -); \
+	asv run --bench "$$cases" || status=$$?; \
+	if [ $$status = 1 ]; then exit 1; fi; \
+	kernelwatch compare HEAD~1 HEAD --bench "$$cases" || [ $$? = 1 ] || status=2; \
+	asv publish && echo "Open $(CURDIR)/html/index.html" && exit $$status
