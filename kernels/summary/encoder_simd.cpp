@@ -2,6 +2,7 @@
 // An empty tag leaves out `0A tag_size`.
 #include "kernels/summary/encoder.h"
 
+#include "kernels/summary/padded.h"
 #include "kernels/summary/utf8.h"
 #include "kernels/summary/values.h"
 
@@ -10,46 +11,44 @@ namespace {
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "floats are copied as they lie in memory");
 
-constexpr char kFirstFieldKey = 0x0A;  // of Summary.value and of Value.tag
+constexpr uint32_t kFirstFieldKey = 0x0A;  // of Summary.value and of Value.tag
 constexpr char kValueKey = 0x15;
 constexpr int kValueBytes = 5;  // with its key
-constexpr int kBatch = 256;     // elements; their texts and floats stay in the L1 cache
+constexpr int kShortHeaderBytes = 4;
+constexpr int kLongestShortTag = 120;  // up to here, both sizes take one byte
+constexpr int kBatch = 256;            // elements; their texts and floats stay in the L1 cache
 
 constexpr int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
-// Calls `visit(item, stride, position, count)` on evenly spaced runs of at most kBatch items, in row-major
-// order, until it returns false.
-template <class Visit>
-KERNELS_INLINE bool for_each_run(const Strided& array, int64_t begin, int64_t end, const Visit& visit) {
+// Evenly spaced items, the first of them at `position` in row-major order.
+struct Run {
+  const char* first;
+  int64_t stride;
+  int64_t position;
+  int64_t count;
+
+  const char* operator[](int64_t i) const { return first + i * stride; }
+};
+
+// As many of the items from `begin` to `end` as are evenly spaced, and at most kBatch.
+KERNELS_INLINE Run next_run(const Strided& array, int64_t begin, int64_t end) {
   const int last = array.rank - 1;
-  while (begin < end) {
-    const char* item = array.data;
-    int64_t rest = begin;
-    for (int axis = last; axis > 0; rest /= array.shape[axis--]) {
-      item += rest % array.shape[axis] * array.strides[axis];
-    }
-    item += rest * array.strides[0];
-    const int64_t count = least(least(kBatch, end - begin), array.shape[last] - begin % array.shape[last]);
-    if (!visit(item, array.strides[last], begin, count)) return false;
-    begin += count;
-  }
-  return true;
+  const char* item = array.data;
+  int64_t rest = begin;
+  for (int axis = last; axis > 0; rest /= array.shape[axis--]) item += rest % array.shape[axis] * array.strides[axis];
+  const int64_t count = least(least(kBatch, end - begin), array.shape[last] - begin % array.shape[last]);
+  return {item + rest * array.strides[0], array.strides[last], begin, count};
 }
 
-template <class Unit>
-KERNELS_INLINE Text unpadded(const char* item, int64_t item_bytes) {
-  int64_t units = item_bytes / sizeof(Unit);
-  while (units > 0 && read<Unit>(item + (units - 1) * sizeof(Unit)) == 0) --units;
-  return {item, units, sizeof(Unit) == 1 ? Text::kBytes : Text::kUcs4};
-}
-
-void find_texts(const Tags& tags, const char* item, int64_t stride, int64_t count, Text* texts) {
-  if (tags.kind == Tags::kIndirect) return tags.resolve(tags.context, item, stride, count, texts);
-  for (int64_t i = 0; i < count; ++i) {
-    texts[i] = tags.kind == Tags::kPaddedBytes ? unpadded<uint8_t>(item + i * stride, tags.array.item_bytes)
-                                               : unpadded<uint32_t>(item + i * stride, tags.array.item_bytes);
+void round_values(const Values& values, int64_t begin, int64_t count, float* out) {
+  for (int64_t done = 0; done < count;) {
+    const Run run = next_run(values.array, begin + done, begin + count);
+    rounder(values.type)(run.first, run.stride, run.count, out + done);
+    done += run.count;
   }
 }
+
+KERNELS_INLINE bool is_short(int64_t tag_bytes) { return static_cast<uint64_t>(tag_bytes - 1) < kLongestShortTag; }
 
 KERNELS_INLINE int64_t field_bytes(int64_t content_bytes) {
   return 2 + (63 - __builtin_clzll(content_bytes | 1)) / 7 + content_bytes;
@@ -59,11 +58,20 @@ KERNELS_INLINE int64_t content_bytes(int64_t tag_bytes) {
   return (tag_bytes ? field_bytes(tag_bytes) : 0) + kValueBytes;
 }
 
+KERNELS_INLINE int64_t element_bytes(int64_t tag_bytes) {
+  return is_short(tag_bytes) ? kShortHeaderBytes + tag_bytes + kValueBytes : field_bytes(content_bytes(tag_bytes));
+}
+
 KERNELS_INLINE char* start_field(char* out, int64_t size) {
   *out++ = kFirstFieldKey;
   for (; size > 0x7F; size >>= 7) *out++ = size | 0x80;
   *out++ = size;
   return out;
+}
+
+KERNELS_INLINE char* write_short_header(char* out, uint32_t tag_bytes) {
+  store(out, kFirstFieldKey | (tag_bytes + 2 + kValueBytes) << 8 | kFirstFieldKey << 16 | tag_bytes << 24);
+  return out + kShortHeaderBytes;
 }
 
 KERNELS_INLINE char* write_value(char* out, float value) {
@@ -72,10 +80,10 @@ KERNELS_INLINE char* write_value(char* out, float value) {
   return out + kValueBytes;
 }
 
-// Returns the end of the element, or null if it does not fit.
-char* write_element(const Text& text, float value, char* out, const char* out_end) {
+// Takes any tag. Returns the end of the element, or null if it does not fit.
+__attribute__((noinline)) char* write_element(const Text& text, float value, char* out, const char* out_end) {
   const int64_t size = utf8_size<false>(text);
-  if (size == kInvalidText || field_bytes(content_bytes(size)) > out_end - out) return nullptr;
+  if (size == kInvalidText || element_bytes(size) > out_end - out) return nullptr;
   out = start_field(out, content_bytes(size));
   if (size > 0) {
     out = start_field(out, size);
@@ -84,41 +92,132 @@ char* write_element(const Text& text, float value, char* out, const char* out_en
   return write_value(out + size, value);
 }
 
+// The items of an S or U array. Short ASCII tags go by whole vectors, away from the ends of both arrays.
+template <class Unit>
+class PaddedTags {
+ public:
+  explicit PaddedTags(const Tags& tags) : array_(tags.array), reader_(tags.array.item_bytes) {}
+
+  void start(const Run&) {}
+
+  KERNELS_INLINE int64_t tag_bytes(const Run& run, int64_t i) const {
+    const int64_t length = ascii_length(run[i]);
+    return __builtin_expect(length != kInvalidText, 1) ? length : utf8_size<true>(text(run[i]));
+  }
+
+  KERNELS_INLINE char* write(const Run& run, int64_t i, float value, char* out, const char* out_end) const {
+    const int64_t length = ascii_length(run[i]);
+    const int64_t room = kShortHeaderBytes + reader_.reach() / sizeof(Unit) + kValueBytes;
+    if (__builtin_expect(!is_short(length) || out_end - out < room, 0)) {
+      return write_element(text(run[i]), value, out, out_end);
+    }
+    out = write_short_header(out, length);
+    reader_.copy_ascii(run[i], out);
+    return write_value(out + length, value);
+  }
+
+ private:
+  KERNELS_INLINE int64_t ascii_length(const char* item) const {
+    return array_.end - item >= reader_.reach() ? reader_.ascii_length(item) : kInvalidText;
+  }
+
+  KERNELS_INLINE Text text(const char* item) const {
+    int64_t bytes = array_.item_bytes;
+    while (bytes >= 8 && read<uint64_t>(item + bytes - 8) == 0) bytes -= 8;
+    while (bytes > 0 && read<Unit>(item + bytes - sizeof(Unit)) == 0) bytes -= sizeof(Unit);
+    return {item, bytes / int64_t{sizeof(Unit)}, sizeof(Unit) == 1 ? Text::kBytes : Text::kUcs4};
+  }
+
+  const Strided array_;
+  const PaddedReader<Unit> reader_;
+};
+
+// The items of an object or StringDType array. Nothing past the end of their text may be read.
+class IndirectTags {
+ public:
+  explicit IndirectTags(const Tags& tags) : tags_(tags) {}
+
+  void start(const Run& run) { tags_.resolve(tags_.context, run.first, run.stride, run.count, texts_); }
+
+  KERNELS_INLINE int64_t tag_bytes(const Run&, int64_t i) const {
+    const Text& text = texts_[i];
+    if (kMaskedLoads && text.form == Text::kBytes && text.units <= kVectorBytes && !top_bits(load_text(text))) {
+      return text.units;
+    }
+    return utf8_size<true>(text);
+  }
+
+  KERNELS_INLINE char* write(const Run&, int64_t i, float value, char* out, const char* out_end) const {
+    const Text& text = texts_[i];
+    const bool is_plain = (text.form == Text::kUtf8 || text.form == Text::kBytes) && is_short(text.units);
+    if (!is_plain || out_end - out < element_bytes(kLongestShortTag)) return write_element(text, value, out, out_end);
+    out = write_short_header(out, text.units);
+    if (kMaskedLoads && text.units <= kVectorBytes) {
+      store(out, load_text(text));
+    } else {
+      std::memcpy(out, text.data, text.units);
+    }
+    return write_value(out + text.units, value);
+  }
+
+ private:
+  static constexpr bool kMaskedLoads = kVectorBytes == 64;  // only AVX-512 has them for bytes
+
+  static KERNELS_INLINE Bytes load_text(const Text& text) {
+    return load_first(reinterpret_cast<const uint8_t*>(text.data), text.units);
+  }
+
+  const Tags& tags_;
+  Text texts_[kBatch];
+};
+
+template <class Source>
+Measurement measure(const Tags& tags, int64_t begin, int64_t end, int64_t max_bytes) {
+  Source source(tags);
+  int64_t bytes = 0;
+  while (begin < end) {
+    const Run run = next_run(tags.array, begin, end);
+    source.start(run);
+    for (int64_t i = 0; i < run.count; ++i) {
+      const int64_t tag_bytes = source.tag_bytes(run, i);
+      if (tag_bytes == kInvalidText) return {bytes, run.position + i};
+      bytes += element_bytes(tag_bytes);
+      if (bytes > max_bytes) return {bytes, -1};
+    }
+    begin += run.count;
+  }
+  return {bytes, -1};
+}
+
+template <class Source>
+bool write(const Tags& tags, const Values& values, int64_t begin, int64_t end, char* out, char* out_end) {
+  Source source(tags);
+  while (begin < end) {
+    const Run run = next_run(tags.array, begin, end);
+    source.start(run);
+    float rounded[kBatch];
+    round_values(values, run.position, run.count, rounded);
+    for (int64_t i = 0; i < run.count; ++i) {
+      out = source.write(run, i, rounded[i], out, out_end);
+      if (!out) return false;
+    }
+    begin += run.count;
+  }
+  return out == out_end;
+}
+
 }  // namespace
 
 Measurement measure_summary(const Tags& tags, int64_t begin, int64_t end, int64_t max_bytes) {
-  Measurement found{0, -1};
-  for_each_run(tags.array, begin, end, [&](const char* item, int64_t stride, int64_t position, int64_t count) {
-    Text texts[kBatch];
-    find_texts(tags, item, stride, count, texts);
-    for (int64_t i = 0; i < count && found.bytes <= max_bytes; ++i) {
-      const int64_t size = utf8_size<true>(texts[i]);
-      if (size == kInvalidText) {
-        found.bad_tag = position + i;
-        return false;
-      }
-      found.bytes += field_bytes(content_bytes(size));
-    }
-    return found.bytes <= max_bytes;
-  });
-  return found;
+  if (tags.kind == Tags::kPaddedBytes) return measure<PaddedTags<uint8_t>>(tags, begin, end, max_bytes);
+  if (tags.kind == Tags::kPaddedUcs4) return measure<PaddedTags<uint32_t>>(tags, begin, end, max_bytes);
+  return measure<IndirectTags>(tags, begin, end, max_bytes);
 }
 
 bool write_summary(const Tags& tags, const Values& values, int64_t begin, int64_t end, char* out, char* out_end) {
-  const Rounder round = rounder(values.type);
-  for_each_run(tags.array, begin, end, [&](const char* item, int64_t stride, int64_t position, int64_t count) {
-    float rounded[kBatch];
-    for_each_run(values.array, position, position + count,
-                 [&](const char* value, int64_t value_stride, int64_t first, int64_t value_count) {
-                   round(value, value_stride, value_count, rounded + (first - position));
-                   return true;
-                 });
-    Text texts[kBatch];
-    find_texts(tags, item, stride, count, texts);
-    for (int64_t i = 0; i < count && out; ++i) out = write_element(texts[i], rounded[i], out, out_end);
-    return out != nullptr;
-  });
-  return out == out_end;
+  if (tags.kind == Tags::kPaddedBytes) return write<PaddedTags<uint8_t>>(tags, values, begin, end, out, out_end);
+  if (tags.kind == Tags::kPaddedUcs4) return write<PaddedTags<uint32_t>>(tags, values, begin, end, out, out_end);
+  return write<IndirectTags>(tags, values, begin, end, out, out_end);
 }
 
 }  // namespace kernels::KERNELS_ISA
