@@ -1,8 +1,11 @@
 // Encodes straight from the caller's arrays into the bytes object that is returned.
 #include "kernels/_runtime/binding.h"
 
+#include <sys/mman.h>
+
 #include <optional>
 
+#include "kernels/_runtime/thread_pool.h"
 #include "kernels/summary/encoder.h"
 #include "kernels/summary/indirect_tags.h"
 
@@ -43,6 +46,21 @@ class PinnedArray {
   int64_t strides_[PyBUF_MAX_NDIM] = {};
 };
 
+constexpr int64_t kHugePageBytes = 2 << 20;
+
+// The result must be a bytes object, so it cannot come from the buffer pool. Faulting it in 4 KiB at a time
+// would cost more than filling it.
+nb::object uninitialised_bytes(int64_t size) {
+  nb::object bytes = nb::steal(PyBytes_FromStringAndSize(nullptr, size));
+  if (!bytes) throw nb::python_error();
+#if defined(MADV_HUGEPAGE)
+  const auto start = reinterpret_cast<intptr_t>(PyBytes_AS_STRING(bytes.ptr()));
+  const intptr_t first = round_up(start, kHugePageBytes), last = (start + size) / kHugePageBytes * kHugePageBytes;
+  if (first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
+#endif
+  return bytes;
+}
+
 // Indirect tags keep the GIL: it is what stops other threads from freeing their text.
 template <class Pass>
 auto run_pass(const Tags& tags, const Pass& pass) {
@@ -56,8 +74,7 @@ nb::object encode(const Tags& tags, const Values& values, int64_t count, int64_t
   found = run_pass(tags, [&] { return KERNELS_DISPATCH(measure_summary)(tags, 0, count, max_bytes); });
   if (found.bad_tag >= 0 || found.bytes > max_bytes) return nb::none();
 
-  nb::object summary = nb::steal(PyBytes_FromStringAndSize(nullptr, found.bytes));
-  if (!summary) throw nb::python_error();
+  nb::object summary = uninitialised_bytes(found.bytes);
   char* out = PyBytes_AS_STRING(summary.ptr());
   const bool filled =
       run_pass(tags, [&] { return KERNELS_DISPATCH(write_summary)(tags, values, 0, count, out, out + found.bytes); });
