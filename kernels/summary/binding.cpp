@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <optional>
+#include <vector>
 
 #include "kernels/_runtime/thread_pool.h"
 #include "kernels/summary/encoder.h"
@@ -61,23 +62,57 @@ nb::object uninitialised_bytes(int64_t size) {
   return bytes;
 }
 
-// Indirect tags keep the GIL: it is what stops other threads from freeing their text.
-template <class Pass>
-auto run_pass(const Tags& tags, const Pass& pass) {
-  std::optional<nb::gil_scoped_release> released;
-  if (tags.kind != Tags::kIndirect) released.emplace();
-  return pass();
-}
+// The elements, cut into ranges that threads take in turn.
+class Ranges {
+ public:
+  explicit Ranges(int64_t elements)
+      : elements_(elements), length_(std::max(kLeastLength, ceil_div(elements, kPerThread * num_threads()))) {}
+
+  int64_t count() const { return ceil_div(elements_, length_); }
+
+  // Calls `task(index, begin, end)` for each range. Indirect tags keep the GIL: it is what stops other
+  // threads from freeing their text.
+  template <class Task>
+  void run(const Tags& tags, const Task& task) const {
+    std::optional<nb::gil_scoped_release> released;
+    if (tags.kind != Tags::kIndirect) released.emplace();
+    parallel_for(count(), [&](int64_t i) { task(i, i * length_, std::min(elements_, (i + 1) * length_)); });
+  }
+
+ private:
+  static constexpr int64_t kLeastLength = 16384;  // less is done before another thread has woken
+  static constexpr int64_t kPerThread = 4;        // few, so that threads seldom wait on the same huge page
+
+  int64_t elements_;
+  int64_t length_;
+};
 
 // Returns no summary if `found` shows a bad tag or too many bytes.
 nb::object encode(const Tags& tags, const Values& values, int64_t count, int64_t max_bytes, Measurement& found) {
-  found = run_pass(tags, [&] { return KERNELS_DISPATCH(measure_summary)(tags, 0, count, max_bytes); });
-  if (found.bad_tag >= 0 || found.bytes > max_bytes) return nb::none();
+  const Ranges ranges(count);
+  std::vector<Measurement> measured(ranges.count());
+  std::atomic<int64_t> bytes_left{max_bytes};
+  ranges.run(tags, [&](int64_t i, int64_t begin, int64_t end) {
+    measured[i] = KERNELS_DISPATCH(measure_summary)(tags, begin, end, bytes_left);
+    bytes_left -= measured[i].bytes;
+  });
+
+  found = {0, -1};
+  std::vector<int64_t> offsets{0};
+  for (const Measurement& range : measured) {
+    found = {found.bytes + range.bytes, range.bad_tag};
+    if (found.bad_tag >= 0 || found.bytes > max_bytes) return nb::none();
+    offsets.push_back(found.bytes);
+  }
 
   nb::object summary = uninitialised_bytes(found.bytes);
   char* out = PyBytes_AS_STRING(summary.ptr());
-  const bool filled =
-      run_pass(tags, [&] { return KERNELS_DISPATCH(write_summary)(tags, values, 0, count, out, out + found.bytes); });
+  std::atomic<bool> filled{true};
+  ranges.run(tags, [&](int64_t i, int64_t begin, int64_t end) {
+    if (!KERNELS_DISPATCH(write_summary)(tags, values, begin, end, out + offsets[i], out + offsets[i + 1])) {
+      filled = false;
+    }
+  });
   if (!filled) throw std::runtime_error("the tags changed while they were being encoded");
   return summary;
 }
