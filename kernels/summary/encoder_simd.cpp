@@ -51,7 +51,7 @@ void round_values(const Values& values, int64_t begin, int64_t count, float* out
 KERNELS_INLINE bool is_short(int64_t tag_bytes) { return static_cast<uint64_t>(tag_bytes - 1) < kLongestShortTag; }
 
 KERNELS_INLINE int64_t field_bytes(int64_t content_bytes) {
-  return 2 + (63 - __builtin_clzll(content_bytes | 1)) / 7 + content_bytes;
+  return 2 + (bit_width(content_bytes | 1) - 1) / 7 + content_bytes;
 }
 
 KERNELS_INLINE int64_t content_bytes(int64_t tag_bytes) {
@@ -59,7 +59,8 @@ KERNELS_INLINE int64_t content_bytes(int64_t tag_bytes) {
 }
 
 KERNELS_INLINE int64_t element_bytes(int64_t tag_bytes) {
-  return is_short(tag_bytes) ? kShortHeaderBytes + tag_bytes + kValueBytes : field_bytes(content_bytes(tag_bytes));
+  if (__builtin_expect(is_short(tag_bytes), 1)) return kShortHeaderBytes + tag_bytes + kValueBytes;
+  return field_bytes(content_bytes(tag_bytes));
 }
 
 KERNELS_INLINE char* start_field(char* out, int64_t size) {
@@ -70,7 +71,8 @@ KERNELS_INLINE char* start_field(char* out, int64_t size) {
 }
 
 KERNELS_INLINE char* write_short_header(char* out, uint32_t tag_bytes) {
-  store(out, kFirstFieldKey | (tag_bytes + 2 + kValueBytes) << 8 | kFirstFieldKey << 16 | tag_bytes << 24);
+  constexpr uint32_t kWithoutTag = kFirstFieldKey | (2 + kValueBytes) << 8 | kFirstFieldKey << 16;
+  store(out, kWithoutTag + tag_bytes * 0x01000100);  // adds it to both sizes
   return out + kShortHeaderBytes;
 }
 
@@ -93,7 +95,7 @@ __attribute__((noinline)) char* write_element(const Text& text, float value, cha
 }
 
 // The items of an S or U array. Short ASCII tags go by whole vectors, away from the ends of both arrays.
-template <class Unit>
+template <class Unit, bool Narrow>
 class PaddedTags {
  public:
   explicit PaddedTags(const Tags& tags) : array_(tags.array), reader_(tags.array.item_bytes) {}
@@ -129,7 +131,7 @@ class PaddedTags {
   }
 
   const Strided array_;
-  const PaddedReader<Unit> reader_;
+  const PaddedReader<Unit, Narrow> reader_;
 };
 
 // The items of an object or StringDType array. Nothing past the end of their text may be read.
@@ -206,18 +208,29 @@ bool write(const Tags& tags, const Values& values, int64_t begin, int64_t end, c
   return out == out_end;
 }
 
+struct Passes {
+  decltype(&measure<IndirectTags>) measure_range;
+  decltype(&write<IndirectTags>) write_range;
+};
+
+template <class Source>
+constexpr Passes kPasses{measure<Source>, write<Source>};
+
+Passes passes_for(const Tags& tags) {
+  if (tags.kind == Tags::kIndirect) return kPasses<IndirectTags>;
+  if (tags.kind == Tags::kPaddedUcs4) return kPasses<PaddedTags<uint32_t, false>>;
+  return tags.array.item_bytes <= kVectorBytes ? kPasses<PaddedTags<uint8_t, true>>
+                                               : kPasses<PaddedTags<uint8_t, false>>;
+}
+
 }  // namespace
 
 Measurement measure_summary(const Tags& tags, int64_t begin, int64_t end, int64_t max_bytes) {
-  if (tags.kind == Tags::kPaddedBytes) return measure<PaddedTags<uint8_t>>(tags, begin, end, max_bytes);
-  if (tags.kind == Tags::kPaddedUcs4) return measure<PaddedTags<uint32_t>>(tags, begin, end, max_bytes);
-  return measure<IndirectTags>(tags, begin, end, max_bytes);
+  return passes_for(tags).measure_range(tags, begin, end, max_bytes);
 }
 
 bool write_summary(const Tags& tags, const Values& values, int64_t begin, int64_t end, char* out, char* out_end) {
-  if (tags.kind == Tags::kPaddedBytes) return write<PaddedTags<uint8_t>>(tags, values, begin, end, out, out_end);
-  if (tags.kind == Tags::kPaddedUcs4) return write<PaddedTags<uint32_t>>(tags, values, begin, end, out, out_end);
-  return write<IndirectTags>(tags, values, begin, end, out, out_end);
+  return passes_for(tags).write_range(tags, values, begin, end, out, out_end);
 }
 
 }  // namespace kernels::KERNELS_ISA

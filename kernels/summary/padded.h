@@ -31,42 +31,58 @@ KERNELS_INLINE uint64_t nonzero_bits(Bytes bytes) {
 #endif
 }
 
-// Reads items as whole vectors, and so up to `reach()` bytes from an item's start.
-template <class Unit>
+// The position of the highest set bit, counted from 1; 0 if there is none.
+KERNELS_INLINE int64_t bit_width(uint64_t bits) {
+#if defined(__AVX2__)
+  // Every CPU with AVX2 has LZCNT. The compiler would choose BSR, which AMD's run from microcode.
+  asm("lzcnt %0, %0" : "+r"(bits) : : "cc");
+  return 64 - bits;
+#else
+  return (64 - __builtin_clzll(bits | 1)) & -int64_t{bits != 0};
+#endif
+}
+
+// Reads items as whole vectors, and so up to `reach()` bytes from an item's start. `Narrow` promises that an
+// item fits in one, which removes the loops.
+template <class Unit, bool Narrow>
 class PaddedReader {
  public:
   explicit PaddedReader(int64_t item_bytes) : last_((item_bytes - 1) / kVectorBytes * kVectorBytes) {
     for (int i = 0; i < kVectorBytes; ++i) last_mask_[i] = last_ + i < item_bytes ? 0xFF : 0;
   }
 
-  int64_t reach() const { return last_ + kVectorBytes; }
+  int64_t reach() const { return last() + kVectorBytes; }
 
   // The length of the item's text if that is ASCII, and otherwise kInvalidText.
   KERNELS_INLINE int64_t ascii_length(const char* item) const {
-    int64_t end = 0;
+    uint64_t end_bits = 0;  // of the last vector that is not all padding
+    int64_t end_offset = 0;
     Bytes seen{};
     const auto scan = [&](int64_t offset, Bytes bytes) {
       const uint64_t nonzero = nonzero_bits(bytes);
-      const int64_t end_here = (offset + 64 - __builtin_clzll(nonzero | 1)) & -int64_t{nonzero != 0};
-      end = end_here > end ? end_here : end;
+      const int64_t only_padding = -int64_t{nonzero == 0};
+      end_bits = nonzero | (end_bits & only_padding);
+      end_offset = offset + ((end_offset - offset) & only_padding);
       seen |= bytes;
     };
-    for (int64_t offset = 0; offset < last_; offset += kVectorBytes) scan(offset, read<Bytes>(item + offset));
-    scan(last_, read<Bytes>(item + last_) & last_mask_);
+    for (int64_t offset = 0; offset < last(); offset += kVectorBytes) scan(offset, read<Bytes>(item + offset));
+    scan(last(), read<Bytes>(item + last()) & last_mask_);
     const uint64_t beyond_ascii =
         sizeof(Unit) == 1 ? top_bits(seen) : nonzero_bits(bit_cast<Bytes>(bit_cast<Vec<Unit>>(seen) >> 7));
-    return beyond_ascii ? kInvalidText : (end + sizeof(Unit) - 1) / sizeof(Unit);
+    return beyond_ascii ? kInvalidText : (end_offset + bit_width(end_bits) + sizeof(Unit) - 1) / sizeof(Unit);
   }
 
   // Copies ASCII text as bytes, followed by rubbish up to `reach() / sizeof(Unit)` bytes in all.
   KERNELS_INLINE void copy_ascii(const char* item, char* out) const {
-    for (int64_t offset = 0; offset <= last_; offset += kVectorBytes) {
+    for (int64_t offset = 0; offset <= last(); offset += kVectorBytes) {
       const auto narrowed = __builtin_convertvector(read<Vec<Unit>>(item + offset), Vec<uint8_t, kLanes<Unit>>);
       store(out + offset / sizeof(Unit), narrowed);
     }
   }
 
  private:
+  int64_t last() const { return Narrow ? 0 : last_; }
+
   int64_t last_;  // the offset of the vector in which an item ends
   Bytes last_mask_;
 };
