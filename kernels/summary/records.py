@@ -1,5 +1,6 @@
 """TFRecord framing: a length, its checksum, the payload, and its checksum."""
 
+import functools
 import os
 import struct
 from collections.abc import Iterator
@@ -21,8 +22,13 @@ def checksum(data: bytes) -> bytes:
 
 
 def frame(payload: bytes) -> bytes:
-    length = _LENGTH.pack(len(payload))
-    return b"".join((length, checksum(length), payload, checksum(payload)))
+    return b"".join((_header(len(payload)), payload, checksum(payload)))
+
+
+@functools.lru_cache(maxsize=256)
+def _header(length: int) -> bytes:
+    packed = _LENGTH.pack(length)
+    return packed + checksum(packed)
 
 
 def read_records(file: BinaryIO) -> Iterator[bytes]:

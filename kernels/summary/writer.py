@@ -1,5 +1,6 @@
 """Writes event files for TensorBoard."""
 
+import functools
 import io
 import itertools
 import operator
@@ -11,11 +12,15 @@ import time
 from pathlib import Path
 from typing import Any, Self, SupportsIndex
 
+import numpy as np
+
 from . import wire
 from .encode import scalar_summary
+from .inputs import utf8_tag
 from .records import frame
 
 _WALL_TIME = struct.Struct("<Bd")
+_FLOAT32 = struct.Struct("<f")
 _VERSION_FIELDS = wire.delimited(wire.Event.FILE_VERSION, b"brain.Event:2") + wire.delimited(
     wire.Event.SOURCE_METADATA, wire.delimited(wire.SourceMetadata.WRITER, b"kernels.summary")
 )
@@ -44,15 +49,15 @@ class EventWriter:
         self, tag: str | bytes, value: Any, step: SupportsIndex, *, wall_time: float | None = None
     ) -> None:
         """Record one number. `wall_time` is in Unix seconds and is now by default."""
-        if not isinstance(tag, str | bytes):
+        if not isinstance(tag, (str, bytes)):
             raise TypeError(f"tag must be str or bytes, not {type(tag).__name__}; add_scalars takes many")
-        self._add_summary(scalar_summary(tag, value), step, wall_time)
+        self._add_event(_summary_field_prefix(tag) + _float32_bytes(value), step, wall_time)
 
     def add_scalars(
         self, tags: Any, values: Any, step: SupportsIndex, *, wall_time: float | None = None
     ) -> None:
         """Record many numbers as one event; `tags` and `values` are as for `scalar_summary`."""
-        self._add_summary(scalar_summary(tags, values), step, wall_time)
+        self._add_event(wire.delimited(wire.Event.SUMMARY, scalar_summary(tags, values)), step, wall_time)
 
     def flush(self, *, to_disk: bool = False) -> None:
         """The system already has every record; with `to_disk`, wait until they would outlast a power cut."""
@@ -71,12 +76,9 @@ class EventWriter:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _add_summary(self, summary: bytes, step: SupportsIndex, wall_time: float | None) -> None:
-        event = (
-            _WALL_TIME.pack(wire.Event.WALL_TIME, time.time() if wall_time is None else float(wall_time))
-            + _step_field(step)
-            + wire.delimited(wire.Event.SUMMARY, summary)
-        )
+    def _add_event(self, summary_field: bytes, step: SupportsIndex, wall_time: float | None) -> None:
+        seconds = time.time() if wall_time is None else float(wall_time)
+        event = _WALL_TIME.pack(wire.Event.WALL_TIME, seconds) + _step_field(step) + summary_field
         wire.check_summary_size(len(event))
         self._append(event)
 
@@ -113,6 +115,22 @@ def _create_file(folder: Path, seconds: int) -> tuple[Path, io.FileIO]:
             return path, io.FileIO(path, "x")
         except FileExistsError:
             continue
+
+
+@functools.lru_cache(maxsize=4096, typed=True)
+def _summary_field_prefix(tag: str | bytes) -> bytes:
+    """An event's one-value summary, up to its float32. A run logs the same few tags again and again."""
+    summary = wire.value_prefix(utf8_tag(tag, 0, ())) + bytes(_FLOAT32.size)
+    return wire.delimited(wire.Event.SUMMARY, summary)[: -_FLOAT32.size]
+
+
+def _float32_bytes(value: Any) -> bytes:
+    # Past 2**53 an int would be rounded twice, and further on a float would make `struct` raise.
+    if (isinstance(value, float) or type(value) is int) and abs(value) < 2.0**53:
+        return _FLOAT32.pack(value)
+    if type(value) is np.float32:
+        return bytes(value.data)
+    return scalar_summary("", value)[-_FLOAT32.size :]
 
 
 def _step_field(step: SupportsIndex) -> bytes:
