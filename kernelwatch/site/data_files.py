@@ -3,14 +3,15 @@
 import base64
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..formatting import factor_text
 from ..limits import rate
-from .model import VERDICTS, Benchmark, Numbers, Site, Testbed, parameter_text
+from .model import VERDICTS, Benchmark, Site, Testbed, parameter_text
 from .standings import Standing, varying_axes
 
 COMMITS_PER_FILE = 50
@@ -35,7 +36,7 @@ def as_script(name: str, content: Any) -> str:
     return f"siteData[{json.dumps(name)}] = {json.dumps(content, separators=(',', ':'), allow_nan=False)};\n"
 
 
-def _packed(rows: Sequence[Numbers] | Numbers) -> str:
+def _packed(rows: ArrayLike) -> str:
     """As `unpackRows` in static/common.js reads it: far quicker to write than decimals, and smaller."""
     with np.errstate(over="ignore"):
         return base64.b64encode(np.asarray(rows, dtype="<f4").tobytes()).decode()
@@ -109,7 +110,7 @@ def _lines(
     for case in benchmark.cases:
         for testbed, all_standings in standings.items():
             standing, column = all_standings[case.column], case.column
-            series = (testbed.measured, testbed.level, testbed.low, testbed.high)
+            series = (testbed.measured, testbed.level, testbed.low, testbed.high, testbed.chains)
             lines.append(
                 {
                     "name": case.name,

@@ -30,6 +30,7 @@ class Picture:
     y: str = "value"
     style: str = "bars"
     log: bool = False
+    limit: bool = True  # whether a picture of rates marks the hardware's
     note: str = ""
 
 
@@ -103,7 +104,7 @@ def _figure(picture: Picture, testbed: Testbed, standings: list[Standing]) -> di
         )
         for peer, (value, _) in row.peers.items():
             peers[peer, name].append({"x": x, "y": quantity(row.case, value)})
-        if row.limit_seconds and is_rate:
+        if row.limit_seconds and is_rate and picture.limit:
             limits[x] = max(limits.get(x, 0), quantity(row.case, row.limit_seconds))
 
     series: list[dict[str, Any]] = [

@@ -132,7 +132,11 @@ class Family:
 
     @property
     def speedups(self) -> list[float]:
-        return [row.speedup for row in self.rows if row.best_peer]
+        return [row.speedup for row in self.rows if row.best_peer and row.case.benchmark.unit == "seconds"]
+
+    @property
+    def has_peers(self) -> bool:
+        return any(row.best_peer for row in self.rows)
 
     @property
     def shares(self) -> list[float]:
@@ -152,10 +156,10 @@ class Family:
         """A figure, and the lines that go under it."""
         if speedups := self.speedups:
             mean = math.exp(statistics.fmean(map(math.log, speedups)))
-            lines = [factor_text(mean), "the best peer's speed"]
+            lines = [factor_text(mean), "the best peer's speed" + ", on average" * (len(speedups) > 1)]
             if len(speedups) > 1:
                 spread = f"{factor_text(min(speedups))} to {factor_text(max(speedups))}"
-                lines += [f"geometric mean of {len(speedups)} cases", spread]
+                lines.append(f"{spread} in {len(speedups)} cases")
             return lines
         if shares := self.shares:
             return [

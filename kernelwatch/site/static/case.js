@@ -27,8 +27,9 @@ function drawFilters(view, benchmark, lines) {
     const cleared = Object.fromEntries(benchmark.axes.map((axis) => [`p-${axis.name}`, []]));
     changeView({ ...cleared, benchmark: name });
   };
+  const names = catalog.benchmarks.map(({ name }) => [name, name]);
+  refill(byId("benchmark"), [dropDown("Benchmark", "benchmark", names, benchmark.name, pickBenchmark)]);
   refill(byId("filters"), [
-    dropDown("Benchmark", "benchmark", catalog.benchmarks.map(({ name }) => [name, name]), benchmark?.name, pickBenchmark),
     ...benchmark.axes.map((axis, position) =>
       filterChips(axis.name, `p-${axis.name}`, axis.values, view.getAll(`p-${axis.name}`),
         (value) => lines.some((line) => line.numbers && line.params[position] === value))),
@@ -44,10 +45,10 @@ function chosenLines(view, benchmark, stored) {
     benchmark.axes.every((axis, position) => allows(`p-${axis.name}`, line.params[position])));
   return chosen.map((line) => {
     const testbed = catalog.testbeds[line.testbed];
-    const [measured, level, low, high] = unpackRows(line.numbers || "", 4);
+    const [measured, level, low, high, chains] = unpackRows(line.numbers || "", 5);
     const label = [line.label, catalog.testbeds.length > 1 && testbed.label].filter(Boolean).join(" · ");
     const commits = testbed.commits.map((position) => catalog.commits[position]);
-    return { ...line, measured, level, low, high, label, commits, rate: line.rate && { amount: line.rate[0], unit: line.rate[1] }, machine: testbed.label };
+    return { ...line, measured, level, low, high, chains, label, commits, rate: line.rate && { amount: line.rate[0], unit: line.rate[1] }, machine: testbed.label };
   });
 }
 
@@ -82,10 +83,10 @@ function commitsTable(line, unit) {
       element("th", { scope: "row" }, commitLink(commit), ` ${commit.subject}`, problem && element("div", { class: "reason" }, problem.reason)),
       cell("Date", commit.date),
       cell("Measured", problem ? badge(problem.verdict) : formatValue(line.measured[at], unit)),
-      fitted ? [cell("Drift-free", formatValue(line.level[at], unit)), cell("Interval", interval)] : []);
+      fitted ? [cell("Drift-free", formatValue(line.level[at], unit)), cell("95% band", interval)] : []);
   });
   const title = positions.length > LISTED_COMMITS ? `Newest ${LISTED_COMMITS} commits` : "Commit";
-  return table([title, "Date", "Measured", ...(fitted ? ["Drift-free", "Interval"] : [])], rows);
+  return table([title, "Date", "Measured", ...(fitted ? ["Drift-free", "95% band"] : [])], rows);
 }
 
 function openComparison({ points: [point] }) {

@@ -12,7 +12,7 @@ function paletteColor(palette, position) {
 }
 
 const seriesColor = (position) => paletteColor("series", position);
-const peerColor = (position) => paletteColor("peers", position);
+const peerColor = (name) => paletteColor("peers", PEER_NAMES.indexOf(name));
 
 function onAppearanceChange(redraw) {
   for (const query of [DARK, NARROW]) query.addEventListener("change", redraw);

@@ -61,18 +61,20 @@ function intervalPlot(row, reach) {
     element("i", { style: `left: ${place(row.ratio)}%` }));
 }
 
+const ratioText = (ratio) => (ratio >= 1 && ratio < 10 ? ratio.toFixed(3) : formatNumber(ratio));
+
 function comparisonTable(rows, testbed) {
   const sizes = rows.map((row) => Math.abs(Math.log(row.ratio))).filter(Number.isFinite);
   const reach = 1.1 * sizes.reduce((a, b) => Math.max(a, b), 0.1);
   const interval = (row) => Number.isFinite(row.low) && Number.isFinite(row.high) &&
-    element("span", { class: "muted small" }, ` ${formatNumber(row.low)}–${formatNumber(row.high)}`);
+    element("span", { class: "muted small" }, ` ${ratioText(row.low)}–${ratioText(row.high)}`);
   return table(["Case", "Base", "Head", "Head ÷ base", "", "Verdict"], rows.map((row) => element("tr", {},
     element("th", { scope: "row" },
       element("a", { href: `${row.link}&${new URLSearchParams({ machine: testbed.label })}` }, element("span", { class: "muted" }, `${row.family} `), row.title),
       row.reason && element("div", { class: "reason" }, row.reason)),
     cell("Base", formatValue(row.before, row.unit) || "–"),
     cell("Head", formatValue(row.after, row.unit) || "–"),
-    cell("Head ÷ base", Number.isFinite(row.ratio) && formatNumber(row.ratio), interval(row)),
+    cell("Head ÷ base", Number.isFinite(row.ratio) && ratioText(row.ratio), interval(row)),
     element("td", { class: "plot" }, intervalPlot(row, reach)),
     cell("Verdict", badge(row.verdict)))));
 }
@@ -107,7 +109,7 @@ async function drawComparison(view) {
   const count = (verdict) => rows.filter((row) => row.verdict === verdict).length;
   const describe = (title, commit) => [element("dt", {}, title), element("dd", {}, commitLink(commit), ` ${commit.subject} `, element("span", { class: "muted small" }, commit.date))];
   refill(byId("sides"), [...describe("Base", commits[base]), ...describe("Head", commits[head])]);
-  refill(byId("counts"), ORDER.filter(count).map((verdict) => badge(verdict, `${count(verdict)} ${verdict}`)));
+  refill(byId("counts"), ORDER.filter((verdict) => verdict !== "one side" && count(verdict)).map((verdict) => badge(verdict, `${count(verdict)} ${verdict}`)));
   byId("command").textContent = `kernelwatch compare ${shown.base} ${shown.head}`;
   byId("not-paired").hidden = !count("chained") && !count("unpaired");
 

@@ -1,5 +1,5 @@
 // The chart of the case page. A line is one case on one machine:
-// {label, color, commits, measured, level, low, high, problems, rate, peers, limit}, with values in `unit`.
+// {label, color, commits, measured, level, low, high, chains, problems, rate, peers, limit}, with values in `unit`.
 "use strict";
 
 const MANY_COMMITS = 120;
@@ -32,21 +32,23 @@ function lineTraces(line, plotted, describe) {
     ...pointed(measured),
     mode: fitted.length || crowded ? "markers" : "lines+markers",
     line: { color: line.color, width: 1, dash: "dot" },
-    marker: { color: line.color, size: crowded ? 3 : 7, opacity: fitted.length ? 0.4 : 0.9 },
+    marker: { color: line.color, size: crowded ? 3 : 7, opacity: fitted.length ? 0.5 : 0.9 },
   });
-  if (!fitted.length) return [raw];
-  const bounded = present(line.high);
-  return [
-    trace("low", bounded, line.low, edge),
-    trace("high", bounded, line.high, { ...edge, fill: "tonexty", fillcolor: `${line.color}30` }),
-    raw,
-    trace("drift-free", fitted, line.level, { ...pointed(fitted), mode: "lines", line: { color: line.color, width: 2.2 } }),
-  ];
+  // Levels are comparable only where pairs join them, so each chain of pairs is a line of its own.
+  const chains = [...new Set(fitted.map((position) => line.chains[position]))].flatMap((chain) => {
+    const linked = fitted.filter((position) => line.chains[position] === chain);
+    return [
+      trace("low", linked, line.low, edge),
+      trace("high", linked, line.high, { ...edge, fill: "tonexty", fillcolor: `${line.color}38` }),
+      trace("drift-free", linked, line.level, { ...pointed(linked), mode: "lines", line: { color: line.color, width: 2.2 } }),
+    ];
+  });
+  return [raw, ...chains];
 }
 
 /** The peers' and the hardware's marks for one line, as {role, name, value, color, dash}. */
 function references(line) {
-  const peers = line.peers.map(([name, value], position) => ({ role: "peer", name, value, color: peerColor(position), dash: "dash" }));
+  const peers = line.peers.map(([name, value]) => ({ role: "peer", name, value, color: peerColor(name), dash: "dash" }));
   const limit = line.limit ? [{ role: "limit", name: "hardware limit", value: line.limit, color: themeColor("text"), dash: "dot" }] : [];
   return [...peers, ...limit];
 }
@@ -120,7 +122,7 @@ async function drawHistory(container, lines, { unit, showRate, logarithmic, with
   const fitted = traces.some((trace) => trace.meta === "drift-free");
   return [
     fitted && legendItem("drift-free", color),
-    fitted && legendItem("its interval", color, "band"),
+    fitted && legendItem("95% band", color, "band"),
     legendItem("as measured", color, "point"),
     ...legend,
   ];

@@ -4,12 +4,12 @@
 const LIMIT_DASHES = ["dot", "dash", "dashdot", "longdash"];
 
 /** Give each series a colour. A peer keeps its colour from one figure to the next. */
-function colorSeries(figure, peerNames) {
+function colorSeries(figure) {
   let [ours, limits] = [0, 0];
   for (const series of figure.series) {
     if (series.role === "ours") series.color = seriesColor(ours++);
     if (series.role === "limit") Object.assign(series, { color: themeColor("text"), dash: LIMIT_DASHES[limits++ % 4] });
-    if (series.role === "peer") Object.assign(series, { color: peerColor(peerNames.indexOf(series.peer)), dash: series.repeat ? "dot" : "dash" });
+    if (series.role === "peer") Object.assign(series, { color: peerColor(series.peer), dash: series.repeat ? "dot" : "dash" });
   }
 }
 
@@ -48,7 +48,7 @@ function figureAxes(figure, traces, unitName) {
   if (figure.style === "roofline") return { xaxis: valueAxis("FLOP per byte", all("x"), true), yaxis: valueAxis(unitName, all("y"), true) };
   const ticks = { tickvals: [...figure.categories.keys()], ticktext: figure.categories.map(plainText) };
   return {
-    xaxis: axis(figure.xTitle, { ...ticks, showgrid: false, showline: true, range: [-0.5, figure.categories.length - 0.5] }),
+    xaxis: axis(figure.xTitle, { ...ticks, autotickangles: [0, -40, -90], ticklabeloverflow: "allow", showgrid: false, showline: true, range: [-0.5, figure.categories.length - 0.5] }),
     yaxis: valueAxis(unitName + (figure.perItem ? " per item" : ""), all("y"), figure.log),
   };
 }
@@ -82,9 +82,8 @@ async function drawFigure(figure, container) {
 }
 
 async function drawFigures() {
-  const peerNames = [...new Set(siteData.pictures.flatMap((figure) => figure.series.map(({ peer }) => peer)).filter(Boolean))];
   for (const [position, figure] of siteData.pictures.entries()) {
-    colorSeries(figure, peerNames);
+    colorSeries(figure);
     if (figure.series.length) await drawFigure(figure, byId(`figure-${position}`));
   }
   document.body.dataset.drawn = location.hash;
