@@ -7,11 +7,12 @@ import numpy as np
 from ._support import (
     Work,
     bias_peers,
+    device_clock,
     device_of,
     on_backend,
     peak_memory_increase,
     require,
-    synchronizer,
+    rotating,
     to_host,
 )
 from ._support.bias import activations, bias_vector, check_gradient, check_sum, dimensions
@@ -26,37 +27,34 @@ class BiasAdd:
     param_names = ["shape", "backend"]
     version = "1"
     setup_once = True
-    peers = {
-        "time_into_out": {"numpy": bias_peers.numpy_into_out, "pytorch": bias_peers.torch_into_out},
-        "time_allocating": {
-            "numpy": bias_peers.numpy_allocating,
-            "pytorch": bias_peers.torch_allocating,
-            "tensorflow": bias_peers.tensorflow_allocating,
-        },
-    }
+    timer = staticmethod(device_clock)
+    peers = {"time_into_out": bias_peers.INTO_OUT, "time_allocating": bias_peers.ALLOCATING}
 
     def setup(self, shape: str, backend: str) -> None:
         self.add = require("bias_add", backend)
         self.x = on_backend(activations(shape), backend)
         self.bias = on_backend(bias_vector(shape), backend)
         self.out = np.empty_like(self.x)
-        self.wait = synchronizer(backend)
+        self.into_out = rotating(
+            lambda x, out: self.add(x, self.bias, out=out, backend=backend), backend, self.x, self.out
+        )
+        self.allocating = rotating(lambda x: self.add(x, self.bias, backend=backend), backend, self.x)
 
     def time_into_out(self, shape: str, backend: str) -> None:
-        self.wait(self.add(self.x, self.bias, out=self.out, backend=backend))
+        self.into_out()
 
     def time_allocating(self, shape: str, backend: str) -> None:
-        self.wait(self.add(self.x, self.bias, backend=backend))
+        self.allocating()
 
     def track_peak_memory(self, shape: str, backend: str) -> float:
-        return peak_memory_increase(lambda: self.time_allocating(shape, backend))
+        return peak_memory_increase(lambda: self.time_allocating(shape, backend), backend)
 
     track_peak_memory.unit = "bytes"  # type: ignore[attr-defined]
 
     def check_answer(self, shape: str, backend: str) -> None:
         x, bias = to_host(self.x), to_host(self.bias)
         self.out.fill(np.nan)
-        self.time_into_out(shape, backend)
+        self.add(self.x, self.bias, out=self.out, backend=backend)
         check_sum(to_host(self.out), x, bias)
         check_sum(to_host(self.add(self.x, self.bias, backend=backend)), x, bias)
 
@@ -71,24 +69,19 @@ class BiasAddGrad:
     param_names = ["shape", "backend"]
     version = "1"
     setup_once = True
-    peers = {
-        "time_gradient": {
-            "numpy": bias_peers.numpy_gradient,
-            "pytorch": bias_peers.torch_gradient,
-            "tensorflow": bias_peers.tensorflow_gradient,
-        }
-    }
+    timer = staticmethod(device_clock)
+    peers = {"time_gradient": bias_peers.GRADIENT}
 
     def setup(self, shape: str, backend: str) -> None:
         self.gradient = require("bias_add_grad", backend)
         self.dy = on_backend(activations(shape), backend)
-        self.wait = synchronizer(backend)
+        self.call = rotating(lambda dy: self.gradient(dy, backend=backend), backend, self.dy)
 
     def time_gradient(self, shape: str, backend: str) -> None:
-        self.wait(self.gradient(self.dy, backend=backend))
+        self.call()
 
     def track_peak_memory(self, shape: str, backend: str) -> float:
-        return peak_memory_increase(lambda: self.time_gradient(shape, backend))
+        return peak_memory_increase(lambda: self.time_gradient(shape, backend), backend)
 
     track_peak_memory.unit = "bytes"  # type: ignore[attr-defined]
 

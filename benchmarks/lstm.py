@@ -39,6 +39,8 @@ class _Network:
             params=self._placed(self.params),
         )
         self.signals = self._placed(lstm.signals(size, batch))
+        if backend == "cuda":
+            self.step()  # compiles the kernels and records the graphs
 
     def step(self) -> None:
         self.wait(self._run(self.signals))
@@ -76,7 +78,7 @@ class LSTMTraining:
         self.network.step()
 
     def track_peak_memory(self, size: str, variant: str, backend: str) -> float:
-        return peak_memory_increase(self.network.step)
+        return peak_memory_increase(self.network.step, backend)
 
     track_peak_memory.unit = "bytes"  # type: ignore[attr-defined]
 
@@ -107,7 +109,7 @@ class LSTMInference:
         self.network.step()
 
     def track_peak_memory(self, size: str, batch: int, backend: str) -> float:
-        return peak_memory_increase(self.network.step)
+        return peak_memory_increase(self.network.step, backend)
 
     track_peak_memory.unit = "bytes"  # type: ignore[attr-defined]
 

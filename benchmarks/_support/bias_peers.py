@@ -1,90 +1,93 @@
-"""The bias ops in NumPy, PyTorch and TensorFlow. Each function returns the call to time."""
+"""The bias ops in NumPy, PyTorch, TensorFlow and CuPy. Each function returns the call to time."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import peers
 from .bias import activations, bias_vector, check_gradient, check_sum
+from .gpu import require_gpu, rotating
 
 Call = Callable[[], Any]
+Make = Callable[[str, str], Call]
 
 # The peers add up in float32, which is less accurate than what we ask of our own kernel.
 _PEER_EPSILONS = 1000
 
 
-def _add_peer(build: Callable[[np.ndarray, np.ndarray], Call]) -> Callable[[str, str], Call]:
+class _Library(NamedTuple):
+    module: Any
+    put: Callable[[np.ndarray], Any]
+    get: Callable[[Any], np.ndarray] = np.asarray
+
+
+def _numpy(backend: str) -> _Library:
+    _only_if(backend != "cuda")
+    return _Library(np, np.asarray)
+
+
+def _tensorflow(backend: str) -> _Library:
+    _only_if(backend != "cuda")
+    tf = peers.tensorflow()
+    return _Library(tf, tf.constant)
+
+
+def _cupy(backend: str) -> _Library:
+    _only_if(backend == "cuda")
+    cupy = require_gpu()
+    return _Library(cupy, cupy.asarray, cupy.asnumpy)
+
+
+def _torch(backend: str) -> _Library:
+    torch, device = (peers.torch_on_gpu(), "cuda") if backend == "cuda" else (peers.torch(), "cpu")
+    return _Library(torch, lambda array: torch.from_numpy(array).to(device), lambda y: y.cpu().numpy())
+
+
+def _only_if(on_same_device: bool) -> None:
+    if not on_same_device:
+        raise NotImplementedError("this peer runs on another device")
+
+
+def _into_out(load: Callable[[str], _Library]) -> Make:
     def make(shape: str, backend: str) -> Call:
-        _host_only(backend)
+        module, put, get = load(backend)
         x, bias = activations(shape), bias_vector(shape)
-        call = build(x, bias)
-        check_sum(np.asarray(call()), x, bias)
+        b = put(bias)
+        call = rotating(lambda a, out: module.add(a, b, out=out), backend, put(x), put(np.empty_like(x)))
+        check_sum(get(call()), x, bias)
         return call
 
     return make
 
 
-def _gradient_peer(build: Callable[[np.ndarray], Call]) -> Callable[[str, str], Call]:
+def _allocating(load: Callable[[str], _Library], add: Callable[[Any, Any, Any], Any]) -> Make:
     def make(shape: str, backend: str) -> Call:
-        _host_only(backend)
-        dy = activations(shape)
-        call = build(dy)
-        check_gradient(np.asarray(call()), dy, _PEER_EPSILONS)
+        module, put, get = load(backend)
+        x, bias = activations(shape), bias_vector(shape)
+        b = put(bias)
+        call = rotating(lambda a: add(module, a, b), backend, put(x))
+        check_sum(get(call()), x, bias)
         return call
 
     return make
 
 
-def _host_only(backend: str) -> None:
-    if backend == "cuda":
-        raise NotImplementedError("this peer runs on the host")
+def _gradient(load: Callable[[str], _Library], total: Callable[[Any, Any], Any]) -> Make:
+    def make(shape: str, backend: str) -> Call:
+        module, put, get = load(backend)
+        dy = activations(shape)
+        call = rotating(lambda tensor: total(module, tensor), backend, put(dy))
+        check_gradient(get(call()), dy, _PEER_EPSILONS)
+        return call
+
+    return make
 
 
-@_add_peer
-def numpy_into_out(x: np.ndarray, bias: np.ndarray) -> Call:
-    out = np.empty_like(x)
-    return lambda: np.add(x, bias, out=out)
+_ARRAY_LIBRARIES = {"numpy": _numpy, "pytorch": _torch, "cupy": _cupy}
 
-
-@_add_peer
-def torch_into_out(x: np.ndarray, bias: np.ndarray) -> Call:
-    torch = peers.torch()
-    a, b, out = map(torch.from_numpy, (x, bias, np.empty_like(x)))
-    return lambda: torch.add(a, b, out=out)
-
-
-@_add_peer
-def numpy_allocating(x: np.ndarray, bias: np.ndarray) -> Call:
-    return lambda: x + bias
-
-
-@_add_peer
-def torch_allocating(x: np.ndarray, bias: np.ndarray) -> Call:
-    a, b = map(peers.torch().from_numpy, (x, bias))
-    return lambda: a + b
-
-
-@_add_peer
-def tensorflow_allocating(x: np.ndarray, bias: np.ndarray) -> Call:
-    tf = peers.tensorflow()
-    a, b = tf.constant(x), tf.constant(bias)
-    return lambda: tf.raw_ops.BiasAdd(value=a, bias=b)
-
-
-@_gradient_peer
-def numpy_gradient(dy: np.ndarray) -> Call:
-    return lambda: dy.sum(axis=(0, 1, 2))
-
-
-@_gradient_peer
-def torch_gradient(dy: np.ndarray) -> Call:
-    tensor = peers.torch().from_numpy(dy)
-    return lambda: tensor.sum((0, 1, 2))
-
-
-@_gradient_peer
-def tensorflow_gradient(dy: np.ndarray) -> Call:
-    tf = peers.tensorflow()
-    tensor = tf.constant(dy)
-    return lambda: tf.raw_ops.BiasAddGrad(out_backprop=tensor)
+INTO_OUT = {name: _into_out(load) for name, load in _ARRAY_LIBRARIES.items()}
+ALLOCATING = {name: _allocating(load, lambda _, a, b: a + b) for name, load in _ARRAY_LIBRARIES.items()}
+ALLOCATING["tensorflow"] = _allocating(_tensorflow, lambda tf, a, b: tf.raw_ops.BiasAdd(value=a, bias=b))
+GRADIENT = {name: _gradient(load, lambda _, dy: dy.sum((0, 1, 2))) for name, load in _ARRAY_LIBRARIES.items()}
+GRADIENT["tensorflow"] = _gradient(_tensorflow, lambda tf, dy: tf.raw_ops.BiasAddGrad(out_backprop=dy))

@@ -1,4 +1,4 @@
-"""The LSTM in PyTorch (oneDNN) and in TensorFlow (BlockLSTM), computing the gradients that we do."""
+"""The LSTM in PyTorch (oneDNN or cuDNN) and in TensorFlow (BlockLSTM), computing the gradients that we do."""
 
 import functools
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import numpy as np
 
 from . import peers
 from .lstm import BATCH, LAYERS, Arrays, check, parameters, signals
-from .memory import peak_memory_increase
+from .memory import peak_memory_increase, whole_mebibytes
 
 Call = Callable[[], Any]
 
@@ -35,16 +35,42 @@ def inference(build: Build) -> Callable[[str, int, str], Call]:
 
 
 def memory_of(make: Callable[..., Call]) -> Callable[..., Call]:
-    return lambda *params: functools.partial(peak_memory_increase, make(*params))
+    def make_tracker(*params: Any) -> Call:
+        measure = _torch_device_memory if params[-1] == "cuda" else peak_memory_increase
+        return functools.partial(measure, make(*params))
+
+    return make_tracker
+
+
+def _torch_device_memory(call: Call) -> float:
+    cuda = peers.torch_on_gpu().cuda
+    cuda.reset_peak_memory_stats()
+    before = cuda.memory_allocated()
+    call()
+    return whole_mebibytes(cuda.max_memory_allocated() - before)
 
 
 def _checked_call(build: Build, size: str, batch: int, backend: str, train: bool) -> Call:
     if backend == "cuda":
-        raise NotImplementedError("this peer runs on the host")
+        if build is not pytorch:
+            raise NotImplementedError("this peer runs on the host")
+        build = _cudnn
     params = parameters(size)
     peer = build(params, train)
     check(lambda given: peer.read(peer.bind(given)()), params, size, batch, train)
     return peer.bind(signals(size, batch))
+
+
+def _cudnn(params: Arrays, train: bool) -> Peer:
+    """Waits after each step, as our side does."""
+    wait = peers.torch_on_gpu().cuda.synchronize
+    peer = pytorch(params, train, "cuda")
+
+    def bind(given: Arrays) -> Call:
+        step = peer.bind(given)
+        return lambda: (step(), wait())[0]
+
+    return Peer(bind, peer.read)
 
 
 def pytorch(params: Arrays, train: bool, device: str = "cpu") -> Peer:

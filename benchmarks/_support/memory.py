@@ -9,14 +9,18 @@ from pathlib import Path
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
+from .gpu import require_gpu
+
 _MIB = 1 << 20
 
 
-def peak_memory_increase(call: Callable[[], object]) -> float:
-    """How far `call` raises resident memory, in bytes. Skips except on Linux.
+def peak_memory_increase(call: Callable[[], object], backend: str = "native") -> float:
+    """How far `call` raises resident memory, or for "cuda" the GPU's, in bytes. Skips except on Linux.
 
     It is rounded to whole MiB and is at least one, so that a stray page is not taken for a regression.
     """
+    if backend == "cuda":
+        return whole_mebibytes(_device_memory_taken(call))
     if sys.platform != "linux":
         raise SkipNotImplemented("a call's peak memory is read from Linux's /proc")
     _give_back_free_memory()
@@ -25,7 +29,21 @@ def peak_memory_increase(call: Callable[[], object]) -> float:
     result = call()
     increase = _peak_resident_bytes() - before
     del result
-    return max(1, round(increase / _MIB)) * _MIB
+    return whole_mebibytes(increase)
+
+
+def whole_mebibytes(size: int) -> int:
+    return max(1, round(size / _MIB)) * _MIB
+
+
+def _device_memory_taken(call: Callable[[], object]) -> int:
+    """A new pool takes from the driver what the call needs at its peak, and gives nothing back."""
+    cuda = require_gpu().cuda
+    pool = cuda.MemoryPool()
+    with cuda.using_allocator(pool.malloc):
+        call()
+    cuda.Device().synchronize()
+    return pool.total_bytes()
 
 
 def _give_back_free_memory() -> None:

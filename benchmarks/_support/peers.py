@@ -4,6 +4,8 @@ import importlib
 import os
 from typing import Any
 
+from .gpu import require_gpu
+
 
 def thread_count() -> int:
     return importlib.import_module("kernels").get_num_threads()
@@ -12,6 +14,16 @@ def thread_count() -> int:
 def torch() -> Any:
     module = importlib.import_module("torch")
     module.set_num_threads(thread_count())
+    return module
+
+
+def torch_on_gpu() -> Any:
+    """PyTorch at full float32 precision, as ours is: its cuDNN would otherwise use TF32."""
+    require_gpu()
+    module = torch()
+    if not module.backends.cuda.is_built():
+        raise ModuleNotFoundError("this build of PyTorch has no CUDA")
+    module.backends.cudnn.allow_tf32 = module.backends.cuda.matmul.allow_tf32 = False
     return module
 
 

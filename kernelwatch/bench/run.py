@@ -15,6 +15,7 @@ from ..limits import Limits, did_no_work
 from ..measure import Case, Failed, Target, select
 from ..terminal import printable
 from .contest import Contest
+from .gpu_probes import measure_gpu_limits
 from .probes import measure_host_limits
 from .results import BenchRun, CaseResult
 
@@ -77,6 +78,8 @@ def _find_cases(run: BenchRun, target: Target, patterns: Sequence[str] | None) -
 
 
 def _measure_limits(device: str, threads: int) -> Limits:
+    if device == "gpu":
+        return measure_gpu_limits()
     if device != "cpu":
         raise UsageError(f"there is no probe for the device {device!r}")
     return measure_host_limits(threads)

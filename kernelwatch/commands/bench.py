@@ -16,7 +16,7 @@ EXIT_NOT_MEASURED = 3
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-b", "--bench", action="append", metavar="REGEX", help="only cases that match")
-    parser.add_argument("--peers", action="store_true", help="also time NumPy, PyTorch and TensorFlow")
+    parser.add_argument("--peers", action="store_true", help="also time NumPy, PyTorch, TensorFlow and CuPy")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the results there too")
     parser.add_argument("--store", action="store_true", help="keep peers and limits in the project's results")
     parser.add_argument("--machine", help="the name to store under (default: this machine's)")

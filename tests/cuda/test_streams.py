@@ -9,6 +9,7 @@ from kernels import bias_add, bias_add_grad
 from kernels.lstm import LSTM, VARIANTS
 from tests.lstm.cases import assert_matches, expected, random_case
 
+from .spin import spin
 from .test_lstm import FUSED
 
 
@@ -71,8 +72,6 @@ def test_threads_share_a_stream(cupy):
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_calls_return_while_their_stream_is_busy(gpu, variant):
-    from benchmarks._support.gpu import spin
-
     net, x = LSTM(3, 4, 2, variant=variant, backend="cuda"), gpu.ones((2, 2, 3), np.float32)
     gpu.cuda.Device().synchronize()
     with gpu.cuda.Stream(non_blocking=True) as stream:

@@ -152,6 +152,9 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
     def __repr__(self):
         return f"device {self.host!r}"
 
+    def __deepcopy__(self, memo):
+        return self.copy()
+
     def __dlpack__(self, **options):
         return self
 

@@ -6,7 +6,7 @@ from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
-from . import arrays
+from . import arrays, build
 from .arrays import counters, real_cupy
 
 settings = SimpleNamespace(descending=False)
@@ -105,6 +105,10 @@ class Function:
         get_current_stream().submit(work)
 
 
+def raw_kernel(source, name):
+    return Function(ctypes.CDLL(build.build(source, [name])), build.symbol(name))
+
+
 def _copied(value, kind, size):
     """The bytes that CuPy would pass, if they are what the kernel's parameter is."""
     if value is None or isinstance(value, arrays.ndarray):
@@ -155,7 +159,7 @@ def _checked(real, **members):
 def make_cupy():
     cupy = ModuleType("cupy")
     cupy.__getattr__ = arrays.function
-    cupy.ndarray = arrays.ndarray
+    cupy.ndarray, cupy.RawKernel = arrays.ndarray, raw_kernel
     cupy.from_dlpack = lambda exporter: exporter.__dlpack__(stream=1)
     runtime = real_cupy.cuda.runtime
     cupy.cuda = _checked(
