@@ -23,7 +23,6 @@ from ._support.data import (
 )
 
 FUSION = ["fused", "unfused"]
-ELEMENT_BYTES = 4
 
 
 def _pipeline(source: Any, stages: Stages, fusion: str) -> Any:
@@ -37,7 +36,7 @@ def _endless(value: int, stages: Stages, fusion: str) -> Any:
 
 
 def _drawing_work(operations: int) -> Work:
-    return Work(bytes_moved=DRAWN * ELEMENT_BYTES, flops=DRAWN * operations, items=DRAWN)
+    return Work(flops=DRAWN * operations, items=DRAWN)
 
 
 class Chain:
@@ -109,4 +108,4 @@ class VariedData:
         check_varied(self.dataset)
 
     def work(self, fusion: str) -> Work:
-        return Work(bytes_moved=VARIED_LENGTH * ELEMENT_BYTES, items=VARIED_LENGTH)
+        return Work(flops=4 * VARIED_LENGTH, items=VARIED_LENGTH)  # the operations before the first drop
