@@ -115,7 +115,7 @@ def _is_fixed(value: object, name: str, attribute: str | None) -> bool:
     return value is vars(np).get(name, _MISSING) and (value is np.where or _is_constant(value))
 
 
-def _look_up(function: FunctionType, name: str) -> object:
+def _look_up(function: Any, name: str) -> object:
     free_names = function.__code__.co_freevars
     if name not in free_names:
         return function.__globals__.get(name, function.__builtins__.get(name, _MISSING))
