@@ -38,3 +38,15 @@ history: .venv/installed
 	if [ $$status = 1 ]; then exit 1; fi; \
 	kernelwatch compare HEAD~1 HEAD --bench "$$cases" || [ $$? = 1 ] || status=2; \
 	asv publish && echo "Open $(CURDIR)/html/index.html" && exit $$status
+
+# These two use the machine's own Python, and no .venv: a GPU machine may have no network.
+.PHONY: gpu-check gpu-wheels
+GPU_PYTHON_VERSION ?= 3.12
+WHEELS ?= wheels
+REPORT ?= build/gpu-check/report.md
+
+gpu-wheels:
+	$(PYTHON) -m scripts.gpu_check --wheels "$(WHEELS)" --download-for $(GPU_PYTHON_VERSION)
+
+gpu-check:
+	$(PYTHON) -m scripts.gpu_check --wheels "$(WHEELS)" --report "$(REPORT)"

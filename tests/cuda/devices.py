@@ -35,7 +35,10 @@ def real_gpu():
     """With KERNELS_REQUIRE_GPU set, a GPU that cannot be used is a failure."""
     if "cuda" not in kernels.backends() and not os.environ.get("KERNELS_REQUIRE_GPU"):
         pytest.skip("needs a GPU")
-    return cuda.require()
+    cupy = cuda.require()
+    if os.environ.get("KERNELS_TEST_WITHOUT_POOL"):
+        cupy.cuda.set_allocator(None)
+    return cupy
 
 
 def _compile_for_host(source, name, architecture, options=()):

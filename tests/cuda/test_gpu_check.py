@@ -1,0 +1,76 @@
+import subprocess
+import sys
+
+import pytest
+
+from kernelwatch.bench.results import BenchRun, CaseResult, PeerResult
+from kernelwatch.bench.run import installed_target
+from kernelwatch.limits import Limits
+from kernelwatch.measure import select
+from scripts import gpu_check
+from scripts.gpu_check import Step, run_steps
+from scripts.gpu_report import Outcome, render, targets
+
+
+def python(name, program, seconds=60, **options):
+    return Step(name, [sys.executable, "-uc", program], seconds, **options)
+
+
+def test_only_a_needed_step_stops_the_rest(tmp_path):
+    steps = [
+        python("hangs", "import time; time.sleep(600)", seconds=0.5),
+        Step("absent", ["no-such-sanitizer"], 60),
+        python("fine", "print('all well')"),
+        python("broken", "raise SystemExit('no driver')", is_needed=True),
+        python("later", "pass"),
+    ]
+    outcomes = run_steps(steps, 300, tmp_path)
+    assert [outcome.status for outcome in outcomes] == [
+        "out of time",
+        "failed",
+        "passed",
+        "failed",
+        "not run",
+    ]
+    report = render(outcomes, None)
+    assert all(text in report for text in ("no-such-sanitizer is not on the PATH", "all well", "no driver"))
+
+
+def test_the_total_time_bounds_every_step(tmp_path):
+    outcomes = run_steps(
+        [python("hangs", "import time; time.sleep(600)"), python("later", "")], 0.5, tmp_path
+    )
+    assert [outcome.status for outcome in outcomes] == ["out of time", "not run"]
+
+
+@pytest.fixture(scope="module")
+def chosen_cases():
+    with installed_target(None, threads=1) as target:
+        return select(target.discover().cases, gpu_check._BENCHMARKS)
+
+
+def test_every_target_has_its_case_and_its_verdict(chosen_cases):
+    results = [CaseResult(case.name, case.version, case.unit, case.work) for case in chosen_cases]
+    run = BenchRun("", {}, 1, {}, {"gpu": Limits(6e13, [1], [3e12], [3e12], [3e12])}, results)
+    assert {case.work["device"] for case in chosen_cases} == {"gpu"}
+    assert [target.measured for target in targets(run.to_json())] == [None] * (2 * 16 + 8 + 3 + 1 + 2)
+
+    for result in results:
+        result.value = 0.02 if "'basic'" in result.name else 1e-4
+        result.peers = {"pytorch": PeerResult(9e-5, 0.9)}
+    report = render([Outcome("benchmarks", "passed", 1, "")], run.to_json())
+    assert "time_into_out('32x32x32x1024', 'cuda')` | bandwidth | 0.89 | 0.85 | met |" in report
+    assert "('large', 'fused', 'cuda')` | cuDNN | 0.90 | 1 | missed |" in report
+    assert "| basic | 200.00 | 10 | met |" in report
+    assert "('dropping', 50)` | CuPy |  | 10 | not measured |" in report
+
+
+def test_the_sanitizers_cases_cover_each_family():
+    command = [*gpu_check._PYTEST, gpu_check._SMALL_CASES, "--collect-only"]
+    listed = subprocess.run(command, cwd=gpu_check.ROOT, capture_output=True, text=True, check=True).stdout
+    assert all(f"tests/cuda/test_{family}.py::" in listed for family in ("bias", "lstm", "data"))
+    assert "shim" not in listed
+
+
+def test_every_package_to_bring_is_a_dependency():
+    assert len(gpu_check.requirements()) == len(gpu_check._BROUGHT)
