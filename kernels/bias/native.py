@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from .._runtime.arrays import pooled_empty
 from .._runtime.native import extension
 
 _KERNELS = extension().bias
@@ -63,7 +64,7 @@ def _is_dense(array: np.ndarray) -> bool:
 
 
 def _dense_like(array: np.ndarray) -> np.ndarray:
-    return np.empty(array.shape, array.dtype if array.dtype.isnative else array.dtype.newbyteorder())
+    return pooled_empty(array.shape, array.dtype if array.dtype.isnative else array.dtype.newbyteorder())
 
 
 def _dense_copy(array: np.ndarray) -> np.ndarray:
