@@ -2,6 +2,7 @@
 // while a cursor supplies the bias that belongs under each vector.
 #include <algorithm>
 
+#include "kernels/_runtime/cache.h"
 #include "kernels/_runtime/half.h"
 #include "kernels/_runtime/thread_pool.h"
 #include "kernels/bias/bias.h"
@@ -80,6 +81,7 @@ template <class E>
 struct Add {
   using T = typename E::Type;
   static constexpr int kWidth = E::kIsHalf ? kLanes<float> : kLanes<T>;
+  static constexpr int kLine = kCacheLineBytes / sizeof(T);
   using V = Vec<T, kWidth>;
 
   static KERNELS_INLINE V sum(V a, V b) {
@@ -98,11 +100,38 @@ struct Add {
     if (i < end) store_first(out + i, sum(load_first<T, kWidth>(x + i, end - i), bias.next()), end - i);
   }
 
+  // Like `range`, for an `out` that will not stay in cache: its lines are written without being read first.
+  template <class Cursor>
+  static void streamed_range(const T* x, Cursor bias, T* out, int64_t begin, int64_t end) {
+    const int64_t to_next_line = -reinterpret_cast<uintptr_t>(out + begin) % kCacheLineBytes / sizeof(T);
+    int64_t i = std::min(end, begin + to_next_line);
+    range(x, bias, out, begin, i);
+    bias.seek(i);
+    for (; i + kLine <= end; i += kLine) stream_line(x + i, bias, out + i);
+    finish_streaming();
+    range(x, bias, out, i, end);
+  }
+
+  template <class Cursor>
+  static KERNELS_INLINE void stream_line(const T* x, Cursor& bias, T* out) {
+    for (int i = 0; i < kLine; i += kLanes<T>) {
+      V parts[kLanes<T> / kWidth];
+      for (int part = 0; part < kLanes<T> / kWidth; ++part) {
+        parts[part] = sum(load<T, kWidth>(x + i + part * kWidth), bias.next());
+      }
+      store_streaming(out + i, load(reinterpret_cast<const T*>(parts)));
+    }
+  }
+
   template <class Cursor>
   static void all(const T* x, const Cursor& bias, T* out, int64_t size) {
+    const int64_t bytes = size * sizeof(T);
+    // In place, each line is in cache already by the time it is written.
+    const bool streams = 2 * bytes >= shared_cache_bytes() && x != out && reinterpret_cast<uintptr_t>(out) % sizeof(T) == 0;
+    const auto add_range = streams ? streamed_range<Cursor> : range<Cursor>;
     constexpr int64_t task_size = kTaskBytes / sizeof(T);
     parallel_for(ceil_div(size, task_size), [&](int64_t task) {
-      range(x, bias, out, task * task_size, std::min(size, (task + 1) * task_size));
+      add_range(x, bias, out, task * task_size, std::min(size, (task + 1) * task_size));
     });
   }
 
