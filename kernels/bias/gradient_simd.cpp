@@ -19,8 +19,9 @@ constexpr int64_t kFewestTermsInSlice = 128;
 constexpr int64_t kTileColumns = 2048;
 // Narrower rows are read several at a time, as one.
 constexpr int64_t kNarrowestRow = 128;
-// Rows or vectors that are added to one another before they are added to a total.
-constexpr int kGroup = 1;
+// Distant rows that are read together and added to one another first. One run of addresses does not keep
+// a core's memory requests in flight; more than four gain nothing.
+constexpr int kGroup = 4;
 
 struct Range {
   int64_t begin, end;
