@@ -12,6 +12,10 @@ namespace {
 
 // Some tens of microseconds of work: smaller inputs are done before another thread could wake.
 constexpr int64_t kTaskBytes = 512 << 10;
+// Long runs suit the hardware's prefetcher, so large inputs get tasks up to this size.
+constexpr int64_t kLargestTaskBytes = 4 << 20;
+// About what a core reads during one trip to memory; the hardware's prefetcher stops at each 4 KiB page.
+constexpr int64_t kPrefetchBytes = 4 << 10;
 // A pattern must leave most of L1 to the data.
 constexpr int64_t kLargestPatternBytes = 16 << 10;
 
@@ -81,7 +85,7 @@ template <class E>
 struct Add {
   using T = typename E::Type;
   static constexpr int kWidth = E::kIsHalf ? kLanes<float> : kLanes<T>;
-  static constexpr int kLine = kCacheLineBytes / sizeof(T);
+  static constexpr int kBurst = 4 * kCacheLineBytes / sizeof(T);
   using V = Vec<T, kWidth>;
 
   static KERNELS_INLINE V sum(V a, V b) {
@@ -104,17 +108,24 @@ struct Add {
   template <class Cursor>
   static void streamed_range(const T* x, Cursor bias, T* out, int64_t begin, int64_t end) {
     const int64_t to_next_line = -reinterpret_cast<uintptr_t>(out + begin) % kCacheLineBytes / sizeof(T);
-    int64_t i = std::min(end, begin + to_next_line);
-    range(x, bias, out, begin, i);
-    bias.seek(i);
-    for (; i + kLine <= end; i += kLine) stream_line(x + i, bias, out + i);
+    const int64_t first = std::min(end, begin + to_next_line);
+    const int64_t half = (end - first) / (2 * kBurst) * kBurst;
+    range(x, bias, out, begin, first);
+    Cursor second_bias = bias;
+    bias.seek(first);
+    second_bias.seek(first + half);
+    for (int64_t i = first; i < first + half; i += kBurst) {  // two runs keep more reads in flight than one
+      stream_burst(x + i, bias, out + i);
+      stream_burst(x + i + half, second_bias, out + i + half);
+    }
     finish_streaming();
-    range(x, bias, out, i, end);
+    range(x, bias, out, first + 2 * half, end);
   }
 
   template <class Cursor>
-  static KERNELS_INLINE void stream_line(const T* x, Cursor& bias, T* out) {
-    for (int i = 0; i < kLine; i += kLanes<T>) {
+  static KERNELS_INLINE void stream_burst(const T* x, Cursor& bias, T* out) {
+    for (int i = 0; i < kBurst; i += kLanes<T>) {
+      if (i * sizeof(T) % kCacheLineBytes == 0) __builtin_prefetch(x + i + kPrefetchBytes / sizeof(T));
       V parts[kLanes<T> / kWidth];
       for (int part = 0; part < kLanes<T> / kWidth; ++part) {
         parts[part] = sum(load<T, kWidth>(x + i + part * kWidth), bias.next());
@@ -129,7 +140,8 @@ struct Add {
     // In place, each line is in cache already by the time it is written.
     const bool streams = 2 * bytes >= shared_cache_bytes() && x != out && reinterpret_cast<uintptr_t>(out) % sizeof(T) == 0;
     const auto add_range = streams ? streamed_range<Cursor> : range<Cursor>;
-    constexpr int64_t task_size = kTaskBytes / sizeof(T);
+    const int64_t task_bytes = std::min(round_up(ceil_div(bytes, 16 * num_threads()), kTaskBytes), kLargestTaskBytes);
+    const int64_t task_size = task_bytes / sizeof(T);
     parallel_for(ceil_div(size, task_size), [&](int64_t task) {
       add_range(x, bias, out, task * task_size, std::min(size, (task + 1) * task_size));
     });
