@@ -32,23 +32,30 @@ Range part(int64_t length, int64_t part_length, int64_t index) {
   return {std::min(length, index * part_length), std::min(length, (index + 1) * part_length)};
 }
 
-template <class E>
-struct Gradient : Summation<E> {
-  using S = Summation<E>;
+bool has_long_runs(const BiasProblem& problem) { return problem.inner >= 256 || problem.inner > 4 * problem.outer; }
+
+template <class E, bool GroupsInFloat32 = std::is_same_v<typename E::Type, float>>
+struct Gradient : Summation<E, GroupsInFloat32> {
+  using S = Summation<E, GroupsInFloat32>;
   using typename S::Scalar;
   using typename S::T;
   using typename S::Vector;
   using S::kWidth;
 
+  template <int Count, bool Whole>
+  static KERNELS_INLINE auto group(const T* source, int64_t stride, int64_t lanes) {
+    if constexpr (Count == 1) {
+      return S::to_group(Whole ? load<T, kWidth>(source) : load_first<T, kWidth>(source, lanes));
+    } else {
+      return group<Count / 2, Whole>(source, stride, lanes) +
+             group<Count / 2, Whole>(source + Count / 2 * stride, stride, lanes);
+    }
+  }
+
   // The sum of `Count` vectors, `stride` elements apart; only the first `lanes` of each if not `Whole`.
   template <int Count, bool Whole = true>
   static KERNELS_INLINE auto sum_of(const T* source, int64_t stride, int64_t lanes = kWidth) {
-    if constexpr (Count == 1) {
-      return S::widen(Whole ? load<T, kWidth>(source) : load_first<T, kWidth>(source, lanes));
-    } else {
-      return sum_of<Count / 2, Whole>(source, stride, lanes) +
-             sum_of<Count / 2, Whole>(source + Count / 2 * stride, stride, lanes);
-    }
+    return S::widen(group<Count, Whole>(source, stride, lanes));
   }
 
   template <int Count>
@@ -105,10 +112,20 @@ struct Gradient : Summation<E> {
     }
   }
 
+  static void sum_part(const BiasProblem& problem, const T* dy, Range channels, Range slice, Scalar* totals) {
+    std::fill_n(totals, channels.size(), Scalar{});
+    (has_long_runs(problem) ? sum_runs : sum_columns)(problem, dy, channels, slice, totals);
+    if constexpr (GroupsInFloat32) {
+      const auto is_finite = [](const Scalar& total) { return std::isfinite(total.value()); };
+      if (std::all_of(totals, totals + channels.size(), is_finite)) return;
+      Gradient<E, false>::sum_part(problem, dy, channels, slice, totals);  // a group may have overflowed
+    }
+  }
+
   // A task sums one slice of the terms of one tile of channels.
   static void run(const BiasProblem& problem, const T* dy, T* sums) {
     const int64_t channels = problem.channels, terms = problem.outer * problem.inner;
-    const bool by_runs = problem.inner >= 256 || problem.inner > 4 * problem.outer;
+    const bool by_runs = has_long_runs(problem);
     const int64_t tile_of_runs = std::clamp<int64_t>(kTaskBytes / sizeof(T) / terms, 1, kTileColumns);
     const int64_t tile = std::min(channels, by_runs ? tile_of_runs : kTileColumns / problem.inner);
     const int64_t tiles = ceil_div(channels, tile);
@@ -118,14 +135,12 @@ struct Gradient : Summation<E> {
     const int64_t slice = ceil_div(length, std::clamp<int64_t>(worthwhile, 1, ceil_div(kMostSlices, tiles)));
     const int64_t slices = ceil_div(length, slice);
 
-    const auto sum_part = by_runs ? sum_runs : sum_columns;
     if (slices == 1) {
       const int64_t tasks = std::clamp<int64_t>(problem.size() * sizeof(T) / kTaskBytes, 1, tiles);
       parallel_for(tasks, [&](int64_t task) {
         Scalar totals[kTileColumns];
         for (int64_t index = task * tiles / tasks; index < (task + 1) * tiles / tasks; ++index) {
           const Range own = part(channels, tile, index);
-          std::fill_n(totals, own.size(), Scalar{});
           sum_part(problem, dy, own, {0, length}, totals);
           std::transform(totals, totals + own.size(), sums + own.begin, S::narrow);
         }

@@ -36,7 +36,9 @@ struct Total<V, true> {
   V value() const { return std::isfinite(error) ? sum + error : sum; }
 };
 
-template <class E>
+// Terms are added in groups of up to four before they reach a total. Doing that in float32 saves most of the
+// conversions and costs one epsilon at most, but a group can overflow where the whole sum would not.
+template <class E, bool GroupsInFloat32>
 struct Summation {
   using T = typename E::Type;
   using Wide = std::conditional_t<E::kIsHalf || std::is_floating_point_v<T>, double, T>;
@@ -44,16 +46,25 @@ struct Summation {
   using Scalar = Total<Wide, std::is_same_v<T, double>>;
   using Vector = Total<Vec<Wide>, std::is_same_v<T, double>>;
 
-  static KERNELS_INLINE Vec<Wide> widen(Vec<T, kWidth> stored) {
+  static KERNELS_INLINE auto to_group(Vec<T, kWidth> stored) {
     if constexpr (E::kIsHalf) {
       HalfBits padded{};
       std::memcpy(&padded, &stored, sizeof stored);
       const Vec<float> floats = half_to_float(padded);
-      return to_double(load<float, kWidth>(reinterpret_cast<const float*>(&floats)));
-    } else if constexpr (std::is_same_v<T, float>) {
-      return to_double(stored);
-    } else {
+      return load<float, kWidth>(reinterpret_cast<const float*>(&floats));
+    } else if constexpr (GroupsInFloat32) {
       return stored;
+    } else {
+      return widen(stored);
+    }
+  }
+
+  template <class V>
+  static KERNELS_INLINE Vec<Wide> widen(V group) {
+    if constexpr (sizeof group < sizeof(Vec<Wide>)) {
+      return to_double(group);
+    } else {
+      return group;
     }
   }
 
