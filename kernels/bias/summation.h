@@ -68,7 +68,7 @@ struct Summation {
     }
   }
 
-  static KERNELS_INLINE T narrow(const Scalar& total) {
+  static T narrow(const Scalar& total) {
     if constexpr (E::kIsHalf) {
       return float_to_half(splat(static_cast<float>(total.value())))[0];
     } else {
