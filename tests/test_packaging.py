@@ -1,0 +1,52 @@
+"""The source distribution builds a wheel, and the wheel works away from the checkout."""
+
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+
+from .python import ROOT
+
+SHIPPED = ("kernels", "kernelwatch", "benchmarks")
+
+
+def python(*arguments, **options):
+    result = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def test_a_wheel_from_the_source_distribution_runs_the_suite(tmp_path, monkeypatch):
+    source, site = tmp_path / "source", tmp_path / "site"
+    for folder in SHIPPED:
+        shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("*.so", "__pycache__"))
+    for name in ("setup.py", "pyproject.toml", "MANIFEST.in", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    monkeypatch.setenv("KERNELS_CXXFLAGS", "-O0")  # only to build quickly
+    python("-c", "from setuptools.build_meta import build_sdist; build_sdist('..')", cwd=source)
+    (archive,) = tmp_path.glob("*.tar.gz")
+    python(
+        "-m",
+        "pip",
+        "wheel",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-index",
+        "--no-cache-dir",
+        archive,
+        cwd=tmp_path,
+    )
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(site)
+        packed = set(wheel.namelist())
+
+    files = [path for folder in SHIPPED for path in (source / folder).rglob("*.*")]
+    needed = {str(path.relative_to(source)) for path in files if path.suffix not in (".cpp", ".h")}
+    assert {name.replace("benchmarks/", "kernelwatch/suite/") for name in needed} <= packed
+
+    shutil.rmtree(source)
+    monkeypatch.setenv("ASV_PYTHONPATH", str(site))
+    case = "BiasAddGrad.track_peak_memory.*32x32x32x128.*native"
+    python("-m", "kernelwatch", "bench", "-b", case, "--json", tmp_path / "run.json", cwd=site)
+    assert [case["status"] for case in json.loads((tmp_path / "run.json").read_text())["cases"]] == ["ok"]
