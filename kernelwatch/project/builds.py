@@ -9,6 +9,7 @@ import functools
 import json
 import logging
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -27,7 +28,7 @@ from .environment import environment_lock, last_lines
 
 # A commit, its parent and an anchor are in use at once, and asv's default keeps only two.
 _MIN_KEPT = 6
-_COMPILER_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS")
+_COMPILER_VARIABLE = re.compile(r"CC|CXX|(\w+_)?(C|CXX|CPP|LD|RUST)FLAGS")
 
 _MAKE_OVERLAY = """
 import site, sys, sysconfig, venv
@@ -104,7 +105,7 @@ class Builds:
     def _recipe(self) -> list[object]:
         """What, besides the commit, decides a build: two that differ here must not be compared."""
         env = self._env
-        flags = [os.environ.get(name) for name in _COMPILER_VARIABLES]
+        flags = {name: value for name, value in os.environ.items() if _COMPILER_VARIABLE.fullmatch(name)}
         return [env._repo_subdir, env._build_command, env._install_command, compiler_version(), flags]
 
     def _build(self, commit: str, home: Path) -> dict[str, str]:
