@@ -156,10 +156,10 @@ class Family:
         """A figure, and the lines that go under it."""
         if speedups := self.speedups:
             mean = math.exp(statistics.fmean(map(math.log, speedups)))
-            lines = [factor_text(mean), "the best peer's speed" + ", on average" * (len(speedups) > 1)]
+            lines = [factor_text(mean), "the best peer's speed"]
             if len(speedups) > 1:
                 spread = f"{factor_text(min(speedups))} to {factor_text(max(speedups))}"
-                lines.append(f"{spread} in {len(speedups)} cases")
+                lines.append(f"mean of {len(speedups)}: {spread}")
             return lines
         if shares := self.shares:
             return [
@@ -172,7 +172,7 @@ class Family:
 
 def families(site: Site, all_standings: list[Standing]) -> list[Family]:
     found: dict[str, Family] = {}
-    for benchmark in site.benchmarks:
+    for benchmark in sorted(site.benchmarks, key=lambda each: (each.family, each.unit != "seconds")):
         family = found.setdefault(benchmark.family, Family(benchmark.family))
         rows = []
         for standing in (all_standings[case.column] for case in benchmark.cases):

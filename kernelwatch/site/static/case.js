@@ -53,7 +53,7 @@ function chosenLines(view, benchmark, stored) {
 }
 
 function figuresTable(lines, benchmark) {
-  const columns = [["Newest", "value"], ["Rate", "rate"], ["Of limit", "share"], ["Against best peer", "peer"]]
+  const columns = [["Newest", "value"], ["Rate", "rate"], ["Of limit", "share"], ["Best peer", "peer"]]
     .filter(([, key]) => lines.some((line) => line.figures[key]));
   const alone = (line) => {
     const view = currentView();
@@ -78,7 +78,7 @@ function commitsTable(line, unit) {
   const rows = positions.slice(-LISTED_COMMITS).reverse().map((at) => {
     const commit = line.commits[at];
     const problem = problems.get(at);
-    const interval = Number.isFinite(line.high[at]) && `${formatValue(line.low[at], unit)} to ${formatValue(line.high[at], unit)}`;
+    const interval = Number.isFinite(line.high[at]) && `±${(50 * Math.log(line.high[at] / line.low[at])).toFixed(1)}%`;
     return element("tr", {},
       element("th", { scope: "row" }, commitLink(commit), ` ${commit.subject}`, problem && element("div", { class: "reason" }, problem.reason)),
       cell("Date", commit.date),

@@ -67,8 +67,8 @@ function comparisonTable(rows, testbed) {
   const sizes = rows.map((row) => Math.abs(Math.log(row.ratio))).filter(Number.isFinite);
   const reach = 1.1 * sizes.reduce((a, b) => Math.max(a, b), 0.1);
   const interval = (row) => Number.isFinite(row.low) && Number.isFinite(row.high) &&
-    element("span", { class: "muted small" }, ` ${ratioText(row.low)}–${ratioText(row.high)}`);
-  return table(["Case", "Base", "Head", "Head ÷ base", "", "Verdict"], rows.map((row) => element("tr", {},
+    element("span", { class: "muted small interval" }, ` ${ratioText(row.low)}–${ratioText(row.high)}`);
+  return table(["Case", "Base", "Head", "Head ÷ base", "Lower | higher", "Verdict"], rows.map((row) => element("tr", {},
     element("th", { scope: "row" },
       element("a", { href: `${row.link}&${new URLSearchParams({ machine: testbed.label })}` }, element("span", { class: "muted" }, `${row.family} `), row.title),
       row.reason && element("div", { class: "reason" }, row.reason)),
@@ -107,7 +107,7 @@ async function drawComparison(view) {
 
   const rows = compareCases(await loadCommit(testbed, base), await loadCommit(testbed, head));
   const count = (verdict) => rows.filter((row) => row.verdict === verdict).length;
-  const describe = (title, commit) => [element("dt", {}, title), element("dd", {}, commitLink(commit), ` ${commit.subject} `, element("span", { class: "muted small" }, commit.date))];
+  const describe = (title, commit) => [element("dt", {}, title), element("dd", {}, commitLink(commit), ` ${commit.subject} `, element("span", { class: "muted small date" }, commit.date))];
   refill(byId("sides"), [...describe("Base", commits[base]), ...describe("Head", commits[head])]);
   refill(byId("counts"), ORDER.filter((verdict) => verdict !== "one side" && count(verdict)).map((verdict) => badge(verdict, `${count(verdict)} ${verdict}`)));
   byId("command").textContent = `kernelwatch compare ${shown.base} ${shown.head}`;

@@ -73,7 +73,9 @@ async function drawHistory(container, lines, { unit, showRate, logarithmic, with
     .reduce((a, b) => Math.max(a, b), 0);
   const [divisor, unitName] = unitStep(largest, shownUnit);
   const used = new Set(lines.flatMap((line) => line.commits));
-  const commits = siteData.catalog.commits.filter((commit) => used.has(commit));
+  const all = siteData.catalog.commits.filter((commit) => used.has(commit));
+  const firstOf = (line) => line.commits[Math.min(present(line.measured)[0] ?? Infinity, present(line.level)[0] ?? Infinity, line.problems[0]?.[0] ?? Infinity)];
+  const commits = all.slice(Math.min(...lines.map((line) => all.indexOf(firstOf(line)))));
   const traces = [];
   const failures = [];
   const legend = [];
@@ -96,7 +98,7 @@ async function drawHistory(container, lines, { unit, showRate, logarithmic, with
       legend.push(legendItem(`${name} ${describe(mark.value)}`, mark.color, mark.dash));
     }
   }
-  const yaxis = valueAxis(unitName, traces.flatMap((trace) => trace.y), logarithmic);
+  const yaxis = valueAxis(shownUnit === "seconds" ? `time (${unitName})` : unitName, traces.flatMap((trace) => trace.y), logarithmic);
   if (failures.length) {
     traces.push({
       meta: "failed", mode: "markers", yaxis: "y2", x: failures.map(({ x }) => x), y: failures.map(() => 0.03),
