@@ -38,10 +38,11 @@ def make_history(folder: Path, commits: int, cases: int) -> History:
     shape = (commits, len(names))
     steps = np.where(random.random(shape) < 0.002, random.normal(0, 0.2, shape), 0)
     true = random.uniform(1e-3, 4e-3, len(names)) * np.exp(steps.cumsum(axis=0))
+    position = {commit: number for number, commit in enumerate(history.hashes)}
     for head in range(commits):
         measured = true[head] * np.exp(random.normal(0, 0.02) + random.normal(0, 0.02, len(names)))
         history.add_result(head, dict(zip(names, measured.tolist(), strict=True)))
-        for base in partners(range(head)[::-1]):
+        for base in map(position.__getitem__, partners(history.hashes[:head][::-1])):
             ratio = true[head] / true[base] * np.exp(random.normal(0, PAIR_ERROR, len(names)))
             _add_pair(history, base, head, names, true[base], ratio)
     peers = {name: (seconds, {"peer": 2 * seconds}) for name, seconds in zip(names, true[-1], strict=True)}

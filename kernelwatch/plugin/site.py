@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from asv import util
 from asv.benchmarks import Benchmarks
 from asv.commands.publish import Publish
 from asv.config import Config
@@ -13,7 +12,6 @@ from asv.graph import GraphSet
 from asv.publishing import OutputPublisher
 from asv.repo import Repo
 
-from ..errors import UsageError
 from ..project.settings import Settings
 from ..site.asv_results import empty_site, read_site
 from ..site.pages import write_site
@@ -27,10 +25,7 @@ def install() -> None:
 
 
 def _publish(publish: Callable, conf: Config, *arguments: Any, **options: Any) -> Any:
-    try:
-        declared_pictures(Settings.of(conf).pictures)  # a mistake in them is reported before the long part
-    except UsageError as error:
-        raise util.UserError(str(error)) from None
+    declared_pictures(Settings.of(conf).pictures)  # a mistake in them is reported before the long part
     results = Path(conf.results_dir)
     if any(path.name != "machine.json" for path in results.glob("*/*.json")):
         return publish(conf, *arguments, **options)
