@@ -14,6 +14,7 @@ from asv.config import Config
 from asv.console import log
 from asv.environment import Environment
 from asv.repo import Repo
+from asv.results import Results
 
 from ..measure.cases import Case, Failed, NotMeasured, Skipped, Suite
 from ..measure.worker import Worker
@@ -37,6 +38,7 @@ latest_outcomes: dict[str, Outcome] = {}
 
 def install() -> None:
     wrap(Benchmarks, "discover", _discover)
+    wrap(runner, "format_benchmark_result", _format_result)
     runner.get_spawner = lambda env, benchmark_dir, launch_method: Sampler(env, benchmark_dir)
     runner._run_benchmark_single_param = _run_case
 
@@ -182,6 +184,18 @@ def _run_case(
         return sampler.measure(benchmark, index, extra_params, profile)
     except KeyboardInterrupt:
         raise util.UserError("Interrupted.") from None
+
+
+def _format_result(format_grid: Callable, results: Results, benchmark: dict[str, Any]) -> tuple[str, str]:
+    """List the few cases that ran, where asv would hide them in a grid of n/a."""
+    status, grid = format_grid(results, benchmark)
+    name, params = benchmark["name"], benchmark["params"]
+    values = zip(case_names("", params), results.get_result_value(name, params), strict=True)
+    shown = {case: value for case, value in values if not util.is_nan(value)}
+    if not params or 2 * len(shown) >= math.prod(map(len, params)):
+        return status, grid
+    lines = [f"{case}: {util.human_value(value, benchmark['unit'])}" for case, value in shown.items()]
+    return status if shown else "n/a", "\n".join(lines)
 
 
 def _discover(

@@ -112,6 +112,12 @@ def test_work_is_kept_with_the_suite(ran):
     assert work_by_case(benchmarks)["suite.Reusable.time_call('absent')"] == {"flops": 6}
 
 
+def test_a_few_cases_of_a_large_grid_are_listed(make_scratch):
+    scratch = make_scratch(suite="def track_square(n): return n * n\ntrack_square.params = range(9)")
+    output = scratch.asv("run", "--quick", "--bench", r"\(3\)").stdout
+    assert "(3): 9" in output and "n/a" not in output
+
+
 def test_asvs_flags_reach_the_worker(scratch):
     flags = ["-a", "number=2", "-a", "repeat=4", "--record-samples", "--profile", "--parallel", "2"]
     scratch.asv("run", "--bench", SPIN, *flags, env=UNPAIRED)
