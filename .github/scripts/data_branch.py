@@ -1,0 +1,75 @@
+"""Keeps results on a branch of their own, without touching the checkout's HEAD or index."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+BRANCH = "benchmark-results"
+REMOTE = "origin"
+
+_REF = f"refs/heads/{BRANCH}"
+_PUSH_ATTEMPTS = 5
+
+
+def git(*arguments: str, cwd: Path | None = None, env: dict[str, str] | None = None) -> str:
+    environ = {**os.environ, **(env or {})}
+    return subprocess.check_output(["git", *arguments], cwd=cwd, env=environ, text=True).strip()
+
+
+def fetch() -> str | None:
+    """The branch's newest commit, or None if the remote has no such branch yet."""
+    if not git("ls-remote", REMOTE, _REF):
+        return None
+    git("fetch", "--quiet", REMOTE, _REF)
+    return git("rev-parse", "FETCH_HEAD")
+
+
+def files(commit: str | None) -> list[str]:
+    return git("ls-tree", "-r", "-z", "--name-only", commit).split("\0")[:-1] if commit else []
+
+
+def extract(commit: str | None, folder: Path) -> None:
+    """Lay the commit's files over whatever `folder` holds."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if commit:
+        with tempfile.TemporaryDirectory() as scratch:
+            env = _separate_index(folder, Path(scratch))
+            git("read-tree", commit, cwd=folder, env=env)
+            git("checkout-index", "--all", "--force", cwd=folder, env=env)
+
+
+def update(change: Callable[[Path], None], message: str) -> None:
+    """Push what `change` does to the branch's files. If another job pushes first, do it again on top."""
+    tip = fetch()
+    for attempts_left in reversed(range(_PUSH_ATTEMPTS)):
+        tree = _changed_tree(tip, change)
+        if tip and tree == git("rev-parse", f"{tip}^{{tree}}"):
+            return
+        commit = git("commit-tree", tree, "-m", message, *(["-p", tip] if tip else []))
+        try:
+            git("push", "--quiet", REMOTE, f"{commit}:{_REF}")
+            return
+        except subprocess.CalledProcessError:
+            parent, tip = tip, fetch()
+            if tip == parent or not attempts_left:
+                raise
+
+
+def _changed_tree(commit: str | None, change: Callable[[Path], None]) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "files")
+        extract(commit, folder)
+        change(folder)
+        env = _separate_index(folder, Path(scratch))
+        git("add", "--all", "--force", cwd=folder, env=env)
+        return git("write-tree", cwd=folder, env=env)
+
+
+def _separate_index(folder: Path, scratch: Path) -> dict[str, str]:
+    return {
+        "GIT_DIR": git("rev-parse", "--absolute-git-dir"),
+        "GIT_WORK_TREE": str(folder.absolute()),
+        "GIT_INDEX_FILE": str(scratch / "index"),
+    }
