@@ -117,7 +117,7 @@ def _cost(job: Job) -> float:
 
 def _discover(target: Target) -> Suite:
     try:
-        return target.discover(with_work=False)
+        return target.discover(all_work=False)
     except Failed as error:
         return Suite([], {target.suite.name: str(error)})
 
@@ -150,6 +150,8 @@ def _plan(
     # A module that neither build can import has no cases to carry its failure. It counts whatever the
     # patterns are, since nobody knows which cases it holds.
     for module, reason in suites["head"].errors.items():
+        if module in {case.name for case in suites["head"].cases}:
+            continue  # only its `work` is wrong, and times can be compared without it
         if not any(_holds(suites["head"], module, case) for case in suites["base"].cases):
             jobs.append(
                 Job(Measurement(module, "", head_problem=Problem("failed", reason), finished=True), {})

@@ -9,14 +9,16 @@ from typing import Self
 
 from ..verdict import Measurement, Pair, Problem, is_comparable, pair_change
 from .cases import Case, NotMeasured, Skipped
+from .placement import last_cpu
 from .worker import Calibration, Target, Worker
 
 SIDES = ("base", "head")
 # Sampling lasts as long as setting up did, within these limits: the bias of a process, which only a
 # fresh pair averages away, soon outweighs what further samples would gain.
-SHORTEST_SAMPLING_SECONDS = 0.12
-LONGEST_SAMPLING_SECONDS = 0.5
-MOST_BLOCKS = 16
+SHORTEST_SAMPLING_SECONDS = 0.25
+LONGEST_SAMPLING_SECONDS = 0.75
+FEWEST_BLOCKS = 4
+MOST_BLOCKS = 24
 # A call this long hardly gains from a warm-up, so its first timing is its sample.
 SLOW_CALL_SECONDS = 0.5
 # A process that has been this large may still be, and would crowd the next case.
@@ -115,13 +117,16 @@ class ProcessPair:
             s: found.number if found.number > 4 * fewest else fewest for s, found in calibrations.items()
         }
         samples: dict[str, list[float]] = {side: [] for side in calibrations}
-        for _ in range(MOST_BLOCKS):
-            order = self._shuffled_sides(job)
+        for blocks in range(1, MOST_BLOCKS + 1):
+            if not (order := self._shuffled_sides(job)):
+                break
+            # Cores differ in speed from moment to moment, most of all virtual ones, so a block stays on one.
+            cpu = last_cpu(self._workers[order[0]].process.pid)
             for side in order + order[::-1]:  # ABBA or BAAB, which cancels steady drift
                 if side in job.live_sides:
                     with self._noting_problems(job, side):
-                        samples[side].append(float(f"{self._workers[side].sample(numbers[side]):.5g}"))
-            if time.monotonic() - start >= seconds:
+                        samples[side].append(self._workers[side].sample(numbers[side], cpu))
+            if time.monotonic() - start >= (seconds if blocks >= FEWEST_BLOCKS else LONGEST_SAMPLING_SECONDS):
                 break
         return samples
 

@@ -17,6 +17,7 @@ from typing import Any
 GUARD_SCRIPT = 'read -r line; kill -s KILL -- "-$0"'
 LIVENESS_CHECK_SECONDS = 0.25
 OUTPUT_TAIL_BYTES = 8000
+PIPE_BYTES = 4096
 
 
 class ProcessEnded(Exception):
@@ -68,9 +69,13 @@ class GuardedProcess:
         if not self.is_alive:
             raise ProcessEnded("the process has already ended")
         self._output.truncate(0)
+        # Written first, so that the process wakes once; but only what fits the pipe while nobody reads it.
+        line = json.dumps(request).encode() + b"\n"
         with contextlib.suppress(BrokenPipeError):  # `receive` says how it died
-            os.write(self._requests, json.dumps(request).encode() + b"\n")
-        self._signal(signal.SIGCONT)
+            os.write(self._requests, line[:PIPE_BYTES])
+            self._signal(signal.SIGCONT)
+            if rest := line[PIPE_BYTES:]:
+                os.write(self._requests, rest)
 
     def receive(self, timeout: float) -> Any:
         """Wait for the reply, then suspend the process, so that its idle threads cannot spin."""
@@ -88,7 +93,7 @@ class GuardedProcess:
             elif waited >= timeout:
                 self.close()
                 raise ProcessEnded(f"timed out after {timeout:g} s")
-        self._signal(signal.SIGSTOP)
+        self._suspend()
         return json.loads(reply)
 
     def output(self) -> str:
@@ -104,6 +109,14 @@ class GuardedProcess:
         self.output()
         self.is_alive = False
         self._resources.close()
+
+    def _suspend(self) -> None:
+        """Return only once every thread has stopped: until then they would compete with the next sample."""
+        self._signal(signal.SIGSTOP)
+        _, status = os.waitpid(self._child.pid, os.WUNTRACED)
+        if not os.WIFSTOPPED(status):
+            self._child.returncode = os.waitstatus_to_exitcode(status)
+            raise self._ended()
 
     def _ended(self) -> ProcessEnded:
         with contextlib.suppress(subprocess.TimeoutExpired):

@@ -12,6 +12,8 @@ import sys
 if __name__ == "__main__" and not getattr(sys.flags, "safe_path", False):
     del sys.path[0]  # this file's neighbours must not shadow the project's modules
 
+import contextlib
+import cProfile
 import gc
 import importlib
 import itertools
@@ -35,8 +37,9 @@ from asv_runner.discovery import disc_benchmarks, get_benchmark_from_name
 
 CACHE_FILE = "cache.pickle"
 WARM_UP_SECONDS = 0.01
+SECOND_WARM_UP_BELOW_SECONDS = 0.05  # a first call may be slow for being the first
 # A call this short would notice that another process has just had the caches.
-LEAD_IN_BELOW_SECONDS = 0.005
+LEAD_IN_BELOW_SECONDS = 0.001
 
 
 class Skip(Exception):
@@ -176,11 +179,12 @@ class PreparedCase:
             costs.append((now - start) / number)  # with the set-ups between calls, if any
             if len(costs) == 1:
                 self.build_timer()  # the first call may be what starts the GPU
-            wanted = fixed or max(1, round(sample_seconds / min(costs)))
-            is_first_of_many = len(costs) == 1 and not fixed and costs[0] < 25 * sample_seconds
+            # A power of two, so that work done every 2**n calls falls equally often in each sample.
+            wanted = fixed or 2 ** max(0, round(math.log2(sample_seconds / min(costs))))
+            is_first_of_many = len(costs) == 1 and not fixed and costs[0] < SECOND_WARM_UP_BELOW_SECONDS
             if now >= warm_at and wanted <= 2 * number and not is_first_of_many:
                 break
-            number = min(wanted, 10 * number)
+            number = min(wanted, 16 * number)
         self.number = wanted
         self.lead_in = max(1, wanted // 4) if min(costs) < LEAD_IN_BELOW_SECONDS and not fixed else 0
         return {"number": wanted, "value": value}
@@ -194,7 +198,7 @@ class PreparedCase:
             value = self.time_calls(number or self.number)
         else:
             self.refresh()
-            value = self.benchmark.run(*self.arguments)
+            value = self.call() if self.is_peer else self.benchmark.run(*self.arguments)
             after_gpu(time.perf_counter)()
         if not math.isfinite(value):
             raise ValueError(f"the benchmark gave {value}, which is not a finite number")
@@ -211,8 +215,9 @@ def import_errors(package: str) -> Iterator[tuple[str, str]]:
         yield from import_errors(found.name)
 
 
-def describe_cases(benchmark: Any, with_work: bool, errors: dict[str, str]) -> Iterator[dict[str, Any]]:
-    work = attribute(benchmark, "work") if with_work and benchmark.type == "time" else None
+def describe_cases(benchmark: Any, all_work: bool, errors: dict[str, str]) -> Iterator[dict[str, Any]]:
+    setup_once = bool(attribute(benchmark, "setup_once"))
+    work = attribute(benchmark, "work") if benchmark.type == "time" and (setup_once or all_work) else None
     choices = zip(itertools.product(*benchmark.params), itertools.product(*benchmark._params))  # noqa: B905
     for index, (labels, values) in enumerate(choices):
         name = f"{benchmark.name}({', '.join(labels)})" if labels else benchmark.name
@@ -229,7 +234,7 @@ def describe_cases(benchmark: Any, with_work: bool, errors: dict[str, str]) -> I
             "type": benchmark.type,
             "unit": benchmark.unit,
             "timeout": benchmark.timeout,
-            "setup_once": bool(attribute(benchmark, "setup_once")),
+            "setup_once": setup_once,
             "cache_key": benchmark.setup_cache_key,
             "cache_timeout": benchmark.setup_cache_timeout,
             "work": counts,
@@ -246,10 +251,10 @@ class Requests:
         self.suite = suite
         update_sys_path(suite)
 
-    def discover(self, with_work: bool) -> dict[str, Any]:
+    def discover(self, all_work: bool) -> dict[str, Any]:
         errors = dict(import_errors(os.path.basename(self.suite)))
         benchmarks = disc_benchmarks(self.suite, ignore_import_errors=True)
-        cases = [case for benchmark in benchmarks for case in describe_cases(benchmark, with_work, errors)]
+        cases = [case for benchmark in benchmarks for case in describe_cases(benchmark, all_work, errors)]
         return {"cases": cases, "errors": errors}
 
     def fill_cache(self, benchmark: str, folder: str) -> None:
@@ -279,8 +284,17 @@ class Requests:
     def calibrate(self, sample_seconds: float) -> dict[str, Any]:
         return self.case.calibrate(sample_seconds)
 
-    def sample(self, number: int | None) -> float:
+    def sample(self, number: int | None, affinities: list[tuple[int, list[int]]]) -> float:
+        for thread, cpus in affinities:  # the parent confined them only for waking up
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(thread, cpus)
         return self.case.sample(number)
+
+    def profile(self, path: str) -> None:
+        self.case.refresh()
+        profiler = cProfile.Profile()
+        profiler.runcall(self.case.call, *self.case.arguments)
+        profiler.dump_stats(path)
 
     def release(self) -> int:
         self.case.tear_down()

@@ -9,12 +9,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from ..limits import Work, assumed_limits, did_no_work
 from .cases import Case, Failed, NotMeasured, PeerMissing, Skipped, Suite
+from .placement import confine_threads
 from .process import GuardedProcess, ProcessEnded
 
 WORKER_SCRIPT = Path(__file__).with_name("standalone_worker.py")
 DEFAULT_TIMEOUT = 60.0  # asv's
-SAMPLE_SECONDS = 0.002  # shorter than a scheduler's time slice, so that most samples run undisturbed
+SAMPLE_SECONDS = 0.001  # shorter than a scheduler's time slice, so that most samples run undisturbed
 MAX_REASON_LENGTH = 300
 _ERRORS = {"skipped": Skipped, "missing": PeerMissing, "failed": Failed}
 _FOLDERS_OF_A_PATH = re.compile(r"(?<![\w./])/(?:[^\s/'\"]+/)+")
@@ -65,10 +67,14 @@ class Target:
         paths = [self.install, self.env.get("PYTHONPATH"), env.get("ASV_PYTHONPATH")]
         return env | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
-    def discover(self, with_work: bool = True) -> Suite:
-        """List the suite's cases. Raises `Failed` if it cannot be read at all."""
+    def discover(self, all_work: bool = True) -> Suite:
+        """List the suite's cases. Raises `Failed` if it cannot be read at all.
+
+        Without `all_work`, only classes that declare `setup_once` are asked for their `work`: in a suite that
+        knows nothing of our conventions, a method of that name may do anything.
+        """
         with Worker(self) as worker:
-            found = worker.request("discover", with_work=with_work)
+            found = worker.request("discover", all_work=all_work)
         errors = {name: one_line(reason) for name, reason in found["errors"].items()}
         return Suite([Case(**fields) for fields in found["cases"]], errors)
 
@@ -105,6 +111,7 @@ class Worker:
     def __init__(self, target: Target) -> None:
         self.target = target
         self.timeout = target.default_timeout
+        self._work: Work | None = None
         self._folder = target.new_folder()
         command = [target.python, str(WORKER_SCRIPT), str(target.suite), target.install]
         self.process = GuardedProcess(command, target.environment(), self._folder)
@@ -144,6 +151,7 @@ class Worker:
     ) -> None:
         """The first half of `prepare`, so that several workers can set up at once. `wait` is the second."""
         self.timeout = case.timeout or self.target.default_timeout
+        self._work = case.work
         self._send(
             "prepare",
             benchmark=case.benchmark,
@@ -167,11 +175,20 @@ class Worker:
 
     def calibrate(self, sample_seconds: float = SAMPLE_SECONDS) -> Calibration:
         """Warm up, and choose the number of calls in a sample."""
-        return Calibration(**self.request("calibrate", sample_seconds=sample_seconds))
+        found = Calibration(**self.request("calibrate", sample_seconds=sample_seconds))
+        if work := self._work:
+            fastest = assumed_limits(str(work.get("device")), os.cpu_count() or 1)
+            if did_no_work(work, found.value, fastest):
+                raise Failed("did no work: its rate is far beyond any hardware")
+        return found
 
-    def sample(self, number: int | None = None) -> float:
-        """Seconds per call over `number` calls (by default, as calibrated), or the tracked value."""
-        return self.request("sample", number=number)
+    def sample(self, number: int | None = None, cpu: int | None = None) -> float:
+        """Seconds per call over `number` calls (by default, as calibrated), or the tracked value.
+
+        The main thread wakes on `cpu` and the others elsewhere. None is held there during the sample.
+        """
+        affinities = [] if cpu is None else confine_threads(self.process.pid, cpu)
+        return self.request("sample", number=number, affinities=affinities)
 
     def release(self) -> int:
         """Run `teardown` and free the case. Returns the most bytes that the process has ever held."""

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from kernelwatch.measure import pairing
 from kernelwatch.measure.paired_run import PairedRun
 from kernelwatch.measure.pairing import ProcessPair
 from kernelwatch.verdict import Measurement, Pair, judge_all
@@ -59,7 +60,9 @@ NEW = 1
 
 
 @pytest.fixture
-def builds(tmp_path):
+def builds(tmp_path, monkeypatch):
+    monkeypatch.setattr(pairing, "MOST_BLOCKS", 4)  # the made-up clock has no noise to average
+
     def make(**modules):
         suite = write_suite(tmp_path, **modules)
         return target_with_library(suite, "base", BASE), target_with_library(suite, "head", HEAD)

@@ -1,7 +1,9 @@
 """The worker against asv's conventions and ours. Benchmarks read a made-up clock, so times are exact."""
 
+import os
 import signal
 import sys
+from dataclasses import replace
 from pathlib import Path
 from subprocess import PIPE, Popen
 
@@ -9,11 +11,12 @@ import pytest
 
 from kernelwatch.errors import UsageError
 from kernelwatch.measure import Failed, PeerMissing, Skipped, Target, Worker, select
+from kernelwatch.measure.placement import last_cpu
 
 from .suites import is_running, state_of, target_with_library, wait_until, write_suite
 
 SUITE = """
-import collections, os, pathlib, signal, subprocess, sys, time, types
+import collections, os, pathlib, signal, subprocess, sys, threading, time, types
 from asv_runner.benchmarks.mark import SkipNotImplemented, skip_for_params
 
 Work = collections.namedtuple("Work", "flops device")
@@ -64,13 +67,17 @@ class Grid:
     version = 7
     setup_once = True
     peers = {"time_it": {"busy": lambda *params: lambda: note(params[0]), "absent": absent_peer,
-                         "unsuited": unsuited_peer}}
+                         "unsuited": unsuited_peer},
+             "track_it": {"busy": lambda size, other: lambda: 10 * size}}
 
     def setup(self, size, other):
         note("setup")
 
     def time_it(self, size, other):
-        pass
+        spend(1e-6)
+
+    def track_it(self, size, other):
+        return size
 
     def work(self, size, other):
         return Work(10 * size, "cpu")
@@ -116,6 +123,11 @@ def track_hang():
 
 def track_child():
     return subprocess.Popen(["sleep", "600"]).pid
+
+def track_cpus():
+    thread = threading.Thread(target=time.sleep, args=[600], daemon=True)
+    thread.start()
+    return min(len(os.sched_getaffinity(int(tid))) for tid in os.listdir("/proc/self/task"))
 
 def timeraw_import():
     return "import library; assert library.NAME == 'installed'"
@@ -168,7 +180,7 @@ def events(folder):
 
 
 def test_discovery_names_cases_as_asv_does_and_survives_a_broken_module(suite):
-    grid = select(suite.cases, [r"Grid.*\(2, "])
+    grid = select(suite.cases, [r"Grid.time_it\(2, "])
     assert [case.name.partition("(")[2] for case in grid] == [
         "2, 'a, b')",
         "2, None)",
@@ -199,9 +211,20 @@ def test_a_reusable_set_up_runs_once(worker, case, tmp_path):
     assert events(tmp_path) == ["setup", *["call"] * 4, "teardown"]
 
 
-def test_short_calls_are_looped(worker, case):
+def test_short_calls_are_looped_a_power_of_two_times(worker, case):
     worker.prepare(case["Grid.time_it(1, None)"])
-    assert worker.calibrate(sample_seconds=0.05).number > 1
+    assert worker.calibrate(sample_seconds=0.05).number in [2**n for n in range(1, 30)]
+
+
+def test_a_call_too_quick_for_its_work_fails(worker, case):
+    worker.prepare(replace(case["Grid.time_it(1, None)"], work={"flops": 1e20, "device": "cpu"}))
+    with pytest.raises(Failed, match="did no work"):
+        worker.calibrate()
+
+
+def test_a_peer_of_a_tracker_gives_its_own_value(worker, case):
+    worker.prepare(case["Grid.track_it(2, None)"], "busy")
+    assert worker.sample() == 20
 
 
 def test_a_peer_takes_the_place_of_set_up_and_call(worker, case, tmp_path):
@@ -253,6 +276,19 @@ def test_a_hang_is_ended(worker, case):
     assert not is_running(worker.process.pid)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux places threads")
+def test_threads_are_placed_for_waking_and_free_again_during_the_sample(worker, case):
+    worker.prepare(case["track_cpus"])
+    for _ in range(2):
+        assert worker.sample(cpu=last_cpu(worker.process.pid)) == len(os.sched_getaffinity(0))
+
+
+def test_a_request_larger_than_a_pipe_reaches_a_suspended_worker(worker, case):
+    for _ in range(2):
+        worker.prepare(case["Grid.track_it(2, None)"], attributes={"note": "x" * 200_000})
+    assert worker.sample() == 2
+
+
 def test_the_clock_waits_for_the_gpu_before_and_after_a_sample(worker, case):
     worker.prepare(case["Gpu.time_launch"])
     assert worker.sample(2) == 7
@@ -291,7 +327,8 @@ def test_an_idle_worker_is_suspended_and_dies_with_its_children_when_its_parent_
     with Popen(command, stdout=PIPE, text=True, cwd=Path(__file__).parents[2]) as parent:
         try:
             worker, child = map(int, parent.stdout.readline().split())
-            wait_until(lambda: state_of(worker) == state_of(child) == "T")
+            assert state_of(worker) == "T"
+            wait_until(lambda: state_of(child) == "T")
         finally:
             parent.send_signal(signal.SIGKILL)
     wait_until(lambda: not is_running(worker) and not is_running(child))
