@@ -54,7 +54,7 @@ def combine(changes: Sequence[float], error_rate: float) -> Estimate:
     if count == 1:
         return Estimate(changes[0], math.inf, 0, 1)
     # Only pairs that can be spared are trimmed, or the rest could agree by luck.
-    trimmed = max(0, min(int(TRIMMED_SHARE * count), (count - enough_pairs(error_rate)) // 3))
+    trimmed = max(0, min(int(TRIMMED_SHARE * count), (count - enough_pairs(error_rate)) // 2))
     kept = sorted(changes)[trimmed : count - trimmed]
     winsorized = [kept[0]] * trimmed + kept + [kept[-1]] * trimmed
     centre = statistics.fmean(winsorized)

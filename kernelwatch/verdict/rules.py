@@ -10,11 +10,13 @@ from typing import Self
 from .intervals import FEW_PAIRS_HALF_WIDTH, Estimate, combine, enough_pairs, half_width, pair_change
 from .samples import DEFAULT_THRESHOLD, Measurement, Pair
 
-# The chance that a run on unchanged code flags anything is at most the sum of these two.
-FINAL_ERROR_RATE = 0.03
-EARLY_STOP_ERROR_RATE = 0.01
+# The chance that a run on unchanged code flags anything is the sum of these two. They add up to half of
+# the promised one in twenty, since a trimmed mean's interval is only approximate this far into its tails.
+FINAL_ERROR_RATE = 0.02
+EARLY_STOP_ERROR_RATE = 0.005
 SAME_WITHIN_THRESHOLDS = 2.5
 SETTLED_WITHIN_THRESHOLDS = 1.25
+MISS_RATE = 0.05
 NINETIETH_PERCENTILE = statistics.NormalDist().inv_cdf(0.9)
 # An interval that spans more than this factor either way says nothing, and is left out.
 WIDEST_INTERVAL = math.log(1000)
@@ -89,13 +91,15 @@ class Rule:
             return True  # a tracked value that repeats exactly
         if count < self.enough_pairs:
             return False
-        found, margin = self._interval(changes)
+        found = combine(changes, self.error_rate)
         size, threshold = abs(found.change), math.log1p(self.threshold)
         if size <= threshold:
-            return size + margin <= SETTLED_WITHIN_THRESHOLDS * threshold
+            # Stopping here can only miss a change, so one just past the threshold need only be unlikely.
+            is_small = size + half_width(found, MISS_RATE) <= SETTLED_WITHIN_THRESHOLDS * threshold
+            return is_small and self.decide(changes)[0] is Verdict.SAME
         this_look = EARLY_STOP_ERROR_RATE / self.cases * self.enough_pairs / (count * (count + 1))
         # An estimate that has only just passed the threshold may yet fall back.
-        return size > half_width(found, this_look) and size - 2 * found.standard_error > threshold
+        return size > half_width(found, this_look) and size - found.standard_error > threshold
 
     def resolution(self, changes: Sequence[float]) -> float:
         """The log ratio that as many pairs, as noisy as these, would flag nine times in ten."""

@@ -1,0 +1,101 @@
+import json
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+from kernelwatch.comparison import Comparison
+from kernelwatch.report import as_json, as_markdown, print_comparison
+from kernelwatch.verdict import Measurement, Pair, Problem
+
+HOSTILE = "x('[red]a|b[/red] `` <img src=x> @someone *c* \\| \x1b[2J\n:smile:')"
+SKIP = Problem("skipped", "no GPU")
+
+
+def case(name, ratio, pairs=10, unit="seconds"):
+    return Measurement(name, "1", unit, [Pair([0.002], [0.002 * ratio])] * pairs)
+
+
+CASES = {
+    "same": case("a", 1.0),
+    "faster": case("b", 0.5),
+    "slower": case("c", 1.1),
+    "much slower": case("d", 3.0),
+    "inconclusive": case("e", 1.2, pairs=1),
+    "lost": Measurement("f", "1", pairs=[Pair([3e-6], [])], head_problem=SKIP),
+    "skipped": Measurement("g", "1", base_problem=SKIP, head_problem=SKIP),
+}
+
+
+def comparison_of(*measurements, **fields):
+    return Comparison("a" * 40, "b" * 40, "machine", list(measurements), **fields)
+
+
+@pytest.mark.parametrize(
+    ("kinds", "status"),
+    [
+        (["same", "faster", "inconclusive", "skipped"], 0),
+        (["same", "slower"], 1),
+        (["slower", "lost"], 3),
+        (["skipped"], 3),
+        ([], 3),
+    ],
+)
+def test_exit_codes(kinds, status):
+    assert comparison_of(*map(CASES.get, kinds)).exit_code == status
+
+
+@pytest.mark.parametrize(
+    ("options", "order"),
+    [
+        ({}, "fdcbea"),
+        ({"only_changed": True}, "fdcb"),
+        ({"sort": "name"}, "abcdef"),
+        ({"sort": "ratio"}, "decabf"),
+        ({"sort": "name", "split": True}, "fcdbea"),
+    ],
+)
+def test_the_tables_order(options, order, capsys):
+    print_comparison(comparison_of(*CASES.values()), **options)
+    last_words = [line.rpartition(" ")[2] for line in capsys.readouterr().out.splitlines()]
+    assert "".join(word for word in last_words if len(word) == 1) == order
+
+
+def test_the_table_has_units_and_reasons(capsys):
+    print_comparison(comparison_of(*CASES.values()))
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert "slower 3.000 3.000–3.000 2.00 ms 6.00 ms 10 d" in lines
+    assert "inconclusive 1.200 2.00 ms 2.40 ms 1 e" in lines
+    assert lines[lines.index("lost 3.00 µs f") + 1] == "no GPU"
+    assert "1 case skipped: no GPU" in lines
+
+
+def test_json_gives_seconds_only_for_times():
+    size, time = json.loads(
+        as_json(comparison_of(case("time", 2.0, pairs=1), case("size", 2, unit="bytes")))
+    )["cases"]
+    assert (time["low"], time["high"], time["head_seconds"]) == (None, None, pytest.approx(0.004))
+    assert (size["head_seconds"], size["head_value"], size["unit"]) == (None, 0.004, "bytes")
+
+
+def test_a_benchmarks_text_stays_text(capsys):
+    failed = Measurement("failed", "1", head_problem=Problem("failed", HOSTILE))
+    comparison = comparison_of(case(HOSTILE, 2.0, unit=HOSTILE), failed, outputs={"failed": HOSTILE})
+    spelled_out = HOSTILE.replace("\x1b", r"\x1b").replace("\n", r"\n")
+
+    print_comparison(comparison)
+    printed = capsys.readouterr()
+    assert printed.out.count(spelled_out) == 4
+    assert "\x1b" not in printed.out + printed.err
+
+    html = MarkdownIt("commonmark").enable("table").render(as_markdown(comparison))
+    page = ElementTree.fromstring(f"<body>{html.replace('<br>', '')}</body>")
+    assert sum(spelled_out in code.text for code in page.iter("code")) == 4
+
+
+def test_markdown_fits_a_comment_and_says_what_it_left_out():
+    cases = [case(f"{'long.' * 20}{index}", 1 + index % 2) for index in range(1000)]
+    markdown = as_markdown(comparison_of(*cases))
+    assert len(markdown) < 65_536
+    assert markdown.startswith("### Benchmarks: 500 slower, 500 same")
+    assert markdown.count(" more.") == 2

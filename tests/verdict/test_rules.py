@@ -1,0 +1,100 @@
+import json
+import math
+from dataclasses import asdict
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from kernelwatch.verdict import Measurement, Pair, Problem, Rule, estimate, judge, judge_all
+
+SKIP, FAILURE = Problem("skipped", "no GPU"), Problem("failed", "crashed")
+
+
+def measured(ratios, **fields):
+    return Measurement("case", "1", pairs=[Pair([2.0], [2.0 * ratio]) for ratio in ratios], **fields)
+
+
+def around(centre, spread, pairs=10):
+    return measured([centre * math.exp(spread * (-1) ** index) for index in range(pairs)])
+
+
+@pytest.mark.parametrize(
+    ("measurement", "verdict"),
+    [
+        (around(1.03, 0.005), "slower"),
+        (around(0.97, 0.005), "faster"),
+        (around(1.015, 0.001), "same"),  # certain, but below the threshold
+        (around(1.0, 0.1), "inconclusive"),
+        (around(1.05, 0.1), "inconclusive"),
+        (around(1.05, 0.0001, pairs=2), "inconclusive"),  # two pairs may agree by luck
+        (around(2.0, 0.0001, pairs=2), "slower"),
+        (around(9.0, 0, pairs=1), "inconclusive"),
+    ],
+)
+def test_verdicts(measurement, verdict):
+    found = judge(measurement, Rule())
+    assert found.verdict == verdict
+    assert found.head_value / found.base_value == pytest.approx(found.ratio)
+
+
+def test_the_interval_is_students_at_the_runs_share_of_the_error_rate():
+    ratios = [1.1, 1.13, 1.08, 1.12, 1.09]
+    found = judge_all(
+        [measured(ratios)] * 3 + [Measurement("other", "1", base_problem=SKIP, head_problem=SKIP)]
+    )[0]
+    expected = stats.ttest_1samp(list(map(math.log, ratios)), 0).confidence_interval(1 - 0.02 / 3)
+    assert (math.log(found.low), math.log(found.high)) == pytest.approx(tuple(expected))
+
+
+def test_with_pairs_to_spare_the_mean_is_trimmed():
+    changes = [0.01 * index for index in range(18)] + [3.0, -2.0]
+    found = estimate(measured(map(math.exp, changes)).pairs)
+    assert found.change == pytest.approx(stats.trim_mean(changes, 0.2))
+    assert found.standard_error == pytest.approx(stats.mstats.trimmed_stde(changes, (0.2, 0.2)), rel=0.03)
+
+
+@given(st.lists(st.floats(0.2, 5), min_size=1, max_size=30))
+def test_swapping_the_builds_inverts_the_ratio_and_the_verdict(ratios):
+    forward = measured(ratios)
+    backward = Measurement("case", "1", pairs=[Pair(pair.head, pair.base) for pair in forward.pairs])
+    there, back = judge_all([forward, backward])
+    assert there.ratio * back.ratio == pytest.approx(1)
+    assert back.verdict == {"slower": "faster", "faster": "slower"}.get(there.verdict, there.verdict)
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "verdict", "ratio"),
+    [
+        (0, 0, "same", 1),
+        (-3, -3, "same", 1),
+        (0, 5, "slower", None),
+        (5, 0, "faster", None),
+        (-2, -1, "slower", None),
+    ],
+)
+def test_tracked_values_may_be_zero_or_negative(base, head, verdict, ratio):
+    found = judge(Measurement("case", "1", "bytes", [Pair([base], [head])] * 5), Rule())
+    assert (found.verdict, found.ratio, found.base_value, found.head_value) == (verdict, ratio, base, head)
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "earlier_pairs", "verdict"),
+    [
+        (None, FAILURE, 0, "failed"),
+        (None, FAILURE, 9, "failed"),
+        (FAILURE, None, 9, "failed"),
+        (FAILURE, FAILURE, 0, "failed"),
+        (None, SKIP, 0, "lost"),
+        (SKIP, None, 0, "new"),
+        (FAILURE, None, 0, "new"),
+        (SKIP, SKIP, 0, "skipped"),
+        (None, None, 0, "inconclusive"),
+    ],
+)
+def test_problems_outrank_samples_and_survive_json(base, head, earlier_pairs, verdict):
+    measurement = measured([0.5] * earlier_pairs, base_problem=base, head_problem=head)
+    found = judge(Measurement.from_dict(json.loads(json.dumps(asdict(measurement)))), Rule())
+    assert (found.verdict, found.ratio) == (verdict, None)
+    assert found.reason
