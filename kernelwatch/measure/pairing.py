@@ -48,9 +48,9 @@ class Job:
 
     @property
     def process_group(self) -> str:
-        """Cases in one group may follow each other in a process. Others get a fresh one, as under asv."""
+        """A module's `setup_once` timings follow each other in a process. Others get their own, as in asv."""
         may_share = self.case.setup_once and self.case.type == "time"
-        return self.case.benchmark.rpartition(".")[0] if may_share else self.case.name
+        return self.case.benchmark.rsplit(".", 2)[0] if may_share else self.case.name
 
 
 class ProcessPair:

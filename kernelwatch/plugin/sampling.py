@@ -57,7 +57,7 @@ class Sampler:
 
     def preimport(self) -> tuple[bool, str]:
         try:
-            self._suite = self._target.discover(with_work=False)
+            self._suite = self._target.discover(all_work=False)
         except Failed as error:
             self._suite = Suite([], {"": str(error)})
         return True, ""

@@ -4,6 +4,7 @@ The unit of evidence is a pair of processes, not a sample: each process carries 
 (where its memory and code happened to land) that no number of samples averages away.
 """
 
+import itertools
 import math
 import statistics
 from collections.abc import Sequence
@@ -39,9 +40,16 @@ def pair_change(pair: Pair) -> float:
     return statistics.median(map(sample_change, pair.base, pair.head))
 
 
+def _chance_of_agreeing(pairs: int, exceptions: int) -> float:
+    """A bound on how often all but a few pairs lean the same way, if processes fall into two modes.
+
+    At most one pair in four has its base in the fast mode and its head in the slow one, and vice versa.
+    """
+    return 2 * math.comb(pairs, exceptions) / 4 ** (pairs - exceptions)
+
+
 def enough_pairs(error_rate: float) -> int:
-    """With two modes, all bases land in one and all heads in the other in at most 2 of 4**pairs runs."""
-    return math.ceil(math.log(2 / error_rate, 4))
+    return next(pairs for pairs in itertools.count(2) if _chance_of_agreeing(pairs, 0) <= error_rate)
 
 
 def estimate(pairs: Sequence[Pair], error_rate: float = 0.05) -> Estimate:
@@ -54,7 +62,9 @@ def combine(changes: Sequence[float], error_rate: float) -> Estimate:
     if count == 1:
         return Estimate(changes[0], math.inf, 0, 1)
     # Only pairs that can be spared are trimmed, or the rest could agree by luck.
-    trimmed = max(0, min(int(TRIMMED_SHARE * count), (count - enough_pairs(error_rate)) // 2))
+    trimmed = int(TRIMMED_SHARE * count)
+    while trimmed and _chance_of_agreeing(count, trimmed) > error_rate / 4:
+        trimmed -= 1
     kept = sorted(changes)[trimmed : count - trimmed]
     winsorized = [kept[0]] * trimmed + kept + [kept[-1]] * trimmed
     centre = statistics.fmean(winsorized)

@@ -93,7 +93,7 @@ def test_every_case_gets_its_verdict_whatever_happens_to_the_others(builds):
     }
     assert found["slower"].ratio == pytest.approx(1.03)
     assert found["wrong"].reason == "check_answer: AssertionError: 2 + 2 is not 5"
-    assert found["added"].head_value == found["crash"].base_value == pytest.approx(0.01)
+    assert (found["added"].head_value, found["crash"].base_value) == pytest.approx((0.01, 0.01))
 
 
 def test_samples_alternate_in_random_mirrored_blocks_and_each_pair_is_fresh(builds):

@@ -11,7 +11,7 @@ FLAGS = (Verdict.SLOWER, Verdict.FASTER)
 # Each gives the lasting bias of a process, as a log ratio. Most are so large that the threshold is no help.
 BIASES = {
     "normal": lambda chance, shape: chance.normal(0, 0.1, shape),
-    "heavy tails": lambda chance, shape: 0.05 * chance.standard_t(1.5, shape),
+    "heavy tails": lambda chance, shape: np.clip(0.05 * chance.standard_t(1.5, shape), -20, 20),
     "skewed": lambda chance, shape: chance.exponential(0.1, shape),
     "two modes": lambda chance, shape: 0.15 * chance.integers(0, 2, shape) + chance.normal(0, 0.002, shape),
     "rare stalls": lambda chance, shape: 3.0 * (chance.random(shape) < 0.05) + chance.normal(0, 0.03, shape),
