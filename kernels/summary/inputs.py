@@ -19,6 +19,8 @@ def as_tags(tags: Any) -> np.ndarray:
 
 
 def as_values(values: Any) -> np.ndarray:
+    if getattr(values, "requires_grad", False):  # a PyTorch loss, which DLPack would refuse
+        values = values.detach()
     array = as_array("values", values)
     if is_device(array):
         array = array.get()

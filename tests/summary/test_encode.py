@@ -1,5 +1,7 @@
 import struct
+import sys
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -42,6 +44,21 @@ def test_plain_python_scalars(encode):
 def test_overflow_gives_infinity_whatever_errstate_says(encode):
     with np.errstate(all="raise"):
         assert encode("a", -1e300).endswith(struct.pack("<f", -np.inf))
+
+
+def test_device_values_are_copied_to_the_host(encode, monkeypatch):
+    class DeviceArray:  # a stand-in for CuPy's, which needs a GPU
+        def get(self):
+            return np.array([1.5, -3])
+
+    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(ndarray=DeviceArray))
+    assert encode(["a", "b"], DeviceArray()) == encode(["a", "b"], [1.5, -3])
+
+
+def test_a_pytorch_loss_needs_no_detach():
+    torch = pytest.importorskip("torch")
+    loss = torch.ones(3, requires_grad=True).sum()
+    assert scalar_summary("loss", loss) == scalar_summary("loss", 3)
 
 
 def test_bfloat16_values(encode):
