@@ -29,7 +29,7 @@ __device__ inline Half to_half(double value) {
   return result;
 }
 
-// Starts to copy `Bytes` aligned bytes from global to shared memory, or zeros unless `valid`.
+// Starts to copy `Bytes` aligned bytes from global to shared memory, or zeros without a read unless `valid`.
 template <int Bytes>
 __device__ inline void start_copy(void* shared, const void* global, bool valid) {
 #if __CUDA_ARCH__ >= 800

@@ -35,8 +35,8 @@ class TileProduct {
   static constexpr int kCapacity = 48 * 1024 / sizeof(T);  // what a block may have without opting in
   static constexpr int kStages = at_most(5, kCapacity / kStageSize);
   static constexpr int kPlanes = kSlices * Rows * Columns <= kCapacity ? kSlices : kSlices / 2;
-  static constexpr int kCopies = ((Rows + Columns) * kPacks + kThreads - 1) / kThreads;
-  static_assert(kStages >= 3 && kPlanes * Rows * Columns <= kCapacity && Rows * kPacks % kWarp == 0);
+  static constexpr int kCopies = (Rows + Columns) * kPacks / kThreads;
+  static_assert(kStages >= 3 && kPlanes * Rows * Columns <= kCapacity && (Rows + Columns) * kPacks % kThreads == 0);
 
  public:
   struct alignas(kPackBytes) Memory {
@@ -54,25 +54,27 @@ class TileProduct {
     if (!first.a) first = second, second.a = nullptr;
     const int chunks = (depth_ + kDepth - 1) / kDepth;
     const int total = chunks * ((first.a != nullptr) + (second.a != nullptr));
-    Index offsets[kCopies];
-    locate_rows(offsets);
+    Cursor cursor;
     const auto fetch = [&](int chunk, int stage) {
       if (chunk < total) {
-        const bool is_first = chunk < chunks;
-        start_stage(is_first ? first : second, offsets, (is_first ? chunk : chunk - chunks) * kDepth, stage);
+        if (chunk == 0 || chunk == chunks) cursor = start_of(chunk == 0 ? first : second);
+        start_stage(cursor, shared_ + stage);
       }
       commit_copies();  // even if empty, so that counting groups stays right
     };
 
     T sums[Side][Side] = {};
 #pragma unroll 1
-    for (int chunk = 0; chunk < kStages - 1; ++chunk) fetch(chunk, chunk);
+    for (int chunk = 0; chunk < kStages - 1; ++chunk) fetch(chunk, chunk * kStageSize);
+    int stage = 0, spent_stage = (kStages - 1) * kStageSize;
 #pragma unroll 1
     for (int chunk = 0; chunk < total; ++chunk) {
       await_copies<kStages - 2>();
-      __syncthreads();  // this chunk has arrived, and all have finished with the stage that is refilled next
-      fetch(chunk + kStages - 1, (chunk + kStages - 1) % kStages);
-      multiply(shared_ + chunk % kStages * kStageSize, sums);
+      __syncthreads();  // this chunk has arrived, and all have finished with the one before
+      fetch(chunk + kStages - 1, spent_stage);
+      multiply(shared_ + stage, sums);
+      spent_stage = stage;
+      stage = stage == (kStages - 1) * kStageSize ? 0 : stage + kStageSize;
     }
     publish(sums);
   }
@@ -88,42 +90,43 @@ class TileProduct {
   }
 
  private:
-  // A stage holds the tile's rows of `a`, then its rows of `b`. Which of them this thread's n-th copy fills:
+  // A stage holds the tile's rows of `a`, then its rows of `b`. Where this thread's n-th copy goes in it:
   __device__ static int stage_row(int copy) { return (copy * kThreads + int(threadIdx.x)) / kPacks; }
+  __device__ static int copied_column() { return threadIdx.x % kPacks * kWidth; }
 
-  // Where each copy's row starts in its operand, or -1 past the operand's edge.
-  __device__ void locate_rows(Index (&offsets)[kCopies]) const {
+  // Where this thread's next copies come from, and how much of the depth is left from there.
+  struct Cursor {
+    const T* from[kCopies];
+    int left;
+  };
+
+  // Past an operand's edge its last row is read again, to sums that nobody uses.
+  __device__ Cursor start_of(Term<T> term) const {
+    Cursor cursor;
+    cursor.left = depth_ - copied_column();
 #pragma unroll
     for (int copy = 0; copy < kCopies; ++copy) {
       const int row = stage_row(copy), column = row - Rows;
-      if (row < Rows) {
-        offsets[copy] = first_row() + row < batch_ ? Index{first_row() + row} * depth_ : -1;
-      } else {
-        const int unit = first_unit() + column % kUnits;
-        offsets[copy] = unit < units_ ? (Index{column / kUnits} * units_ + unit) * depth_ : -1;
-      }
+      const Index a_row = at_most(batch_ - 1, first_row() + row);
+      const Index b_row = Index{column / kUnits} * units_ + at_most(units_ - 1, first_unit() + column % kUnits);
+      cursor.from[copy] = (row < Rows ? term.a + a_row * depth_ : term.b + b_row * depth_) + copied_column();
     }
+    return cursor;
   }
 
-  __device__ void start_stage(Term<T> term, const Index (&offsets)[kCopies], int from, int stage) const {
-    const int within = threadIdx.x % kPacks * kWidth, k = from + within;
+  __device__ void start_stage(Cursor& cursor, T* stage) const {
 #pragma unroll
     for (int copy = 0; copy < kCopies; ++copy) {
-      const int row = stage_row(copy);
-      if (row >= Rows + Columns) break;
-      const T* operand = row < Rows ? term.a : term.b;
-      T* to = shared_ + stage * kStageSize + row * kPitch + within;
+      T* to = stage + stage_row(copy) * kPitch + copied_column();
       if (depth_ % kWidth == 0) {
-        const bool valid = offsets[copy] >= 0 && k < depth_;
-        start_copy<kPackBytes>(to, valid ? operand + offsets[copy] + k : operand, valid);
+        start_copy<kPackBytes>(to, cursor.from[copy], cursor.left > 0);
       } else {
-#pragma unroll 1
-        for (int i = 0; i < kWidth; ++i) {
-          const bool valid = offsets[copy] >= 0 && k + i < depth_;
-          start_copy<sizeof(T)>(to + i, valid ? operand + offsets[copy] + k + i : operand, valid);
-        }
+#pragma unroll
+        for (int i = 0; i < kWidth; ++i) start_copy<sizeof(T)>(to + i, cursor.from[copy] + i, cursor.left > i);
       }
+      cursor.from[copy] += kDepth;
     }
+    cursor.left -= kDepth;
   }
 
   // A thread's rows and columns are interleaved with its neighbours', so that they read neighbouring rows.
