@@ -66,7 +66,7 @@ def plan(wheels: Path) -> list[Step]:
     unpooled = {"KERNELS_TEST_WITHOUT_POOL": "1"}  # a pool would hide an overrun into its own memory
     return [
         *([Step("wheels", install, 40, is_needed=True)] if wheels.is_dir() else []),
-        Step("build", [python, "setup.py", "--quiet", "build_ext", "--inplace"], 120, is_needed=True),
+        Step("build", [python, "setup.py", "--quiet", "build_ext", "--inplace"], 180, is_needed=True),
         Step("gpu", [python, "-c", _DESCRIBE_GPU], 30, is_needed=True),
         Step("tests", [*_PYTEST, "cuda-gpu"], 150),
         Step("memcheck", [*sanitizer, "--tool", "memcheck", *_PYTEST, _SMALL_CASES], 45, unpooled),
