@@ -137,11 +137,11 @@ class ScratchProject:
             text=True,
         )
 
-    def run(self, *command, expect=0, env=None):
+    def run(self, *command, expect=0, env=None, timeout=300):
         """Run a command to its end, and check its exit status unless `expect` is None."""
         with self.start(*command, env=env) as process:
             try:
-                output, _ = process.communicate(timeout=300)
+                output, _ = process.communicate(timeout=timeout)
             finally:
                 process.kill()
         assert expect in (None, process.returncode), f"exit status {process.returncode}:\n{output}"
