@@ -96,18 +96,18 @@ def _measure(project: Project, base: str, head: str, threshold: float) -> Compar
     """Like asv, keep to the cases that have results. With none, take the whole suite."""
     with project.lock():
         stored = {measurement.name for measurement in load_pairs(project, base, head)}
-        with_results = [_cases_with_results(project, commit) for commit in (base, head)]
-        cases = stored.union(*with_results)
+        in_base, in_head = (_cases_with_results(project, commit) for commit in (base, head))
+        cases = stored | in_base | in_head
         log.flush()
         comparison = compare_commits(project, base, head, exactly(cases) if cases else None, threshold)
         if cases and not comparison.measurements:  # the suite no longer has any of them
             comparison = compare_commits(project, base, head, None, threshold)
         elif cases:
             log.info(f"Comparing the {counted(len(comparison.measurements), 'case')} with results.")
-        valued = {
-            each.name for each in comparison.measurements if not (each.base_problem and each.head_problem)
-        }
-        if any(not valued <= known for known in with_results):
+        if any(
+            not (each.base_problem or each.name in in_base) or not (each.head_problem or each.name in in_head)
+            for each in comparison.measurements
+        ):
             _enter_results(project, comparison)
     return comparison
 

@@ -18,6 +18,7 @@ from asv.results import Results
 
 from ..commands._paired import warn_of_uncommitted_edits
 from ..errors import UsageError
+from ..measure.cases import matches
 from ..project import Project, this_machine
 from ..store.runs import save_run
 from ..store.work import case_names
@@ -84,6 +85,8 @@ def _remove_results(remove: Callable, conf: Config, args: Any) -> Any:
 def _run_command(command: Callable, conf: Config, args: Any) -> Any:
     project = Project(conf, args.env_spec)
     run = _Run(conf, args, pairs=command.__self__ is run_command.Run)  # type: ignore[attr-defined]
+    patterns = run.option("bench")
+    matches("", [patterns] if isinstance(patterns, str) else patterns)  # refuses a bad one before any build
     with project.lock(), contextlib.ExitStack() as stack:
         if not is_existing_only(project.environments):
             warn_of_uncommitted_edits(project)

@@ -17,6 +17,7 @@ from asv.repo import Repo
 from asv.results import Results
 
 from ..measure.cases import Case, Failed, NotMeasured, Skipped, Suite
+from ..measure.placement import last_cpu
 from ..measure.worker import Worker
 from ..store.work import case_names
 from ..terminal import printable
@@ -171,9 +172,9 @@ def _sample(worker: Worker, case: Case, settings: dict[str, Any]) -> tuple[int, 
         least, most, seconds = repeat, repeat, math.inf
     else:
         least, most, seconds = 1, math.ceil(DEFAULT_SAMPLES / rounds), DEFAULT_SECONDS / rounds
-    samples = [worker.sample()]
-    while len(samples) < least or (len(samples) < most and time.monotonic() - start < seconds):
-        samples.append(worker.sample())
+    samples: list[float] = []
+    while len(samples) < max(1, least) or (len(samples) < most and time.monotonic() - start < seconds):
+        samples.append(worker.sample(cpu=last_cpu(worker.process.pid)))
     return number, samples
 
 
@@ -205,7 +206,7 @@ def _discover(
     benchmarks = discover(conf, repo, environments, *rest, **options)
     env = [env for env in environments if has_project(env)][-1]
     with target_in(env, conf.benchmark_dir) as target:
-        suite = target.discover()
+        suite = target.discover(all_work=False)
     for name, reason in suite.errors.items():
         log.warning(printable(f"{name}: {reason}"))
     if suite.errors and options.get("check"):

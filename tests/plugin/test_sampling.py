@@ -126,6 +126,10 @@ def test_asvs_flags_reach_the_worker(scratch):
     assert "spin" in {function for _, _, function in results.get_profile_stats(SPIN).stats}
 
 
+def test_a_bad_pattern_is_named(scratch):
+    assert "'(' is not a regular expression" in scratch.asv("run", "--bench", "(", expect=1).stdout
+
+
 def test_an_existing_environment_is_measured_as_it_is(scratch):
     scratch.write({"toy.py": "SIZE = 4321"})
     output = scratch.asv(
