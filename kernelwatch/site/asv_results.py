@@ -6,7 +6,6 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import urlsplit
 
 import numpy as np
 from asv.config import Config
@@ -37,7 +36,7 @@ def empty_site(conf: Config) -> Site:
 
 def web_address(url: str | None) -> str:
     """`url`, unless it is asv's placeholder or anything else that is not for a browser to open."""
-    return url if url and urlsplit(url).scheme in ("http", "https") else ""
+    return url if url and url.lower().startswith(("http://", "https://")) else ""
 
 
 def read_site(

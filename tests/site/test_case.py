@@ -50,6 +50,7 @@ def test_filters_choose_lines_and_machines_never_share_one(visit, history):
 
     assert lines() == approx({"small · desk": 1, "small · laptop": 15.01, "large · desk": 200})
     assert tab.traces("peer") == []
+    assert tab.y_axis() == ["time (ms)", "log"]  # a linear axis would flatten the small case
     assert tab.page.get_by_role("button", name="cuda").is_disabled()
     assert list(tab.click("small", within="#filters") and lines()) == ["small · desk", "small · laptop"]
     assert list(tab.click("laptop", within="#filters") and lines()) == ["small · laptop"]

@@ -94,6 +94,13 @@ function openComparison({ points: [point] }) {
   if (testbed) location.href = `compare.html#${new URLSearchParams({ machine: testbed.label, head: point.x })}`;
 }
 
+/** Whether a linear axis would flatten some of the lines, beside the others or beside a distant peer or limit. */
+function isWidelySpread(lines) {
+  const marks = lines.length > 1 ? [] : references(lines[0]).map(({ value }) => value);
+  const values = [...lines.flatMap((line) => [...line.measured]), ...marks].filter((value) => value > 0);
+  return values.reduce((a, b) => Math.max(a, b), 0) > 10 * values.reduce((a, b) => Math.min(a, b), Infinity);
+}
+
 async function drawCase(view) {
   const position = view.has("benchmark") ? catalog.benchmarks.findIndex(({ name }) => name === view.get("benchmark")) : 0;
   if (position < 0) throw new Error(`This site has no benchmark named ${view.get("benchmark")}. The overview lists them all.`);
@@ -115,7 +122,7 @@ async function drawCase(view) {
 
   const hasRate = measured.every((line) => line.rate && line.rate.unit === measured[0].rate.unit);
   const showRate = hasRate && view.get("y") === "rate";
-  const logarithmic = view.has("scale") ? view.get("scale") === "log" : measured.length > 1 && benchmark.unit === "seconds";
+  const logarithmic = view.has("scale") ? view.get("scale") === "log" : benchmark.unit === "seconds" && isWidelySpread(measured);
   refill(byId("switches"), [
     hasRate && switchChips("Show", "y", [["time", "time"], ["rate", "rate"]], showRate ? "rate" : "time"),
     switchChips("Scale", "scale", [["linear", "linear"], ["log", "log"]], logarithmic ? "log" : "linear"),

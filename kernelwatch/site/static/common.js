@@ -50,9 +50,11 @@ function unitStep(value, unit) {
   return UNIT_STEPS[unit].find(([size]) => Math.abs(value) >= size) ?? UNIT_STEPS[unit].at(-1);
 }
 
+const WHOLE_NUMBER = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+
 function formatNumber(value) {
   if (value === 0) return "0";
-  return Math.abs(value) >= 99.95 ? Math.round(value).toLocaleString("en-US") : value.toPrecision(3);
+  return Math.abs(value) >= 99.95 ? WHOLE_NUMBER.format(value) : value.toPrecision(3);
 }
 
 function formatValue(value, unit) {

@@ -3,6 +3,8 @@
 "use strict";
 
 const MANY_COMMITS = 120;
+// Each marker is an element of the page. Past this many, the measured values are drawn as a faint line.
+const MOST_MARKERS = 3000;
 
 /** How a line's stored values turn into what is plotted: themselves, or the rate that they imply. */
 function converter(line, showRate) {
@@ -12,12 +14,14 @@ function converter(line, showRate) {
 /** The positions in `values` that hold a number. */
 const present = (values) => [...values.keys()].filter((position) => Number.isFinite(values[position]));
 
-function lineTraces(line, plotted, describe) {
+function lineTraces(line, plotted, describe, withMarkers) {
   const at = (positions) => positions.map((position) => line.commits[position].short);
   const crowded = line.commits.length > MANY_COMMITS;
   const fitted = present(line.level);
   const measured = present(line.measured);
-  const hover = (position) => {
+  const labels = [];
+  const hover = (position) => (labels[position] ??= label(position));
+  const label = (position) => {
     const { short, subject, date } = line.commits[position];
     const figure = (name, value) => Number.isFinite(value) && `${name} ${describe(value)}`;
     return hoverText(`${short} · ${date}`, subject, line.label,
@@ -30,8 +34,8 @@ function lineTraces(line, plotted, describe) {
   const edge = { mode: "lines", line: { width: 0 }, hoverinfo: "skip" };
   const raw = trace("measured", measured, line.measured, {
     ...pointed(measured),
-    mode: fitted.length || crowded ? "markers" : "lines+markers",
-    line: { color: line.color, width: 1, dash: "dot" },
+    mode: !withMarkers ? "lines" : fitted.length || crowded ? "markers" : "lines+markers",
+    line: withMarkers ? { color: line.color, width: 1, dash: "dot" } : { color: line.color + (fitted.length ? "50" : ""), width: 1 },
     marker: { color: line.color, size: crowded ? 3 : 7, opacity: fitted.length ? 0.5 : 0.9 },
   });
   // Levels are comparable only where pairs join them, so each chain of pairs is a line of its own.
@@ -76,6 +80,7 @@ async function drawHistory(container, lines, { unit, showRate, logarithmic, with
   const all = siteData.catalog.commits.filter((commit) => used.has(commit));
   const firstOf = (line) => line.commits[Math.min(present(line.measured)[0] ?? Infinity, present(line.level)[0] ?? Infinity, line.problems[0]?.[0] ?? Infinity)];
   const commits = all.slice(Math.min(...lines.map((line) => all.indexOf(firstOf(line)))));
+  const withMarkers = lines.reduce((count, line) => count + present(line.measured).length, 0) <= MOST_MARKERS;
   const traces = [];
   const failures = [];
   const legend = [];
@@ -84,7 +89,7 @@ async function drawHistory(container, lines, { unit, showRate, logarithmic, with
     const convert = converter(line, showRate);
     const plotted = (value) => convert(value) / divisor;
     const describe = (value) => formatValue(convert(value), shownUnit);
-    traces.push(...lineTraces(line, plotted, describe));
+    traces.push(...lineTraces(line, plotted, describe, withMarkers));
     for (const [position, { verdict, reason }] of line.problems) {
       const { short, subject, date } = line.commits[position];
       failures.push({ x: short, text: hoverText(`${short} · ${date}`, subject, line.label, `${verdict}: ${reason}`) });
@@ -125,7 +130,7 @@ async function drawHistory(container, lines, { unit, showRate, logarithmic, with
   return [
     fitted && legendItem("drift-free", color),
     fitted && legendItem("95% band", color, "band"),
-    legendItem("as measured", color, "point"),
+    legendItem("as measured", color, withMarkers ? "point" : "faint"),
     ...legend,
   ];
 }
