@@ -121,4 +121,35 @@ __attribute__((noinline)) void multiply(const LeftFactor<T>& a, const Panels<T>&
   }
 }
 
+// A product cut into parts that threads may take in any order. No cut changes the order of a sum.
+template <class T>
+class Multiplication {
+ public:
+  Multiplication(const LeftFactor<T>& a, const Panels<T>& b, const Product<T>& c, Update update, int wanted_parts)
+      : a_(a), b_(b), c_(c), update_(update), row_parts_(ceil_div(a.rows, kBlockRows)) {
+    // Cuts between panels come first, since fewer rows would mean loading each panel more often.
+    panel_parts_ = std::min(b.count(), ceil_div(wanted_parts, row_parts_));
+    row_parts_ = std::min(tiles(), std::max(row_parts_, ceil_div(wanted_parts, panel_parts_)));
+  }
+
+  int64_t parts() const { return row_parts_ * panel_parts_; }
+
+  void run(int64_t part) const {
+    const Range my_tiles = piece(tiles(), part / panel_parts_, row_parts_);
+    const int64_t row = my_tiles.begin * kTileRows, rows = std::min(my_tiles.end * kTileRows, a_.rows) - row;
+    multiply<T>({a_.data + row * a_.row_stride, a_.row_stride, a_.depth_stride, rows}, b_,
+                piece(b_.count(), part % panel_parts_, panel_parts_),
+                {c_.data + row * c_.row_stride, c_.row_stride, c_.panel_stride}, update_);
+  }
+
+ private:
+  int64_t tiles() const { return ceil_div(a_.rows, kTileRows); }
+
+  LeftFactor<T> a_;
+  Panels<T> b_;
+  Product<T> c_;
+  Update update_;
+  int64_t row_parts_, panel_parts_;
+};
+
 }  // namespace kernels::KERNELS_ISA

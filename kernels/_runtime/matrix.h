@@ -24,9 +24,11 @@ struct Range {
   int64_t size() const { return end - begin; }
 };
 
-// This member's part of `count` things.
-inline Range share(int64_t count, const Team& team) {
-  return {count * team.rank / team.size, count * (team.rank + 1) / team.size};
+// The `index`th of `pieces` nearly equal runs of `count` things.
+inline Range piece(int64_t count, int64_t index, int64_t pieces) {
+  return {count * index / pieces, count * (index + 1) / pieces};
 }
+
+inline Range share(int64_t count, const Team& team) { return piece(count, team.rank, team.size); }
 
 }  // namespace kernels

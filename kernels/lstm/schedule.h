@@ -6,6 +6,7 @@
 
 #include <vector>
 
+#include "kernels/lstm/crew.h"
 #include "kernels/lstm/lstm.h"
 
 namespace kernels::lstm {
@@ -34,13 +35,14 @@ struct Schedule {
   int threads;             // for work that needs no barrier
   int threads_per_shard;   // they split the units, and meet after every step
 
-  // Calls `job(index of the shard, team)` on every thread of every shard.
+  // Calls `job(index of the shard, crew)` on every thread of every shard.
   template <class Job>
   void run(const Job& job) const {
-    if (shards.size() == 1) return run_team(threads_per_shard, [&](const Team& team) { job(0, team); });
-    run_team(threads, [&](const Team& team) {
-      const Range mine = share(shards.size(), team);
-      for (int64_t shard = mine.begin; shard < mine.end; ++shard) job(shard, Team{0, 1});
+    std::vector<Taken> taken(threads_per_shard);
+    run_team(shards.size() == 1 ? threads_per_shard : threads, [&](const Team& team) {
+      const Range mine = shards.size() == 1 ? Range{0, 1} : share(shards.size(), team);
+      Crew crew(shards.size() == 1 ? team : Team{0, 1}, taken.data());
+      for (int64_t shard = mine.begin; shard < mine.end; ++shard) job(shard, crew);
     });
   }
 };

@@ -65,7 +65,7 @@ class Stack : public Tape<T> {
 
       pack_gates(weights, sweep);
       if (keep) remember(weights, sweep);
-      schedule_.run([&](int64_t shard, const Team& team) { sweep.run(schedule_, shard, team); });
+      schedule_.run([&](int64_t shard, Crew& crew) { sweep.run(schedule_, shard, crew); });
       scatter_final_h(sweep, out.h + state);
       scatter_state(sweep.c, out.c + state);
     }
@@ -95,9 +95,9 @@ class Stack : public Tape<T> {
       gather_state(dout.c + state, sweep.dc = dc);
       spaces[0].dweights = dweights[index];
 
-      schedule_.run([&](int64_t shard, const Team& team) {
-        clear_sums(schedule_.shards[shard], spaces[shard].dweights, shape_.inputs_of(index), team);
-        sweep.run(schedule_.shards[shard], spaces[shard], team);
+      schedule_.run([&](int64_t shard, Crew& crew) {
+        clear_sums(schedule_.shards[shard], spaces[shard].dweights, shape_.inputs_of(index), crew.team());
+        sweep.run(schedule_.shards[shard], spaces[shard], crew);
       });
       scatter_state(dh, din.h + state);
       scatter_state(dc, din.c + state);
@@ -162,9 +162,9 @@ class Stack : public Tape<T> {
   // Calls `visit(index in [steps, batch], row)` for every step of every sequence; the row of padding is -1.
   template <class Visit>
   void for_each_row(const Visit& visit) const {
-    schedule_.run([&](int64_t shard_index, const Team& team) {
+    schedule_.run([&](int64_t shard_index, Crew& crew) {
       const Shard& shard = schedule_.shards[shard_index];
-      const Range steps = share(shape_.steps, team);
+      const Range steps = share(shape_.steps, crew.team());
       for (int64_t step = steps.begin; step < steps.end; ++step) {
         for (int64_t i = 0, live = shard.live(step); i < shard.slots.size(); ++i) {
           visit(step * shape_.batch + schedule_.sequences[shard.slots.begin + i],

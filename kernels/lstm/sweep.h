@@ -57,40 +57,39 @@ struct ForwardSweep : Sweep<T> {
   Records<T> records;
   bool keep;  // whether `records` has every row, or just a chunk for each shard
 
-  void run(const Schedule& schedule, int64_t shard_index, const Team& team) const {
+  void run(const Schedule& schedule, int64_t shard_index, Crew& crew) const {
     const Shard& shard = schedule.shards[shard_index];
-    const Range blocks = share(recurrent.count(), team);
     const int64_t chunks = shard.chunks.size();
     for (int64_t k = 0; k < chunks; ++k) {
       const Range steps = shard.chunks[nth({0, chunks}, k, this->reverse)];
       const Range rows = shard.rows(steps);
       const int64_t first_record = keep ? rows.begin : shard_index * schedule.chunk_rows;
-      multiply(rows_of(this->x, rows), input, blocks, records.product(first_record), Update::assign);
+      const Multiplication<T> from_input(rows_of(this->x, rows), input, records.product(first_record), Update::assign,
+                                         crew.parts());
+      crew.round(from_input.parts(), [&](int64_t part) { from_input.run(part); });
       for (int64_t n = 0; n < steps.size(); ++n) {
         const int64_t step = nth(steps, n, this->reverse);
-        advance(shard, step, blocks, first_record + shard.first_rows[step] - rows.begin);
-        team.barrier();
+        const int64_t record = first_record + shard.first_rows[step] - rows.begin;
+        crew.round(recurrent.count(), [&](int64_t block) { advance(shard, step, block, record); });
       }
     }
   }
 
-  void advance(const Shard& shard, int64_t step, Range blocks, int64_t record) const {
+  void advance(const Shard& shard, int64_t step, int64_t block, int64_t record) const {
     const int64_t live = shard.live(step), continuing = this->continuing(shard, step);
-    for (int64_t block = blocks.begin; block < blocks.end; ++block) {
-      if (continuing > 0) {
-        multiply<T>({this->h_before(shard, step, 0), this->y.stride, 1, continuing}, recurrent, {block, block + 1},
-                    records.product(record), Update::add);
-      }
-      if (live > continuing) {
-        multiply<T>({this->h_before(shard, step, continuing), this->h0.stride, 1, live - continuing}, recurrent,
-                    {block, block + 1}, records.product(record + continuing), Update::add);
-      }
-      const int64_t unit = block * kLanes<T>;
-      const Matrix<T> gates = records.of(block, record), state = c.from(shard.slots.begin, unit);
-      forward_units<T>(this->cell, unit,
-                       {live, bias, gates, gates, kLanes<T>, state, keep ? gates.from(0, kPanelWidth<T>) : Matrix<T>{},
-                        state, this->y.from(shard.first_rows[step], unit)});
+    if (continuing > 0) {
+      multiply<T>({this->h_before(shard, step, 0), this->y.stride, 1, continuing}, recurrent, {block, block + 1},
+                  records.product(record), Update::add);
     }
+    if (live > continuing) {
+      multiply<T>({this->h_before(shard, step, continuing), this->h0.stride, 1, live - continuing}, recurrent,
+                  {block, block + 1}, records.product(record + continuing), Update::add);
+    }
+    const int64_t unit = block * kLanes<T>;
+    const Matrix<T> gates = records.of(block, record), state = c.from(shard.slots.begin, unit);
+    forward_units<T>(this->cell, unit,
+                     {live, bias, gates, gates, kLanes<T>, state, keep ? gates.from(0, kPanelWidth<T>) : Matrix<T>{},
+                      state, this->y.from(shard.first_rows[step], unit)});
   }
 };
 
@@ -111,29 +110,31 @@ struct BackwardSweep : Sweep<T> {
   Update dx_update;
   Matrix<T> dh, dc;  // [slots, units], from the final state's gradient to the initial one's
 
-  void run(const Shard& shard, const BackwardWorkspace<T>& space, const Team& team) const {
-    const Range panels = share(recurrent.count(), team);
+  void run(const Shard& shard, const BackwardWorkspace<T>& space, Crew& crew) const {
     const int64_t chunks = shard.chunks.size();
     for (int64_t k = 0; k < chunks; ++k) {
       const Range steps = shard.chunks[nth({0, chunks}, k, !this->reverse)];
-      const Range rows = shard.rows(steps);
-      for (int64_t n = 0; n < steps.size(); ++n) {
-        const int64_t step = nth(steps, n, !this->reverse);
-        const Matrix<T> dz = space.dz.from(shard.first_rows[step] - rows.begin, 0);
-        retreat(shard, step, panels, dz, space.dweights);
-        team.barrier();
-        multiply(rows_of<T>(dz, {0, shard.live(step)}), recurrent, panels, {dh.row(shard.slots.begin), dh.stride},
-                 Update::assign);
+      const auto step = [&](int64_t n) { return nth(steps, n, !this->reverse); };
+      const auto dz = [&](int64_t n) { return space.dz.from(shard.first_rows[step(n)] - shard.rows(steps).begin, 0); };
+      // A panel of `dh` needs all of the last step's `dz`, but is all that its own units need in the next.
+      for (int64_t n = 0; n <= steps.size(); ++n) {
+        crew.round(recurrent.count(), [&](int64_t panel) {
+          if (n > 0) {
+            multiply(rows_of<T>(dz(n - 1), {0, shard.live(step(n - 1))}), recurrent, {panel, panel + 1},
+                     {dh.row(shard.slots.begin), dh.stride}, Update::assign);
+          }
+          if (n < steps.size()) retreat(shard, step(n), panel, dz(n), space.dweights);
+        });
       }
-      finish_chunk(shard, steps, space, k == 0 ? Update::assign : Update::add, team);
+      finish_chunk(shard, steps, space, k == 0 ? Update::assign : Update::add, crew);
     }
   }
 
-  // One step's `dz`, for the units in `panels`.
-  void retreat(const Shard& shard, int64_t step, Range panels, Matrix<T> dz, const Weights<T>& dweights) const {
+  // One step's `dz`, for the units of one panel.
+  void retreat(const Shard& shard, int64_t step, int64_t panel, Matrix<T> dz, const Weights<T>& dweights) const {
     const int64_t row = shard.first_rows[step], slot = shard.slots.begin;
-    const int64_t end = std::min(panels.end * kPanelWidth<T>, this->cell.units);
-    for (int64_t unit = panels.begin * kPanelWidth<T>; unit < end; unit += kLanes<T>) {
+    const int64_t end = std::min((panel + 1) * kPanelWidth<T>, this->cell.units);
+    for (int64_t unit = panel * kPanelWidth<T>; unit < end; unit += kLanes<T>) {
       const Matrix<T> gates = records.of(unit / kLanes<T>, row);
       backward_units<T>(this->cell, unit,
                         {shard.live(step), gates, kLanes<T>, gates.from(0, kPanelWidth<T>), dy.from(row, unit),
@@ -144,25 +145,30 @@ struct BackwardSweep : Sweep<T> {
 
   // The gradients of the input and the weights, which no step waits for.
   void finish_chunk(const Shard& shard, Range steps, const BackwardWorkspace<T>& space, Update update,
-                    const Team& team) const {
+                    Crew& crew) const {
     const Range rows = shard.rows(steps);
     const Panels<T> x{space.packed, rows.size(), input.columns};
     const Panels<T> h{space.packed + x.size(), rows.size(), recurrent.columns};
-    const Range my_rows = share(rows.size(), team);
-    for (int64_t k = my_rows.begin, step = steps.begin; k < my_rows.end; ++k) {
-      while (shard.first_rows[step + 1] <= rows.begin + k) ++step;
-      pack_row(this->x.row(rows.begin + k), x, k);
-      pack_row(this->h_before(shard, step, rows.begin + k - shard.first_rows[step]), h, k);
-    }
-    team.barrier();
+    const int64_t pieces = std::min<int64_t>(steps.size(), crew.parts());
+    crew.round(pieces, [&](int64_t index) {
+      const Range some = piece(steps.size(), index, pieces);
+      for (int64_t step = steps.begin + some.begin; step < steps.begin + some.end; ++step) {
+        for (int64_t i = 0, row = shard.first_rows[step]; i < shard.live(step); ++i, ++row) {
+          pack_row(this->x.row(row), x, row - rows.begin);
+          pack_row(this->h_before(shard, step, i), h, row - rows.begin);
+        }
+      }
+    });
 
-    multiply(rows_of<T>(space.dz, my_rows), input, {0, input.count()}, {dx.row(rows.begin + my_rows.begin), dx.stride},
-             dx_update);
-    const Range gates = share(input.depth, team);
-    const LeftFactor<T> transposed{space.dz.data + gates.begin, 1, space.dz.stride, gates.size()};
-    multiply(transposed, x, {0, x.count()}, {space.dweights.input + gates.begin * x.columns, x.columns}, update);
-    multiply(transposed, h, {0, h.count()}, {space.dweights.recurrent + gates.begin * h.columns, h.columns}, update);
-    team.barrier();
+    const LeftFactor<T> dz = rows_of<T>(space.dz, {0, rows.size()});
+    const LeftFactor<T> transposed{space.dz.data, 1, space.dz.stride, input.depth};
+    const Multiplication<T> products[] = {
+        {dz, input, {dx.row(rows.begin), dx.stride}, dx_update, crew.parts()},
+        {transposed, x, {space.dweights.input, x.columns}, update, crew.parts()},
+        {transposed, h, {space.dweights.recurrent, h.columns}, update, crew.parts()}};
+    for (const Multiplication<T>& product : products) {
+      crew.round(product.parts(), [&](int64_t part) { product.run(part); });
+    }
   }
 };
 
