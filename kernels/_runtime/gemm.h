@@ -57,6 +57,11 @@ enum class Update { assign, add };
 template <class T, int Rows>
 __attribute__((noinline)) void multiply_tile(const T* a, int64_t row_stride, int64_t depth_stride, const T* b,
                                              int64_t depth, Matrix<T> c, Update update) {
+#pragma GCC unroll 8
+  for (int i = 0; i < Rows; ++i) {
+#pragma GCC unroll 8
+    for (int64_t j = 0; j < kPanelWidth<T>; j += kCacheLineBytes / sizeof(T)) __builtin_prefetch(c.row(i) + j, 1);
+  }
   Vec<T> sums[Rows][kPanelVectors] = {};
   for (int64_t k = 0; k < depth; ++k, a += depth_stride, b += kPanelWidth<T>) {
     Vec<T> left[Rows];
