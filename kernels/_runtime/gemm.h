@@ -24,6 +24,15 @@ constexpr int kTileRows = 2;
 constexpr int64_t kBlockRows = 192;
 constexpr int64_t kBlockDepth = 512;
 
+// Memory to bring into L2 during a product, whose tiles would otherwise leave the memory idle:
+// `runs` of `bytes` each, `stride` bytes apart.
+struct Upcoming {
+  const void* data;
+  int64_t bytes;
+  int64_t runs = 1;
+  int64_t stride = 0;
+};
+
 // A [depth, columns] matrix as panels [depth, kPanelWidth], one after another; the last is padded with zeros.
 template <class T>
 struct Panels {
@@ -34,6 +43,12 @@ struct Panels {
   int64_t count() const { return ceil_div(columns, kPanelWidth<T>); }
   int64_t size() const { return count() * depth * kPanelWidth<T>; }
   T* panel(int64_t index) const { return data + index * depth * kPanelWidth<T>; }
+
+  // One block's depth of a panel, from row `k`. The panels wrap around.
+  Upcoming stretch(int64_t index, int64_t k) const {
+    return {panel(index < count() ? index : 0) + k * kPanelWidth<T>,
+            std::min(kBlockDepth, depth - k) * kPanelVectors * kVectorBytes};
+  }
 };
 
 template <class T>
@@ -54,9 +69,15 @@ struct Product {
 
 enum class Update { assign, add };
 
+// A tile's part of what is upcoming: one request for each row of its panel, `step` bytes apart.
+struct Prefetcher {
+  uintptr_t address;
+  int64_t step;
+};
+
 template <class T, int Rows>
 __attribute__((noinline)) void multiply_tile(const T* a, int64_t row_stride, int64_t depth_stride, const T* b,
-                                             int64_t depth, Matrix<T> c, Update update) {
+                                             int64_t depth, Matrix<T> c, Update update, Prefetcher prefetcher) {
 #pragma GCC unroll 8
   for (int i = 0; i < Rows; ++i) {
 #pragma GCC unroll 8
@@ -64,6 +85,8 @@ __attribute__((noinline)) void multiply_tile(const T* a, int64_t row_stride, int
   }
   Vec<T> sums[Rows][kPanelVectors] = {};
   for (int64_t k = 0; k < depth; ++k, a += depth_stride, b += kPanelWidth<T>) {
+    __builtin_prefetch(reinterpret_cast<const void*>(prefetcher.address), 0, 2);
+    prefetcher.address += prefetcher.step;
     Vec<T> left[Rows];
 #pragma GCC unroll 8
     for (int i = 0; i < Rows; ++i) left[i] = splat(a[i * row_stride]);
@@ -92,15 +115,25 @@ KERNELS_INLINE void multiply_rows(int64_t rows, Arguments... arguments) {
 
 // All the rows of `a` times `depth` rows of one panel, of which `columns` are wanted.
 template <class T>
-void multiply_panel(const LeftFactor<T>& a, const T* b, int64_t depth, int64_t columns, Matrix<T> c, Update update) {
-  for (int64_t row = 0, rows; row < a.rows; row += rows) {
+void multiply_panel(const LeftFactor<T>& a, const T* b, int64_t depth, int64_t columns, Matrix<T> c, Update update,
+                    const Upcoming& upcoming) {
+  const int64_t tiles_per_run = std::max<int64_t>(1, ceil_div(a.rows, kTileRows) / upcoming.runs);
+  const int64_t step = std::min<int64_t>(kCacheLineBytes, ceil_div(upcoming.bytes, tiles_per_run * depth));
+  for (int64_t row = 0, rows, run = 0, tile = 0; row < a.rows; row += rows) {
+    Prefetcher prefetcher{reinterpret_cast<uintptr_t>(b), 0};
+    if (run < upcoming.runs) {
+      prefetcher = {reinterpret_cast<uintptr_t>(upcoming.data) + run * upcoming.stride + tile * depth * step, step};
+    }
+    if (++tile == tiles_per_run) tile = 0, ++run;
+
     // The last two tiles share what is left: a tile of one row has too few sums to keep the FMA units busy.
     const int64_t left = a.rows - row;
     rows = left <= kTileRows ? left : std::min<int64_t>(kTileRows, (left + 1) / 2);
     alignas(kCacheLineBytes) T edge[kTileRows][kPanelWidth<T>];
     const bool whole = columns == kPanelWidth<T>;
     multiply_rows<T>(rows, a.data + row * a.row_stride, a.row_stride, a.depth_stride, b, depth,
-                     whole ? c.from(row, 0) : Matrix<T>{edge[0], kPanelWidth<T>}, whole ? update : Update::assign);
+                     whole ? c.from(row, 0) : Matrix<T>{edge[0], kPanelWidth<T>}, whole ? update : Update::assign,
+                     prefetcher);
     for (int64_t i = 0; !whole && i < rows; ++i) {
       T* target = c.row(row + i);
       for (int64_t j = 0; j < columns; ++j) target[j] = edge[i][j] + (update == Update::add ? target[j] : 0);
@@ -108,19 +141,24 @@ void multiply_panel(const LeftFactor<T>& a, const T* b, int64_t depth, int64_t c
   }
 }
 
-// Computes the columns of C that belong to `panels`.
+// Computes the columns of C that belong to `panels`. Each stretch of a panel is fetched during the one before,
+// and `afterwards` during the last.
 template <class T>
 __attribute__((noinline)) void multiply(const LeftFactor<T>& a, const Panels<T>& b, Range panels, const Product<T>& c,
-                                        Update update) {
+                                        Update update, const Upcoming& afterwards) {
   for (int64_t row = 0; row < a.rows; row += kBlockRows) {
     for (int64_t k = 0; k < b.depth; k += kBlockDepth) {
       const LeftFactor<T> block{a.data + row * a.row_stride + k * a.depth_stride, a.row_stride, a.depth_stride,
                                 std::min(kBlockRows, a.rows - row)};
       for (int64_t p = panels.begin; p < panels.end; ++p) {
+        const Upcoming upcoming = p + 1 < panels.end          ? b.stretch(p + 1, k)
+                                  : k + kBlockDepth < b.depth ? b.stretch(panels.begin, k + kBlockDepth)
+                                  : row + kBlockRows < a.rows ? b.stretch(panels.begin, 0)
+                                                              : afterwards;
         multiply_panel(block, b.panel(p) + k * kPanelWidth<T>, std::min(kBlockDepth, b.depth - k),
                        std::min(kPanelWidth<T>, b.columns - p * kPanelWidth<T>),
                        Matrix<T>{c.data + row * c.row_stride + p * c.panel_stride, c.row_stride},
-                       k == 0 ? update : Update::add);
+                       k == 0 ? update : Update::add, upcoming);
       }
     }
   }
@@ -142,9 +180,9 @@ class Multiplication {
   void run(int64_t part) const {
     const Range my_tiles = piece(tiles(), part / panel_parts_, row_parts_);
     const int64_t row = my_tiles.begin * kTileRows, rows = std::min(my_tiles.end * kTileRows, a_.rows) - row;
-    multiply<T>({a_.data + row * a_.row_stride, a_.row_stride, a_.depth_stride, rows}, b_,
-                piece(b_.count(), part % panel_parts_, panel_parts_),
-                {c_.data + row * c_.row_stride, c_.row_stride, c_.panel_stride}, update_);
+    const Range panels = piece(b_.count(), part % panel_parts_, panel_parts_);
+    multiply<T>({a_.data + row * a_.row_stride, a_.row_stride, a_.depth_stride, rows}, b_, panels,
+                {c_.data + row * c_.row_stride, c_.row_stride, c_.panel_stride}, update_, b_.stretch(panels.end, 0));
   }
 
  private:

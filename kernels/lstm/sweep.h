@@ -77,13 +77,14 @@ struct ForwardSweep : Sweep<T> {
 
   void advance(const Shard& shard, int64_t step, int64_t block, int64_t record) const {
     const int64_t live = shard.live(step), continuing = this->continuing(shard, step);
+    const Upcoming next = recurrent.stretch(block + 1, 0);
     if (continuing > 0) {
       multiply<T>({this->h_before(shard, step, 0), this->y.stride, 1, continuing}, recurrent, {block, block + 1},
-                  records.product(record), Update::add);
+                  records.product(record), Update::add, next);
     }
     if (live > continuing) {
       multiply<T>({this->h_before(shard, step, continuing), this->h0.stride, 1, live - continuing}, recurrent,
-                  {block, block + 1}, records.product(record + continuing), Update::add);
+                  {block, block + 1}, records.product(record + continuing), Update::add, next);
     }
     const int64_t unit = block * kLanes<T>;
     const Matrix<T> gates = records.of(block, record), state = c.from(shard.slots.begin, unit);
@@ -121,7 +122,7 @@ struct BackwardSweep : Sweep<T> {
         crew.round(recurrent.count(), [&](int64_t panel) {
           if (n > 0) {
             multiply(rows_of<T>(dz(n - 1), {0, shard.live(step(n - 1))}), recurrent, {panel, panel + 1},
-                     {dh.row(shard.slots.begin), dh.stride}, Update::assign);
+                     {dh.row(shard.slots.begin), dh.stride}, Update::assign, recurrent.stretch(panel + 1, 0));
           }
           if (n < steps.size()) retreat(shard, step(n), panel, dz(n), space.dweights);
         });
