@@ -11,7 +11,7 @@ from .measure.paired_run import PairedRun
 from .measure.progress import showing_progress
 from .measure.worker import DEFAULT_TIMEOUT
 from .project import Build, Project
-from .store.pairs import load_pairs, save_pairs
+from .store.pairs import as_stored, load_pairs, save_pairs
 from .verdict import DEFAULT_THRESHOLD, Judgement, Measurement, Verdict, judge_all
 
 EXIT_REGRESSION = 1
@@ -85,6 +85,6 @@ def compare_commits(
                 interrupted = True
             finally:
                 save_pairs(project, *builds, [job.measurement for job in run.jobs if job.costs])
-    measurements = [job.measurement for job in run.jobs]
+    measurements = [as_stored(job.measurement) for job in run.jobs]  # so that asking again agrees
     outputs = {job.measurement.name: job.output for job in run.jobs if job.output}
     return Comparison(base, head, project.machine.name, measurements, threshold, interrupted, reused, outputs)

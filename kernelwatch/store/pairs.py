@@ -43,7 +43,7 @@ def save_pairs(
 ) -> Path | None:
     """Keep these measurements. For each case, they take the place of any stored before."""
     measurements = [
-        _compact(each) for each in measurements if each.pairs or each.base_problem or each.head_problem
+        as_stored(each) for each in measurements if each.pairs or each.base_problem or each.head_problem
     ]
     if not measurements or base.commit == head.commit:
         return None
@@ -143,7 +143,7 @@ def _error(measurement: Measurement) -> float:
     return width / _NORMAL_95 if math.isfinite(width) else _LONE_PAIR_ERROR
 
 
-def _compact(measurement: Measurement) -> Measurement:
+def as_stored(measurement: Measurement) -> Measurement:
     """Times keep five digits, which is far below their noise. Tracked values stay exact."""
     if measurement.unit != "seconds":
         return measurement
