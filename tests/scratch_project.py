@@ -6,6 +6,7 @@ projects of a test run share one asv environment.
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -135,6 +136,8 @@ class ScratchProject:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
+            # A shell's background job ignores Ctrl-C, and its children would inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     def run(self, *command, expect=0, env=None, timeout=300):

@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import os
 
 import numpy as np
 import pytest
@@ -38,6 +39,8 @@ def cupy(cupy, monkeypatch):
     monkeypatch.setattr(cuda, "_generated_kernel", lambda *key: used.setdefault(key, generate(*key)))
     used = {}
     yield cupy
+    if "libasan" in os.environ.get("LD_PRELOAD", ""):
+        return  # ASan's `dlopen` hides NVRTC's own folder from it
     for key in used.keys() - COMPILED:
         assert_compiles_cleanly(used[key], 80 if len(COMPILED) % 2 else 90, allow_stack=True)
         COMPILED.add(key)

@@ -21,6 +21,7 @@ Work = collections.namedtuple("Work", "bytes_moved bytes_written flops items dev
 class Spin:
     params = ["runs", "skips", "raises", "unchosen"]
     version = "1"
+    setup_once = True
     rounds = 1
     repeat = 3
     number = 2
