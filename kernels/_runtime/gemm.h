@@ -69,7 +69,7 @@ struct Product {
 
 enum class Update { assign, add };
 
-// A tile's part of what is upcoming: one request for each row of its panel, `step` bytes apart.
+// A tile's part of what is upcoming: one request for every two rows of its panel, `step` bytes apart.
 struct Prefetcher {
   uintptr_t address;
   int64_t step;
@@ -84,9 +84,7 @@ __attribute__((noinline)) void multiply_tile(const T* a, int64_t row_stride, int
     for (int64_t j = 0; j < kPanelWidth<T>; j += kCacheLineBytes / sizeof(T)) __builtin_prefetch(c.row(i) + j, 1);
   }
   Vec<T> sums[Rows][kPanelVectors] = {};
-  for (int64_t k = 0; k < depth; ++k, a += depth_stride, b += kPanelWidth<T>) {
-    __builtin_prefetch(reinterpret_cast<const void*>(prefetcher.address), 0, 2);
-    prefetcher.address += prefetcher.step;
+  const auto add_row = [&]() __attribute__((always_inline)) {
     Vec<T> left[Rows];
 #pragma GCC unroll 8
     for (int i = 0; i < Rows; ++i) left[i] = splat(a[i * row_stride]);
@@ -96,6 +94,16 @@ __attribute__((noinline)) void multiply_tile(const T* a, int64_t row_stride, int
 #pragma GCC unroll 8
       for (int i = 0; i < Rows; ++i) sums[i][j] += left[i] * right;
     }
+    a += depth_stride;
+    b += kPanelWidth<T>;
+  };
+  if (depth % 2) add_row();
+#pragma GCC unroll 2
+  for (int64_t pairs = depth / 2; pairs > 0; --pairs) {
+    __builtin_prefetch(reinterpret_cast<const void*>(prefetcher.address), 0, 2);
+    prefetcher.address += prefetcher.step;
+    add_row();
+    add_row();
   }
 #pragma GCC unroll 8
   for (int i = 0; i < Rows; ++i) {
@@ -118,11 +126,12 @@ template <class T>
 void multiply_panel(const LeftFactor<T>& a, const T* b, int64_t depth, int64_t columns, Matrix<T> c, Update update,
                     const Upcoming& upcoming) {
   const int64_t tiles_per_run = std::max<int64_t>(1, ceil_div(a.rows, kTileRows) / upcoming.runs);
-  const int64_t step = std::min<int64_t>(kCacheLineBytes, ceil_div(upcoming.bytes, tiles_per_run * depth));
+  const int64_t requests = ceil_div(depth, 2);
+  const int64_t step = std::min<int64_t>(kCacheLineBytes, ceil_div(upcoming.bytes, tiles_per_run * requests));
   for (int64_t row = 0, rows, run = 0, tile = 0; row < a.rows; row += rows) {
     Prefetcher prefetcher{reinterpret_cast<uintptr_t>(b), 0};
     if (run < upcoming.runs) {
-      prefetcher = {reinterpret_cast<uintptr_t>(upcoming.data) + run * upcoming.stride + tile * depth * step, step};
+      prefetcher = {reinterpret_cast<uintptr_t>(upcoming.data) + run * upcoming.stride + tile * requests * step, step};
     }
     if (++tile == tiles_per_run) tile = 0, ++run;
 

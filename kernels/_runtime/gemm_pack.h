@@ -59,10 +59,14 @@ KERNELS_INLINE void transpose(Vec<T> (&square)[kLanes<T>]) {
 }
 
 // Makes `rows` rows of `source` [rows, depth], at most a vector's lanes, the columns of one of a panel's vectors.
+// Meanwhile it fetches as much from `next`: so many short rows at once defeat the CPU's own prefetcher.
 template <class T>
-void pack_transposed(Matrix<const T> source, int64_t rows, int64_t depth, T* target) {
+void pack_transposed(Matrix<const T> source, int64_t rows, int64_t depth, T* target, const T* next) {
   int64_t k = 0;
   for (; rows >= kLanes<T> && k + kLanes<T> <= depth; k += kLanes<T>) {
+    for (int line = 0; line < kLanes<T> * kVectorBytes; line += kCacheLineBytes) {
+      __builtin_prefetch(reinterpret_cast<const char*>(next + k * kLanes<T>) + line, 0, 2);
+    }
     Vec<T> square[kLanes<T>];
 #pragma GCC unroll 16
     for (int i = 0; i < kLanes<T>; ++i) square[i] = load(source.row(i) + k);

@@ -29,24 +29,23 @@ __attribute__((noinline)) void forward_units(const Cell<T> cell, int64_t unit, c
   Vec<T> bias[4];
   for (int gate = 0; gate < 4; ++gate) bias[gate] = load_up_to(step.bias + gate * cell.units + unit, lanes);
 
+  const auto z = [&](int64_t row, int gate) { return load_up_to(step.z.row(row) + gate * stride, lanes) + bias[gate]; };
   for (int64_t row = 0; row < step.rows; ++row) {
-    Vec<T> z[4];
-    for (int gate = 0; gate < 4; ++gate) z[gate] = load_up_to(step.z.row(row) + gate * stride, lanes) + bias[gate];
     const Vec<T> c = load_up_to(step.c.row(row), lanes);
-    if (cell.peephole) {
-      z[0] += peepholes.i * c;
-      z[1] += peepholes.f * c;
-    }
-    const Vec<T> i = sigmoid<T>(z[0]), f = sigmoid<T>(z[1]), g = tanh<T>(z[2]);
-    Vec<T> new_c = f * c + i * g;
+    const Vec<T> i = sigmoid<T>(cell.peephole ? z(row, 0) + peepholes.i * c : z(row, 0));
+    const Vec<T> f = sigmoid<T>(cell.peephole ? z(row, 1) + peepholes.f * c : z(row, 1));
+    const Vec<T> gates[3] = {i, f, tanh<T>(z(row, 2))};
+    Vec<T> new_c = f * c + i * gates[2];
     if (cell.clip) new_c = clamp<T>(new_c, splat(-cell.clip), splat(cell.clip));
-    if (cell.peephole) z[3] += peepholes.o * new_c;
-    const Vec<T> o = sigmoid<T>(z[3]);
-
-    const Vec<T> gates[4] = {i, f, g, o};
-    for (int gate = 0; gate < 4; ++gate) store_up_to(step.gates.row(row) + gate * stride, gates[gate], lanes);
+    for (int gate = 0; gate < 3; ++gate) store_up_to(step.gates.row(row) + gate * stride, gates[gate], lanes);
     if (step.kept_c.data) store_up_to(step.kept_c.row(row), c, lanes);
     store_up_to(step.new_c.row(row), new_c, lanes);
+  }
+  // A loop of its own, because two activations in a row are too long a chain for the CPU to overlap with the next.
+  for (int64_t row = 0; row < step.rows; ++row) {
+    const Vec<T> new_c = load_up_to(step.new_c.row(row), lanes);
+    const Vec<T> o = sigmoid<T>(cell.peephole ? z(row, 3) + peepholes.o * new_c : z(row, 3));
+    store_up_to(step.gates.row(row) + 3 * stride, o, lanes);
     store_up_to(step.new_h.row(row), o * tanh<T>(new_c), lanes);
   }
 }

@@ -117,8 +117,9 @@ class Stack : public Tape<T> {
         const Matrix<const T> matrix{source, panels.depth};
         for (int64_t block = blocks.begin; block < blocks.end; ++block) {
           for (int64_t gate = 0, unit = block * kLanes<T>; gate < 4; ++gate) {
+            const int64_t next_row = gate < 3 ? (gate + 1) * shape_.units + unit : unit + kLanes<T>;
             pack_transposed(matrix.from(gate * shape_.units + unit, 0), shape_.units - unit, panels.depth,
-                            panels.panel(block) + gate * kLanes<T>);
+                            panels.panel(block) + gate * kLanes<T>, matrix.row(std::min(next_row, 4 * shape_.units)));
           }
         }
       }
