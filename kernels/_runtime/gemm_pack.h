@@ -80,4 +80,26 @@ void pack_transposed(Matrix<const T> source, int64_t rows, int64_t depth, T* tar
   }
 }
 
+// The products of `x` [depth] with `rows` rows of `weights`, at most a vector's lanes: for too few uses of the
+// weights to repay packing them. Spare lanes repeat the last row.
+template <class T>
+Vec<T> multiply_unpacked(Matrix<const T> weights, int64_t rows, const T* x, int64_t depth) {
+  Vec<T> sums[kLanes<T>];
+  for (int i = 0; i < kLanes<T>; i += 2) {
+    const T* first = weights.row(std::min<int64_t>(i, rows - 1));
+    const T* second = weights.row(std::min<int64_t>(i + 1, rows - 1));
+    Vec<T> first_sum{}, second_sum{};
+    for (int64_t k = 0; k < depth; k += kLanes<T>) {
+      const Vec<T> factor = load_up_to(x + k, depth - k);
+      first_sum += factor * load_up_to(first + k, depth - k);
+      second_sum += factor * load_up_to(second + k, depth - k);
+    }
+    sums[i] = first_sum;
+    sums[i + 1] = second_sum;
+  }
+  transpose<T>(sums);
+  for (int i = 1; i < kLanes<T>; ++i) sums[0] += sums[i];
+  return sums[0];
+}
+
 }  // namespace kernels::KERNELS_ISA

@@ -8,6 +8,11 @@
 
 namespace kernels::lstm {
 
+// The `index`th of `range`, counted from its start or its end.
+inline int64_t nth(Range range, int64_t index, bool from_end) {
+  return from_end ? range.end - 1 - index : range.begin + index;
+}
+
 // How many of a member's tasks have been taken. Rounds use the two counts in turn, so one can be reset in peace.
 struct alignas(64) Taken {
   std::atomic<int64_t> count[2] = {0, 0};
@@ -23,11 +28,11 @@ class Crew {
   int parts() const { return team_.size == 1 ? 1 : 12 * team_.size; }
 
   // Every member calls this, and it returns when all `count` tasks are done. A member starts with its own share,
-  // whose data is in its cache from the round before, and then helps the others.
+  // whose data is in its cache from the round before, and then helps the others. A share may be taken from its end.
   template <class Task>
-  void round(int64_t count, const Task& task) {
+  void round(int64_t count, const Task& task, bool from_end = false) {
     if (team_.size == 1) {
-      for (int64_t i = 0; i < count; ++i) task(i);
+      for (int64_t i = 0; i < count; ++i) task(nth({0, count}, i, from_end));
       return;
     }
     turn_ ^= 1;
@@ -38,7 +43,7 @@ class Crew {
       std::atomic<int64_t>& taken = taken_[owner].count[turn_];
       while (taken.load(std::memory_order_relaxed) < tasks.size()) {
         const int64_t i = taken.fetch_add(1, std::memory_order_relaxed);
-        if (i < tasks.size()) task(tasks.begin + i);
+        if (i < tasks.size()) task(nth(tasks, i, from_end));
       }
     }
     team_.barrier();

@@ -47,9 +47,4 @@ struct Schedule {
   }
 };
 
-// The `index`th of `range`, counted from its start or its end.
-inline int64_t nth(Range range, int64_t index, bool from_end) {
-  return from_end ? range.end - 1 - index : range.begin + index;
-}
-
 }  // namespace kernels::lstm

@@ -5,6 +5,9 @@
 namespace kernels::KERNELS_ISA {
 namespace {
 
+// Packing the weights costs about as much as this many uses of them.
+constexpr int64_t kLeastPackedRows = 4;
+
 // Buffers that are freed together.
 template <class T>
 class Arena {
@@ -39,8 +42,9 @@ class Stack : public Tape<T> {
     const int64_t record_rows = keep ? schedule_.rows : schedule_.shards.size() * schedule_.chunk_rows;
     const int64_t widest = std::max(shape_.inputs, shape_.inputs_of(shape_.sweeps() - 1));
     ForwardSweep<T> sweep{};
-    sweep.input = scratch.panels(widest, blocks * kPanelWidth<T>);
-    sweep.recurrent = scratch.panels(units, blocks * kPanelWidth<T>);
+    sweep.packed = schedule_.rows >= kLeastPackedRows;
+    sweep.input = scratch.panels(sweep.packed ? widest : 0, blocks * kPanelWidth<T>);
+    sweep.recurrent = scratch.panels(sweep.packed ? units : 0, blocks * kPanelWidth<T>);
     sweep.c = scratch.matrix(shape_.batch, units);
     sweep.keep = keep;
 
@@ -61,9 +65,9 @@ class Stack : public Tape<T> {
       static_cast<Sweep<T>&>(sweep) = {
           {units, weights.peephole, problem.cell_clip}, direction == 1, x, y.from(0, direction * units), h0};
       sweep.input.depth = shape_.inputs_of(index);
-      sweep.bias = weights.bias;
+      sweep.weights = weights;
 
-      pack_gates(weights, sweep);
+      if (sweep.packed) pack_gates(weights, sweep);
       if (keep) remember(weights, sweep);
       schedule_.run([&](int64_t shard, Crew& crew) { sweep.run(schedule_, shard, crew); });
       scatter_final_h(sweep, out.h + state);

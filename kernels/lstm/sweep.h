@@ -52,7 +52,8 @@ struct Sweep {
 template <class T>
 struct ForwardSweep : Sweep<T> {
   Panels<T> input, recurrent;  // transposed, one panel a block
-  const T* bias;
+  Weights<const T> weights;
+  bool packed;  // if not, the panels are empty
   Matrix<T> c;  // [slots, units], from the initial state to the final
   Records<T> records;
   bool keep;  // whether `records` has every row, or just a chunk for each shard
@@ -64,20 +65,35 @@ struct ForwardSweep : Sweep<T> {
       const Range steps = shard.chunks[nth({0, chunks}, k, this->reverse)];
       const Range rows = shard.rows(steps);
       const int64_t first_record = keep ? rows.begin : shard_index * schedule.chunk_rows;
-      const Multiplication<T> from_input(rows_of(this->x, rows), input, records.product(first_record), Update::assign,
-                                         crew.parts());
-      crew.round(from_input.parts(), [&](int64_t part) { from_input.run(part); });
+      if (packed) {
+        const Multiplication<T> from_input(rows_of(this->x, rows), input, records.product(first_record),
+                                           Update::assign, crew.parts());
+        crew.round(from_input.parts(), [&](int64_t part) { from_input.run(part); });
+      }
       for (int64_t n = 0; n < steps.size(); ++n) {
         const int64_t step = nth(steps, n, this->reverse);
         const int64_t record = first_record + shard.first_rows[step] - rows.begin;
-        crew.round(recurrent.count(), [&](int64_t block) { advance(shard, step, block, record); });
+        // To and fro, so that a step starts on the weights that the last one left in cache.
+        const bool from_end = step % 2;
+        crew.round(
+            recurrent.count(), [&](int64_t block) { advance(shard, step, block, record, from_end); }, from_end);
       }
     }
   }
 
-  void advance(const Shard& shard, int64_t step, int64_t block, int64_t record) const {
+  void advance(const Shard& shard, int64_t step, int64_t block, int64_t record, bool from_end) const {
+    packed ? add_recurrent(shard, step, block, record, from_end) : multiply_both(shard, step, block, record);
+    const int64_t unit = block * kLanes<T>;
+    const Matrix<T> gates = records.of(block, record), state = c.from(shard.slots.begin, unit);
+    forward_units<T>(this->cell, unit,
+                     {shard.live(step), weights.bias, gates, gates, kLanes<T>, state,
+                      keep ? gates.from(0, kPanelWidth<T>) : Matrix<T>{}, state,
+                      this->y.from(shard.first_rows[step], unit)});
+  }
+
+  void add_recurrent(const Shard& shard, int64_t step, int64_t block, int64_t record, bool from_end) const {
     const int64_t live = shard.live(step), continuing = this->continuing(shard, step);
-    const Upcoming next = recurrent.stretch(block + 1, 0);
+    const Upcoming next = recurrent.stretch(from_end ? std::max<int64_t>(block - 1, 0) : block + 1, 0);
     if (continuing > 0) {
       multiply<T>({this->h_before(shard, step, 0), this->y.stride, 1, continuing}, recurrent, {block, block + 1},
                   records.product(record), Update::add, next);
@@ -86,11 +102,19 @@ struct ForwardSweep : Sweep<T> {
       multiply<T>({this->h_before(shard, step, continuing), this->h0.stride, 1, live - continuing}, recurrent,
                   {block, block + 1}, records.product(record + continuing), Update::add, next);
     }
-    const int64_t unit = block * kLanes<T>;
-    const Matrix<T> gates = records.of(block, record), state = c.from(shard.slots.begin, unit);
-    forward_units<T>(this->cell, unit,
-                     {live, bias, gates, gates, kLanes<T>, state, keep ? gates.from(0, kPanelWidth<T>) : Matrix<T>{},
-                      state, this->y.from(shard.first_rows[step], unit)});
+  }
+
+  void multiply_both(const Shard& shard, int64_t step, int64_t block, int64_t record) const {
+    const int64_t units = this->cell.units, inputs = input.depth, unit = block * kLanes<T>;
+    for (int64_t gate = 0; gate < 4; ++gate) {
+      const Matrix<const T> by_x{weights.input + (gate * units + unit) * inputs, inputs};
+      const Matrix<const T> by_h{weights.recurrent + (gate * units + unit) * units, units};
+      for (int64_t i = 0; i < shard.live(step); ++i) {
+        store(records.of(block, record + i).data + gate * kLanes<T>,
+              multiply_unpacked(by_x, units - unit, this->x.row(shard.first_rows[step] + i), inputs) +
+                  multiply_unpacked(by_h, units - unit, this->h_before(shard, step, i), units));
+      }
+    }
   }
 };
 
