@@ -57,7 +57,13 @@ struct LeftFactor {
   int64_t row_stride;
   int64_t depth_stride;
   int64_t rows;
+  bool in_tiles = false;  // if so, the strides are unused: each tile is [depth, its rows], one after another
 };
+
+// The last two tiles share what is left: a tile of one row has too few sums to keep the FMA units busy.
+constexpr int64_t rows_in_tile(int64_t rows_left) {
+  return rows_left <= kTileRows ? rows_left : std::min<int64_t>(kTileRows, (rows_left + 1) / 2);
+}
 
 // Where the product goes. For a row-major matrix, `panel_stride` is the panel's width.
 template <class T>
@@ -135,12 +141,12 @@ void multiply_panel(const LeftFactor<T>& a, const T* b, int64_t depth, int64_t c
     }
     if (++tile == tiles_per_run) tile = 0, ++run;
 
-    // The last two tiles share what is left: a tile of one row has too few sums to keep the FMA units busy.
-    const int64_t left = a.rows - row;
-    rows = left <= kTileRows ? left : std::min<int64_t>(kTileRows, (left + 1) / 2);
+    rows = rows_in_tile(a.rows - row);
+    const LeftFactor<T> part = a.in_tiles ? LeftFactor<T>{a.data + row * depth, 1, rows, rows}
+                                          : LeftFactor<T>{a.data + row * a.row_stride, a.row_stride, a.depth_stride, rows};
     alignas(kCacheLineBytes) T edge[kTileRows][kPanelWidth<T>];
     const bool whole = columns == kPanelWidth<T>;
-    multiply_rows<T>(rows, a.data + row * a.row_stride, a.row_stride, a.depth_stride, b, depth,
+    multiply_rows<T>(rows, part.data, part.row_stride, part.depth_stride, b, depth,
                      whole ? c.from(row, 0) : Matrix<T>{edge[0], kPanelWidth<T>}, whole ? update : Update::assign,
                      prefetcher);
     for (int64_t i = 0; !whole && i < rows; ++i) {

@@ -84,6 +84,8 @@ class Stack : public Tape<T> {
     for (BackwardWorkspace<T>& space : spaces) {
       space.dz = scratch.matrix(schedule_.chunk_rows, 4 * units);
       space.packed = scratch.array(schedule_.chunk_rows * packed_columns);
+      space.tiles_size = kBlockRows * std::min(schedule_.chunk_rows, kBlockDepth);
+      space.tiles = scratch.array((spaces.size() == 1 ? schedule_.threads_per_shard : 1) * space.tiles_size);
     }
     Matrix<T> dy = scratch.matrix(schedule_.rows, widest), dx = scratch.matrix(schedule_.rows, widest);
     const Matrix<T> dh = scratch.matrix(shape_.batch, units), dc = scratch.matrix(shape_.batch, units);

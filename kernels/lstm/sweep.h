@@ -1,6 +1,7 @@
 // One direction of one layer, forward and backward, over the rows of one shard.
 #pragma once
 
+#include "kernels/_runtime/gemm_transposed.h"
 #include "kernels/lstm/cell.h"
 #include "kernels/lstm/schedule.h"
 
@@ -10,6 +11,9 @@ namespace kernels::KERNELS_ISA {
 // all that the cell needs. A row of a block's record has those four vectors and then the old cell state.
 template <class T>
 constexpr int64_t kRecordWidth = kPanelWidth<T> + kLanes<T>;
+
+constexpr int64_t kRowGroup = 48;  // whole tiles, and whole cache lines of dz
+constexpr size_t kCachedBytes = 1 << 20;  // about the size of L2
 
 template <class T>
 struct Records {
@@ -124,6 +128,8 @@ struct BackwardWorkspace {
   Weights<T> dweights;
   Matrix<T> dz;  // [chunk rows, 4 * units]
   T* packed;     // a chunk of x and then of h, as panels
+  T* tiles;      // [threads, tiles_size]: a block of dz, transposed
+  int64_t tiles_size;
 };
 
 template <class T>
@@ -185,15 +191,19 @@ struct BackwardSweep : Sweep<T> {
       }
     });
 
-    const LeftFactor<T> dz = rows_of<T>(space.dz, {0, rows.size()});
-    const LeftFactor<T> transposed{space.dz.data, 1, space.dz.stride, input.depth};
-    const Multiplication<T> products[] = {
-        {dz, input, {dx.row(rows.begin), dx.stride}, dx_update, crew.parts()},
-        {transposed, x, {space.dweights.input, x.columns}, update, crew.parts()},
-        {transposed, h, {space.dweights.recurrent, h.columns}, update, crew.parts()}};
-    for (const Multiplication<T>& product : products) {
-      crew.round(product.parts(), [&](int64_t part) { product.run(part); });
-    }
+    const Multiplication<T> to_input(rows_of<T>(space.dz, {0, rows.size()}), input, {dx.row(rows.begin), dx.stride},
+                                     dx_update, crew.parts());
+    crew.round(to_input.parts(), [&](int64_t part) { to_input.run(part); });
+
+    const int64_t gates = input.depth, groups = ceil_div(gates, kRowGroup);
+    const int64_t parts = std::clamp<int64_t>(crew.parts(), ceil_div(groups, kBlockRows / kRowGroup), groups);
+    T* tiles = space.tiles + crew.team().rank * space.tiles_size;
+    crew.round(parts, [&](int64_t part) {
+      const Range mine = piece(groups, part, parts);
+      multiply_transposed<T>(space.dz, {mine.begin * kRowGroup, std::min(mine.end * kRowGroup, gates)},
+                             {{x, {space.dweights.input, x.columns}}, {h, {space.dweights.recurrent, h.columns}}},
+                             update, tiles);
+    });
   }
 };
 
