@@ -63,6 +63,13 @@ __attribute__((noinline)) void backward_units(const Cell<T> cell, int64_t unit, 
   Vec<T> dbias[4] = {}, dpeephole[3] = {};
 
   for (int64_t row = 0; row < step.rows; ++row) {
+    // The gates were written a whole pass ago, and the rows of `dz` are too far apart for the CPU to foresee.
+    if (const int64_t ahead = row + 8; ahead < step.rows) {
+      for (int gate = 0; gate < 4; ++gate) __builtin_prefetch(step.dz.row(ahead) + gate * cell.units, 1);
+      for (int gate = 0; gate < 4; ++gate) __builtin_prefetch(step.gates.row(ahead) + gate * stride);
+      __builtin_prefetch(step.c.row(ahead));
+      if (step.dy.data) __builtin_prefetch(step.dy.row(ahead));
+    }
     Vec<T> gates[4];
     for (int gate = 0; gate < 4; ++gate) gates[gate] = load_up_to(step.gates.row(row) + gate * stride, lanes);
     const Vec<T> i = gates[0], f = gates[1], g = gates[2], o = gates[3];

@@ -151,14 +151,24 @@ struct BackwardSweep : Sweep<T> {
       for (int64_t n = 0; n <= steps.size(); ++n) {
         crew.round(recurrent.count(), [&](int64_t panel) {
           if (n > 0) {
+            // Weights that stay in L2 leave the product free to fetch what the cell reads next.
+            const bool cached = n < steps.size() && recurrent.size() * sizeof(T) <= kCachedBytes;
+            const Upcoming next = cached ? records_of(shard, step(n), panel) : recurrent.stretch(panel + 1, 0);
             multiply(rows_of<T>(dz(n - 1), {0, shard.live(step(n - 1))}), recurrent, {panel, panel + 1},
-                     {dh.row(shard.slots.begin), dh.stride}, Update::assign, recurrent.stretch(panel + 1, 0));
+                     {dh.row(shard.slots.begin), dh.stride}, Update::assign, next);
           }
           if (n < steps.size()) retreat(shard, step(n), panel, dz(n), space.dweights);
         });
       }
       finish_chunk(shard, steps, space, k == 0 ? Update::assign : Update::add, crew);
     }
+  }
+
+  Upcoming records_of(const Shard& shard, int64_t step, int64_t panel) const {
+    constexpr int64_t row_bytes = kRecordWidth<T> * sizeof(T);
+    const int64_t first = panel * kPanelVectors, remaining = ceil_div(this->cell.units, kLanes<T>) - first;
+    return {records.of(first, shard.first_rows[step]).data, shard.live(step) * row_bytes,
+            std::min<int64_t>(kPanelVectors, remaining), records.rows * row_bytes};
   }
 
   // One step's `dz`, for the units of one panel.
