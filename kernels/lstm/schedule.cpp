@@ -12,6 +12,11 @@ constexpr int64_t kChunkRows = 512;
 constexpr double kWorkPerThread = 1 << 20;
 constexpr double kWorkPerBarrier = 1 << 17;
 
+// Each shard reads all the weights at every step and sums a gradient for them, so they must be near the size of
+// L2, and meet enough rows to be worth loading.
+constexpr int64_t kMostShardedWeights = 1 << 19;
+constexpr int64_t kLeastShardRows = 4;
+
 int threads_for(double work, double work_per_thread) {
   return static_cast<int>(std::clamp<double>(work / work_per_thread, 1, num_threads()));
 }
@@ -39,7 +44,11 @@ Schedule::Schedule(const Shape& shape, const int64_t* batch_lengths) {
   const double step_work = 4.0 * shape.units * (shape.inputs + shape.units) * shape.batch;
   threads = threads_for(step_work * shape.steps, kWorkPerThread);
   threads_per_shard = std::min(threads, threads_for(step_work, kWorkPerBarrier));
-  shards.resize(1);
+  const int64_t possible_shards = std::clamp<int64_t>(shape.batch / kLeastShardRows, 1, threads);
+  const bool small = 4 * shape.units * (shape.inputs + shape.units) <= kMostShardedWeights;
+  // Threads that split the units of a backward step take a panel each, of up to 64.
+  const bool uses_as_many_threads = possible_shards >= std::min<int64_t>(threads_per_shard, shape.units / 64);
+  shards.resize(small && uses_as_many_threads ? possible_shards : 1);
 
   for (size_t index = 0; index < shards.size(); ++index) {
     Shard& shard = shards[index];

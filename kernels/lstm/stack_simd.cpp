@@ -86,6 +86,9 @@ class Stack : public Tape<T> {
       space.packed = scratch.array(schedule_.chunk_rows * packed_columns);
       space.tiles_size = kBlockRows * std::min(schedule_.chunk_rows, kBlockDepth);
       space.tiles = scratch.array((spaces.size() == 1 ? schedule_.threads_per_shard : 1) * space.tiles_size);
+      if (&space == &spaces[0]) continue;  // the first shard sums straight into the results
+      space.dweights = {scratch.array(4 * units * widest), scratch.array(4 * units * units), scratch.array(4 * units),
+                        dweights[0].peephole ? scratch.array(3 * units) : nullptr};
     }
     Matrix<T> dy = scratch.matrix(schedule_.rows, widest), dx = scratch.matrix(schedule_.rows, widest);
     const Matrix<T> dh = scratch.matrix(shape_.batch, units), dc = scratch.matrix(shape_.batch, units);
@@ -105,6 +108,7 @@ class Stack : public Tape<T> {
         clear_sums(schedule_.shards[shard], spaces[shard].dweights, shape_.inputs_of(index), crew.team());
         sweep.run(schedule_.shards[shard], spaces[shard], crew);
       });
+      add_up_shards(spaces, shape_.inputs_of(index));
       scatter_state(dh, din.h + state);
       scatter_state(dc, din.c + state);
       if (direction == 0) std::swap(dx, dy);
@@ -164,6 +168,27 @@ class Stack : public Tape<T> {
       }
     }
     team.barrier();
+  }
+
+  void add_up_shards(const std::vector<BackwardWorkspace<T>>& spaces, int64_t inputs) const {
+    if (spaces.size() == 1) return;
+    const int64_t units = shape_.units;
+    const std::pair<T * Weights<T>::*, int64_t> parts[] = {{&Weights<T>::input, 4 * units * inputs},
+                                                           {&Weights<T>::recurrent, 4 * units * units},
+                                                           {&Weights<T>::bias, 4 * units},
+                                                           {&Weights<T>::peephole, 3 * units}};
+    run_team(schedule_.threads, [&](const Team& team) {
+      for (const auto& [part, size] : parts) {
+        T* total = spaces[0].dweights.*part;
+        const Range mine = share(size, team);
+        for (size_t shard = 1; total && shard < spaces.size(); ++shard) {
+          const T* addend = spaces[shard].dweights.*part;
+          for (int64_t i = mine.begin; i < mine.end; i += kLanes<T>) {
+            add_up_to(total + i, load_up_to(addend + i, mine.end - i), mine.end - i);
+          }
+        }
+      }
+    });
   }
 
   // Calls `visit(index in [steps, batch], row)` for every step of every sequence; the row of padding is -1.
