@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from ..measure import Case, Failed, PeerMissing, Skipped, Target, Worker
+from ..measure.placement import last_cpu
 from .results import CaseResult, PeerResult
 
 SAMPLE_SECONDS = 0.02  # long enough for a library's threads to be awake for nearly all of it
@@ -22,7 +23,7 @@ class _Contender:
 
     def sample(self) -> None:
         start = time.perf_counter()
-        self.samples.append(self.worker.sample())
+        self.samples.append(self.worker.sample(cpu=last_cpu(self.worker.process.pid)))
         self.spent += time.perf_counter() - start
 
     def wants_more(self, seconds: float) -> bool:
