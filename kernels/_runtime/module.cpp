@@ -11,6 +11,7 @@
 namespace kernels {
 
 void bind_bias(nb::module_ module);
+void bind_data(nb::module_ module);
 void bind_lstm(nb::module_ module);
 void bind_summary(nb::module_ module);
 
@@ -35,6 +36,7 @@ NB_MODULE(_native, module) {
   module.def("set_buffer_pool_limit", set_buffer_pool_limit);
   module.def("release_pooled_buffers", release_pooled_buffers);
   bind_bias(module.def_submodule("bias"));
+  bind_data(module.def_submodule("data"));
   bind_lstm(module.def_submodule("lstm"));
   bind_summary(module.def_submodule("summary"));
 }

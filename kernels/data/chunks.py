@@ -10,7 +10,6 @@ import enum
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
-from .calls import Loop
 from .elements import Element
 
 
@@ -24,6 +23,8 @@ PULL, RESTART = Request
 Chunk: TypeAlias = Iterable[Element]
 Running: TypeAlias = Generator[Request | Chunk, Chunk | None, None]
 Start: TypeAlias = Callable[[], Running]
+# Transforms elements, and appends to the list when they have run out. An error ends only the generator.
+Loop: TypeAlias = Callable[[Iterator[Element], list[bool]], Iterator[Element]]
 
 
 def drive(stages: Sequence[Start]) -> Iterator[Chunk]:

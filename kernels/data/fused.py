@@ -8,8 +8,8 @@ import numpy as np
 
 from .._runtime.backends import Backends
 from .blocks import Block, Spec, block_length
-from .calls import Loop, apply_step, fused_loop
-from .chunks import PULL, Chunk, Running, until_finished
+from .calls import Caller, caller
+from .chunks import PULL, Chunk, Running
 from .elements import Element
 from .program import Outcome, Runner
 from .stages import Step
@@ -22,8 +22,9 @@ SHORTEST_HOST_BLOCK = 16
 
 
 def run_unfused(step: Step) -> Running:
+    call = caller([step])
     while (chunk := (yield PULL)) is not None:
-        yield apply_step(step, chunk)
+        yield call(chunk)
 
 
 class _Compiled(NamedTuple):
@@ -38,7 +39,7 @@ class FusedStage:
     def __init__(self, steps: Sequence[Step]) -> None:
         self._steps = steps
         self._compiled: dict[Spec, _Compiled | None] = {}
-        self._loops: dict[int, Loop] = {}
+        self._callers: dict[int, Caller] = {}
 
     def run(self) -> Running:
         while (chunk := (yield PULL)) is not None:
@@ -67,9 +68,9 @@ class FusedStage:
         if start == len(self._steps):
             yield chunk
         else:
-            if start not in self._loops:
-                self._loops[start] = fused_loop(self._steps[start:])
-            yield from until_finished(self._loops[start], chunk)
+            if start not in self._callers:
+                self._callers[start] = caller(self._steps[start:])
+            yield self._callers[start](chunk)
 
     def _compile_for(self, block: Block) -> _Compiled | None:
         spec = block.spec

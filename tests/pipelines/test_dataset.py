@@ -1,10 +1,12 @@
 """Sources, stages, plans and bad input."""
 
 import collections
+import gc
 import inspect
 import itertools
 import sys
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -186,6 +188,30 @@ def test_an_endless_source_needs_bounded_memory():
         assert tracemalloc.get_traced_memory()[1] < 4 << 20
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.sanitize
+@both_arms
+def test_calls_keep_no_reference_to_elements_or_to_a_cycle(options):
+    class Transform:
+        def __call__(self, x):
+            if x % 4 == 3:
+                raise KeyError
+            return (result, np.array(1), 2)[x % 4]
+
+    transform, result = Transform(), np.zeros(2)
+    dataset = Dataset.range(400).map(transform).filter(lambda x: np.array(x.ndim == 0))
+    transform.elements = iter(dataset.with_options(options))
+    references = sys.getrefcount(result)
+    for _ in range(50):
+        assert [next(transform.elements), next(transform.elements)] == [1, 2]
+        with pytest.raises(KeyError):
+            next(transform.elements)
+    assert sys.getrefcount(result) == references
+    alive = weakref.ref(transform)
+    del transform, dataset
+    gc.collect()
+    assert alive() is None
 
 
 @pytest.mark.parametrize("options", SETTINGS)
