@@ -20,8 +20,8 @@ constexpr int64_t kTileColumns = 2048;
 // Narrower rows are read several at a time, as one.
 constexpr int64_t kNarrowestRow = 128;
 // Distant rows that are read together and added to one another first. One run of addresses does not keep
-// a core's memory requests in flight; more than four gain nothing.
-constexpr int kGroup = 4;
+// a core's memory requests in flight; Ice Lake needs eight.
+constexpr int kGroup = 8;
 
 struct Range {
   int64_t begin, end;

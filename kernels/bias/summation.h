@@ -36,8 +36,8 @@ struct Total<V, true> {
   V value() const { return std::isfinite(error) ? sum + error : sum; }
 };
 
-// Terms are added in groups of up to four before they reach a total. Doing that in float32 saves most of the
-// conversions and costs one epsilon at most, but a group can overflow where the whole sum would not.
+// Terms are added in groups of up to eight before they reach a total. Doing that in float32 saves most of the
+// conversions and costs 1.5 epsilons at most, but a group can overflow where the whole sum would not.
 template <class E, bool GroupsInFloat32>
 struct Summation {
   using T = typename E::Type;
