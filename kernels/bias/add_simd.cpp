@@ -14,8 +14,10 @@ namespace {
 constexpr int64_t kTaskBytes = 512 << 10;
 // Long runs suit the hardware's prefetcher, so large inputs get tasks up to this size.
 constexpr int64_t kLargestTaskBytes = 4 << 20;
-// About what a core reads during one trip to memory; the hardware's prefetcher stops at each 4 KiB page.
-constexpr int64_t kPrefetchBytes = 4 << 10;
+// Distant parts of a streamed task that advance together, to keep more reads in flight than one would.
+constexpr int kRuns = 8;
+// All runs together cover one trip to memory; the hardware's prefetcher stops at each 4 KiB page.
+constexpr int64_t kPrefetchBytes = 1 << 10;
 // A pattern must leave most of L1 to the data.
 constexpr int64_t kLargestPatternBytes = 16 << 10;
 
@@ -28,6 +30,7 @@ KERNELS_INLINE T read(const T* source) {
 template <class T, int Lanes>
 class RepeatCursor {
  public:
+  RepeatCursor() = default;
   // `seam` holds the pattern's last vector and then its first.
   RepeatCursor(const T* pattern, int64_t period, const T* seam) : pattern_(pattern), seam_(seam), period_(period) {}
 
@@ -50,6 +53,7 @@ class RepeatCursor {
 template <class T, int Lanes>
 class RunCursor {
  public:
+  RunCursor() = default;
   RunCursor(const T* bias, int64_t channels, int64_t inner) : bias_(bias), channels_(channels), inner_(inner) {}
 
   void seek(int64_t index) {
@@ -109,17 +113,20 @@ struct Add {
   static void streamed_range(const T* x, Cursor bias, T* out, int64_t begin, int64_t end) {
     const int64_t to_next_line = -reinterpret_cast<uintptr_t>(out + begin) % kCacheLineBytes / sizeof(T);
     const int64_t first = std::min(end, begin + to_next_line);
-    const int64_t half = (end - first) / (2 * kBurst) * kBurst;
+    const int64_t length = (end - first) / (kRuns * kBurst) * kBurst;
     range(x, bias, out, begin, first);
-    Cursor second_bias = bias;
-    bias.seek(first);
-    second_bias.seek(first + half);
-    for (int64_t i = first; i < first + half; i += kBurst) {  // two runs keep more reads in flight than one
-      stream_burst(x + i, bias, out + i);
-      stream_burst(x + i + half, second_bias, out + i + half);
+    Cursor biases[kRuns];
+    for (int run = 0; run < kRuns; ++run) (biases[run] = bias).seek(first + run * length);
+    for (int64_t i = first; i < first + length; i += kBurst) {
+#pragma GCC unroll 1
+      for (int run = 0; run < kRuns; ++run) {
+        Cursor cursor = biases[run];  // a copy stays in registers, whatever the stores may alias
+        stream_burst(x + i + run * length, cursor, out + i + run * length);
+        biases[run] = cursor;
+      }
     }
     finish_streaming();
-    range(x, bias, out, first + 2 * half, end);
+    range(x, bias, out, first + kRuns * length, end);
   }
 
   template <class Cursor>
