@@ -111,8 +111,7 @@ class PairedRun:
 
 
 def _cost(job: Job) -> float:
-    """The first pair also checks the answer, so later ones say more about the next."""
-    return statistics.fmean(job.costs[1:] or job.costs)
+    return statistics.fmean(job.costs)
 
 
 def _discover(target: Target) -> Suite:

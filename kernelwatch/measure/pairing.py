@@ -15,7 +15,7 @@ from .worker import Calibration, Target, Worker
 SIDES = ("base", "head")
 # Sampling lasts as long as setting up did, within these limits: the bias of a process, which only a
 # fresh pair averages away, soon outweighs what further samples would gain.
-SHORTEST_SAMPLING_SECONDS = 0.25
+SHORTEST_SAMPLING_SECONDS = 0.12
 LONGEST_SAMPLING_SECONDS = 0.75
 FEWEST_BLOCKS = 4
 MOST_BLOCKS = 24
@@ -32,7 +32,7 @@ class Job:
     measurement: Measurement
     cases: dict[str, Case]  # by side; a build may lack the case, or list it at another index
     changes: list[float] = field(init=False)  # each pair's log ratio
-    costs: list[float] = field(default_factory=list)  # the seconds that each of this run's pairs took
+    costs: list[float] = field(default_factory=list)  # the seconds of each of this run's pairs, checks aside
     output: str = ""  # what a failing worker printed
 
     def __post_init__(self) -> None:
@@ -58,12 +58,16 @@ class ProcessPair:
         self._targets = targets
         self._chance = chance
         self._workers: dict[str, Worker] = {}
+        self._starting_seconds = 0.0
+        self._measured: list[Job] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+        for job in self._measured:  # or whichever came first would seem too costly for another pair
+            job.costs[-1] += self._starting_seconds / len(self._measured)
 
     def close(self) -> None:
         while self._workers:
@@ -72,12 +76,16 @@ class ProcessPair:
     def measure(self, job: Job) -> None:
         """Add one pair to the job, or note on it what went wrong. One side's trouble spares the other."""
         start = time.monotonic()
+        self._load(job)
+        loaded = time.monotonic()
         self._prepare(job)
-        setting_up = time.monotonic() - start
+        prepared = time.monotonic()
         ready = job.live_sides
         if not job.costs:
             self._on_each_side(job, Worker.check_answer)
-        samples = self._sample(job, min(max(SHORTEST_SAMPLING_SECONDS, setting_up), LONGEST_SAMPLING_SECONDS))
+        checked = time.monotonic()
+        seconds = min(max(SHORTEST_SAMPLING_SECONDS, prepared - start), LONGEST_SAMPLING_SECONDS)
+        samples = self._sample(job, seconds)
         pair = Pair(*(samples[side] if side in job.live_sides else [] for side in SIDES))
         if pair.base or pair.head:
             job.measurement.pairs.append(pair)
@@ -86,23 +94,28 @@ class ProcessPair:
         peaks = self._on_each_side(job, Worker.release)
         if job.live_sides != ready or max(peaks.values(), default=0) > RETIRE_ABOVE_BYTES:
             self.close()
-        job.costs.append(time.monotonic() - start)
+        job.costs.append(prepared - loaded + time.monotonic() - checked)
+        self._starting_seconds += loaded - start
+        self._measured.append(job)
+
+    def _load(self, job: Job) -> None:
+        for side in self._shuffled_sides(job):
+            with self._noting_problems(job, side):
+                self._targets[side].cache_folder(job.cases[side])
+                if side not in self._workers:
+                    self._workers[side] = Worker(self._targets[side])
+                self._workers[side].start_loading(job.cases[side])
+        self._on_each_side(job, Worker.wait)
 
     def _prepare(self, job: Job) -> None:
         # A set-up that has not been declared reusable may use a fixed file or the like, so takes turns.
         together = job.case.setup_once
         for side in self._shuffled_sides(job):
             with self._noting_problems(job, side):
-                self._targets[side].cache_folder(job.cases[side])
-                if side not in self._workers:
-                    self._workers[side] = Worker(self._targets[side])
                 worker = self._workers[side]
-                (worker.start_preparing if together else worker.start_loading)(job.cases[side])
-        self._on_each_side(job, Worker.wait)
-        if not together:
-            for side in self._shuffled_sides(job):
-                with self._noting_problems(job, side):
-                    self._workers[side].prepare(job.cases[side])
+                (worker.start_preparing if together else worker.prepare)(job.cases[side])
+        if together:
+            self._on_each_side(job, Worker.wait)
 
     def _sample(self, job: Job, seconds: float) -> dict[str, list[float]]:
         start = time.monotonic()

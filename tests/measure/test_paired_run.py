@@ -2,10 +2,11 @@
 
 import itertools
 import random
+from types import SimpleNamespace
 
 import pytest
 
-from kernelwatch.measure import pairing
+from kernelwatch.measure import Worker, pairing
 from kernelwatch.measure.paired_run import PairedRun
 from kernelwatch.measure.pairing import ProcessPair
 from kernelwatch.verdict import Measurement, Pair, judge_all
@@ -134,6 +135,24 @@ def test_a_spent_budget_still_gives_each_case_one_pair(builds):
     run.run(statuses.append)
     assert [(found.verdict, found.pairs) for found in outcomes(run).values()] == [("inconclusive", 1)] * 2
     assert [(status.settled, status.cases) for status in statuses] == [(0, 2)] * 2
+
+
+def test_a_cases_cost_leaves_out_its_check_and_shares_the_start_of_its_processes(builds, monkeypatch):
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+
+    def taking(seconds, method):
+        def slowed(*arguments):
+            clock.now += seconds
+            return method(*arguments)
+
+        return slowed
+
+    run = PairedRun(*builds(suite=SUITE), patterns=["same", "slower"], budget=0.001)
+    monkeypatch.setattr(pairing, "time", clock)
+    for name, seconds in {"__init__": 10, "check_answer": 100, "release": 1}.items():
+        monkeypatch.setattr(Worker, name, taking(seconds, getattr(Worker, name)))
+    run.run()
+    assert [job.costs for job in run.jobs] == [[12], [12]]
 
 
 def test_stored_pairs_are_reused_only_for_the_same_version_and_no_finer_threshold(builds):
