@@ -30,7 +30,7 @@ site: .venv/installed
 
 # `asv run` measures HEAD and pairs it with HEAD~1. Status 1 from the comparison is a regression, which is
 # news; any other failure ends in an error too, but only after what was measured has been published.
-history: export KERNELWATCH_PAIR_BUDGET ?= 80
+history: export KERNELWATCH_PAIR_BUDGET ?= 60
 history: .venv/installed
 	@. $(BIN)/activate; status=0; \
 	cases=$$(grep . benchmarks/light_grid.txt | paste -s -d '|' -); \
