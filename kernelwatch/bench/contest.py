@@ -36,7 +36,8 @@ class Contest:
     def __init__(self, target: Target, seconds: float, with_peers: bool) -> None:
         self.target, self.seconds, self.with_peers = target, seconds, with_peers
         self.missing_peers: dict[str, str] = {}
-        self._peer_workers: dict[str, Worker] = {}  # kept between cases: a peer takes seconds to import
+        self._peer_workers: dict[str, Worker] = {}  # kept within a module: a peer takes seconds to import
+        self._module = ""
 
     def __enter__(self) -> Self:
         return self
@@ -62,8 +63,11 @@ class Contest:
     def _compete(self, case: Case, ours: _Contender, result: CaseResult) -> None:
         is_timed = case.type == "time"
         seconds = self.seconds if is_timed else 0.0
-        if not is_timed and case.peers:
-            self._dismiss(*self._peer_workers)  # memory kept from other cases would flatter them
+        module, last_module = case.benchmark.rsplit(".", 2)[0], self._module
+        self._module = module
+        # Another module may have changed a library's global settings, and kept memory would flatter a peer.
+        if module != last_module or (not is_timed and case.peers):
+            self._dismiss(*self._peer_workers)
         peers = self._enter_peers(case, result)
 
         while (rivals := [name for name in peers if peers[name].wants_more(seconds)]) or ours.wants_more(

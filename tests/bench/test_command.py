@@ -69,6 +69,13 @@ def test_each_kind_of_outcome_is_reported(bench, tmp_path, capsys):
         assert text in printed
 
 
+def test_a_peer_gets_a_new_process_for_each_module(bench, tmp_path):
+    (tmp_path / "suite" / "other.py").write_text(SUITE)
+    assert bench("-b", "good", "--peers") == 0
+    calls = [line.split() for line in (tmp_path / "suite" / "calls.log").read_text().splitlines()]
+    assert len({pid for name, pid, _ in calls if name == "rival"}) == 2
+
+
 def test_peers_take_turns_in_their_own_processes_on_the_same_threads(bench, tmp_path, capsys):
     assert bench("-b", "good", "--peers", "--threads", "1") == 0
     calls = [line.split() for line in (tmp_path / "suite" / "calls.log").read_text().splitlines()]
