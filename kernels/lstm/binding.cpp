@@ -115,14 +115,15 @@ Pass<T> run(nb::tuple sizes, nb::tuple in, nb::handle lengths, nb::list weights,
 }
 
 template <class T>
-void backward(const Pass<T>& pass, nb::tuple dout, nb::tuple din, nb::list dweights) {
+void backward(const Pass<T>& pass, nb::list weights, nb::tuple dout, nb::tuple din, nb::list dweights) {
   if (!pass.tape) throw std::invalid_argument("this pass kept nothing for a backward pass");
   Arrays arrays;
   const Signals<const T> upstream = arrays.signals<const T>(dout, pass.shape, pass.shape.outputs());
   const Signals<T> results = arrays.signals<T>(din, pass.shape, pass.shape.inputs);
-  const std::vector<Weights<T>> weights = arrays.weights<T>(dweights, pass.shape);
+  const std::vector<Weights<const T>> values = arrays.weights<const T>(weights, pass.shape);
+  const std::vector<Weights<T>> gradients = arrays.weights<T>(dweights, pass.shape);
   const Computing computing;
-  pass.tape->backward(upstream, results, weights);
+  pass.tape->backward(values, upstream, results, gradients);
 }
 
 template <class T>

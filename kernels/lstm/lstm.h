@@ -44,11 +44,13 @@ struct Problem {
   T cell_clip;
 };
 
-// What a forward pass keeps. It refers to none of the caller's arrays.
+// What a forward pass keeps. It refers to none of the caller's arrays: `backward` is given the weights again, and
+// throws if their matrices have changed.
 template <class T>
 struct Tape {
   virtual ~Tape() = default;
-  virtual void backward(Signals<const T> dout, Signals<T> din, const std::vector<Weights<T>>& dweights) const = 0;
+  virtual void backward(const std::vector<Weights<const T>>& weights, Signals<const T> dout, Signals<T> din,
+                        const std::vector<Weights<T>>& dweights) const = 0;
 };
 
 // What is the same for every row of a step. Gate g of unit u is at g * units + u.

@@ -42,7 +42,7 @@ def run(problem: Problem, keep: bool) -> tuple[Outputs, Backward | None]:
         dweights = [
             Weights._make(shape and pooled_empty(shape, dtype) for shape in sweep) for sweep in shapes
         ]
-        forward.backward(upstream, din, dweights)
+        forward.backward(weights, upstream, din, dweights)
         return Gradients(*din, dweights)
 
     return outputs, backward

@@ -144,7 +144,8 @@ class LSTM:
         """The result of a call, and `backward(dy, dhn=None, dcn=None)`.
 
         `backward` returns the gradients of "x", "h0", "c0" and each name in `params`, at the values that
-        they have now. It may be called at any time, and more than once. A gradient left out is zero.
+        they have now. It may be called later, and more than once, but update the weights only after it:
+        "fused" keeps no copy of them on the CPU, and raises if they changed. A gradient left out is zero.
         """
         outputs, propagate = self._run(self._problem(x, state, lengths), keep=True)
         batch_first, architecture, dtype = self.batch_first, self._architecture, self.dtype

@@ -1,5 +1,9 @@
 // The `fused` variant: owns the buffers, packs the weights, and runs the sweeps of a stack in order.
+#include <stdexcept>
+#include <string>
+
 #include "kernels/_runtime/buffer_pool.h"
+#include "kernels/lstm/fingerprint.h"
 #include "kernels/lstm/sweep.h"
 
 namespace kernels::KERNELS_ISA {
@@ -76,7 +80,8 @@ class Stack : public Tape<T> {
     scatter_rows(y, shape_.outputs(), out.sequence);
   }
 
-  void backward(Signals<const T> dout, Signals<T> din, const std::vector<Weights<T>>& dweights) const override {
+  void backward(const std::vector<Weights<const T>>& weights, Signals<const T> dout, Signals<T> din,
+                const std::vector<Weights<T>>& dweights) const override {
     Arena<T> scratch;
     const int64_t units = shape_.units, widest = std::max(shape_.inputs, shape_.outputs());
     const int64_t packed_columns = round_up(widest, kPanelWidth<T>) + round_up(units, kPanelWidth<T>);
@@ -90,13 +95,22 @@ class Stack : public Tape<T> {
       space.dweights = {scratch.array(4 * units * widest), scratch.array(4 * units * units), scratch.array(4 * units),
                         dweights[0].peephole ? scratch.array(3 * units) : nullptr};
     }
-    Matrix<T> dy = scratch.matrix(schedule_.rows, widest), dx = scratch.matrix(schedule_.rows, widest);
+    const Panels<T> input = scratch.panels(4 * units, widest), recurrent = scratch.panels(4 * units, units);
+    // With one direction, a chunk of `dx` takes the place of the chunk of `dy` that it came from.
+    Matrix<T> dy = scratch.matrix(schedule_.rows, widest);
+    Matrix<T> dx = shape_.directions == 1 ? dy : scratch.matrix(schedule_.rows, widest);
     const Matrix<T> dh = scratch.matrix(shape_.batch, units), dc = scratch.matrix(shape_.batch, units);
 
     gather_rows(dout.sequence, shape_.outputs(), dy);
     for (int64_t index = shape_.sweeps() - 1; index >= 0; --index) {
       const int64_t direction = index % shape_.directions, state = index * shape_.batch * units;
       BackwardSweep<T> sweep = kept_[index];
+      sweep.input = {input.data, 4 * units, shape_.inputs_of(index)};
+      sweep.recurrent = recurrent;
+      if (visit_rows(weights[index], sweep.input.columns, &sweep) != fingerprints_[index]) {
+        throw std::runtime_error("the weights of layer " + std::to_string(index / shape_.directions) +
+                                 " were changed in place between vjp and backward; update them after backward");
+      }
       sweep.dy = dy.from(0, direction * units);
       sweep.dx = dx;
       sweep.dx_update = direction == shape_.directions - 1 ? Update::assign : Update::add;
@@ -136,24 +150,34 @@ class Stack : public Tape<T> {
     });
   }
 
-  // Packs the weights for the backward pass now, since the caller may change them before it.
+  // A copy of the matrices would take as much memory as their gradients, so only a fingerprint is kept.
   void remember(const Weights<const T>& weights, const ForwardSweep<T>& forward) {
-    const int64_t units = shape_.units, inputs = forward.input.depth;
     BackwardSweep<T>& sweep = kept_.emplace_back();
     static_cast<Sweep<T>&>(sweep) = forward;
     sweep.records = forward.records;
-    sweep.input = arena_.panels(4 * units, inputs);
-    sweep.recurrent = arena_.panels(4 * units, units);
+    fingerprints_.push_back(visit_rows(weights, forward.input.depth, nullptr));
     if (weights.peephole) {
-      T* peephole = arena_.array(3 * units);
-      copy(weights.peephole, 3 * units, peephole);
+      T* peephole = arena_.array(3 * shape_.units);
+      copy(weights.peephole, 3 * shape_.units, peephole);
       sweep.cell.peephole = peephole;
     }
+  }
+
+  // Returns the fingerprint of both matrices, and on the way packs them for `sweep` if there is one.
+  uint64_t visit_rows(const Weights<const T>& weights, int64_t inputs, const BackwardSweep<T>* sweep) const {
+    const int64_t units = shape_.units;
+    std::atomic<uint64_t> total{0};
     run_team(schedule_.threads, [&](const Team& team) {
       const Range rows = share(4 * units, team);
-      for (int64_t k = rows.begin; k < rows.end; ++k) pack_row(weights.input + k * inputs, sweep.input, k);
-      for (int64_t k = rows.begin; k < rows.end; ++k) pack_row(weights.recurrent + k * units, sweep.recurrent, k);
+      uint64_t sum = 0;
+      for (int64_t k = rows.begin; k < rows.end; ++k) {
+        const T *by_x = weights.input + k * inputs, *by_h = weights.recurrent + k * units;
+        sum += fingerprint(by_x, inputs, 2 * k) + fingerprint(by_h, units, 2 * k + 1);
+        if (sweep) pack_row(by_x, sweep->input, k), pack_row(by_h, sweep->recurrent, k);
+      }
+      total += sum;
     });
+    return total;
   }
 
   // The first chunk assigns to the matrices, so they need clearing only if there is none.
@@ -244,6 +268,7 @@ class Stack : public Tape<T> {
   const Schedule schedule_;
   Arena<T> arena_;
   std::vector<BackwardSweep<T>> kept_;
+  std::vector<uint64_t> fingerprints_;
 };
 
 template <class T>

@@ -119,7 +119,24 @@ def test_an_update_in_place_counts_in_the_next_call(runner):
     assert_matches(runner.train(net, case), expected({name: a * 0.5 for name, a in params.items()}, case))
 
 
-def test_backward_passes_may_come_late_and_twice_after_everything_has_changed(runner):
+MATRICES = ("weight_ih", "weight_hh")
+
+
+def test_changed_weights_never_give_a_wrong_gradient(runner):
+    params, case = random_case()
+    wanted, net = expected(params, case), runner.network(params)
+    _, backward = net.vjp(runner.put(case["x"]), (runner.put(case["h0"]), runner.put(case["c0"])))
+    for array in net.params.values():
+        array.fill(3)
+    upstream = [runner.put(case[name]) for name in ("dy", "dhn", "dcn")]
+    if (net.variant, net.backend) == ("fused", "native"):
+        with pytest.raises(RuntimeError, match="changed in place between vjp and backward"):
+            backward(*upstream)
+    else:
+        assert_matches({f"d{name}": runner.get(value) for name, value in backward(*upstream).items()}, wanted)
+
+
+def test_backward_passes_may_come_late_and_twice_after_all_else_has_changed(runner):
     params, first = random_case(**EVERYTHING)
     cases = [first, random_case(seed=7, **EVERYTHING)[1] | {"lengths": np.array([1, 4, 2])}]
     wanted = [expected(params, case) for case in cases]
@@ -129,7 +146,11 @@ def test_backward_passes_may_come_late_and_twice_after_everything_has_changed(ru
         (y, state), backward = net.vjp(x, (h0, c0), case.get("lengths"))
         passes.append(backward)
         arrays += [x, h0, c0, y, *state]
-    for array in [*arrays, *net.params.values(), cases[1]["lengths"]]:
+    for array in [
+        *arrays,
+        *(net.params[name] for name in params if name[:9] not in MATRICES),
+        cases[1]["lengths"],
+    ]:
         array.fill(3)
     for k in (0, 1, 0):
         gradients = passes[k](*(runner.put(cases[k][name]) for name in ("dy", "dhn", "dcn")))

@@ -91,6 +91,22 @@ def test_activations_are_accurate_relative_to_their_value(instruction_set, dtype
     np.testing.assert_allclose(tanh, np.tanh(wide), rtol=3 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", ["weight_ih_l0", "weight_hh_l1_reverse"])
+def test_any_change_of_a_matrix_before_the_backward_pass_is_noticed(instruction_set, dtype, name):
+    net = LSTM(37, 21, 2, bidirectional=True, dtype=dtype, seed=0)
+    (y, _), backward = net.vjp(np.ones((2, 3, 37), dtype))
+    matrix, original = net.params[name], net.params[name].copy()
+    last_bit = original.copy()
+    last_bit[-1, -1] = np.nextafter(last_bit[-1, -1], 1)
+    for changed in last_bit, -original, original[::-1], np.roll(original, 2, axis=1):
+        matrix[...] = changed
+        with pytest.raises(RuntimeError, match=f"layer {name[11]} were changed"):
+            backward(y)
+    matrix[...] = original
+    assert backward(y)[name].any()
+
+
 def test_a_pass_outlives_a_change_of_settings(instruction_set, set_threads):
     params, case = random_case(12, 40, 33, 65)
     set_threads(3)
