@@ -7,6 +7,7 @@ namespace kernels::lstm {
 namespace {
 
 constexpr int64_t kChunkRows = 512;
+constexpr int64_t kShardChunkRows = 128;  // a shard's gates then stay in its core's L2, beside the weights
 
 // Multiply-adds that repay starting a thread, and a barrier.
 constexpr double kWorkPerThread = 1 << 20;
@@ -21,9 +22,9 @@ int threads_for(double work, double work_per_thread) {
   return static_cast<int>(std::clamp<double>(work / work_per_thread, 1, num_threads()));
 }
 
-void cut_into_chunks(Shard& shard) {
+void cut_into_chunks(Shard& shard, int64_t most_rows) {
   for (int64_t step = 0; step < shard.steps(); ++step) {
-    if (shard.chunks.empty() || shard.rows({shard.chunks.back().begin, step + 1}).size() > kChunkRows) {
+    if (shard.chunks.empty() || shard.rows({shard.chunks.back().begin, step + 1}).size() > most_rows) {
       shard.chunks.push_back({step, step});
     }
     ++shard.chunks.back().end;
@@ -66,7 +67,7 @@ Schedule::Schedule(const Shape& shape, const int64_t* batch_lengths) {
       rows += live_end - shard.slots.begin;
       shard.first_rows.push_back(rows);
     }
-    cut_into_chunks(shard);
+    cut_into_chunks(shard, shards.size() == 1 ? kChunkRows : kShardChunkRows);
     for (const Range chunk : shard.chunks) chunk_rows = std::max(chunk_rows, shard.rows(chunk).size());
   }
 }
