@@ -12,6 +12,7 @@ enum class Isa { baseline, avx2, avx512 };
 Isa best_isa();
 Isa active_isa();
 void set_active_isa(Isa isa);
+bool is_intel_cpu();
 
 }  // namespace kernels
 

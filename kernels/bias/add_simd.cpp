@@ -15,7 +15,8 @@ constexpr int64_t kTaskBytes = 512 << 10;
 // Long runs suit the hardware's prefetcher, so large inputs get tasks up to this size.
 constexpr int64_t kLargestTaskBytes = 4 << 20;
 // Distant parts of a streamed task that advance together, to keep more reads in flight than one would.
-constexpr int kRuns = 8;
+// Ice Lake needs eight; Zen 4 loses a seventh of its bandwidth with so many.
+constexpr int kMostRuns = 8, kFewestRuns = 2;
 // All runs together cover one trip to memory; the hardware's prefetcher stops at each 4 KiB page.
 constexpr int64_t kPrefetchBytes = 1 << 10;
 // A pattern must leave most of L1 to the data.
@@ -113,20 +114,21 @@ struct Add {
   static void streamed_range(const T* x, Cursor bias, T* out, int64_t begin, int64_t end) {
     const int64_t to_next_line = -reinterpret_cast<uintptr_t>(out + begin) % kCacheLineBytes / sizeof(T);
     const int64_t first = std::min(end, begin + to_next_line);
-    const int64_t length = (end - first) / (kRuns * kBurst) * kBurst;
+    const int runs = is_intel_cpu() ? kMostRuns : kFewestRuns;
+    const int64_t length = (end - first) / (runs * kBurst) * kBurst;
     range(x, bias, out, begin, first);
-    Cursor biases[kRuns];
-    for (int run = 0; run < kRuns; ++run) (biases[run] = bias).seek(first + run * length);
+    Cursor biases[kMostRuns];
+    for (int run = 0; run < runs; ++run) (biases[run] = bias).seek(first + run * length);
     for (int64_t i = first; i < first + length; i += kBurst) {
 #pragma GCC unroll 1
-      for (int run = 0; run < kRuns; ++run) {
+      for (int run = 0; run < runs; ++run) {
         Cursor cursor = biases[run];  // a copy stays in registers, whatever the stores may alias
         stream_burst(x + i + run * length, cursor, out + i + run * length);
         biases[run] = cursor;
       }
     }
     finish_streaming();
-    range(x, bias, out, first + kRuns * length, end);
+    range(x, bias, out, first + runs * length, end);
   }
 
   template <class Cursor>
