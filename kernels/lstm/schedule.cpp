@@ -11,7 +11,7 @@ constexpr int64_t kShardChunkRows = 128;  // a shard's gates then stay in its co
 
 // Multiply-adds that repay starting a thread, and a barrier.
 constexpr double kWorkPerThread = 1 << 20;
-constexpr double kWorkPerBarrier = 1 << 17;
+constexpr double kWorkPerBarrier = 1 << 15;
 
 // Each shard reads all the weights at every step and sums a gradient for them, so they must be near the size of
 // L2, and meet enough rows to be worth loading.
