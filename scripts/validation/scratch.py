@@ -15,7 +15,8 @@ import kernelwatch
 
 HERE = Path(__file__).parent
 THRESHOLD = 0.02
-_INSTALL = "import shutil, sysconfig; shutil.copy('workloads.py', sysconfig.get_path('purelib'))"
+_INSTALLED = ["workloads.py", "libraries.pth"]
+_INSTALL = f"import shutil, sysconfig; [shutil.copy(f, sysconfig.get_path('purelib')) for f in {_INSTALLED}]"
 _CONFIGURATION = {
     "version": 1,
     "project": "workloads",
@@ -37,7 +38,6 @@ class Scratch:
         self._environ = os.environ | {
             "HOME": str(folder),
             "PYTHONPATH": str(Path(kernelwatch.__file__).parents[1]),
-            "ASV_PYTHONPATH": str(libraries),
             "KERNELS_NUM_THREADS": "2",
             "OPENBLAS_NUM_THREADS": "2",
         }
@@ -49,20 +49,22 @@ class Scratch:
                 for path in filter(Path.exists, [source, source.with_suffix(".libs")]):
                     (libraries / path.name).unlink(missing_ok=True)
                     (libraries / path.name).symlink_to(path)
-            self._create()
+            self._create(libraries)
             ready.touch()
 
-    def _create(self) -> None:
+    def _create(self, libraries: Path) -> None:
         (self._root / "benchmarks").mkdir(parents=True, exist_ok=True)
         (self._root / "benchmarks/__init__.py").touch()
         shutil.copy(HERE / "suite.py", self._root / "benchmarks")
         (self._root / "asv.conf.json").write_text(json.dumps(_CONFIGURATION))
+        # asv's own runner takes ASV_PYTHONPATH off the path again.
+        (self._root / "libraries.pth").write_text(str(libraries))
         source = (HERE / "workloads.py").read_text()
         slowed = source.replace("SLOWED = False", "SLOWED = True")
         self._run("git", "init", "--quiet")
         for tag, text in {"base": source, "unchanged": source, "slowed": slowed}.items():
             (self._root / "workloads.py").write_text(text)
-            self._run("git", "add", "workloads.py", "benchmarks/*.py", "asv.conf.json")
+            self._run("git", "add", *_INSTALLED, "benchmarks/*.py", "asv.conf.json")
             identity = "-c", "user.name=Validation", "-c", "user.email=validation@example.invalid"
             self._run("git", *identity, "commit", "--quiet", "--allow-empty", "--message", tag)
             self._run("git", "tag", "--force", tag)
