@@ -84,7 +84,9 @@ class Scratch:
         """asv gets the same threshold: at its default of 10% it could find none of the small slowdowns."""
         options = "--factor", str(1 + THRESHOLD), "--no-only-changed", "-b", pattern
         output = self._run(sys.executable, "-m", "asv", "continuous", *options, "base", head, ok=(0, 1))
-        verdicts = {name: _ASV_MARKS.get(mark, "same") for mark, name in _ASV_ROW.findall(output)}
+        # asv also lists the cases that it did not run.
+        rows = [(mark, name) for mark, name in _ASV_ROW.findall(output) if re.search(pattern, name)]
+        verdicts = {name: _ASV_MARKS.get(mark, "same") for mark, name in rows}
         if not verdicts:
             raise RuntimeError(f"asv printed no comparison:\n{output}")
         return verdicts
