@@ -84,13 +84,16 @@ def fit_series(
         known = np.isfinite(numbers[column, 0])
         found = list(_fit_case(ends[known], numbers[column][:, known], draws[known]))
         ranges = sum(math.comb(len(chain.rows), 2) for chain in found)
-        certainty = -stdtrit(_DRAWS, CREEP_ERROR_RATE / (2 * ranges * len(columns)))
+        # The errors are estimates, each from as few as two pairs of processes: one degree of freedom.
+        freedom = min(int(known.sum()), _DRAWS)
+        certainty = -stdtrit(freedom, CREEP_ERROR_RATE / (2 * ranges * len(columns)))
         for number, chain in enumerate(found):
             band = 2 * np.linalg.norm(chain.noise - chain.noise.mean(axis=0), axis=1)
             for array, values in (level, chain.level), (low, chain.level - band), (high, chain.level + band):
                 array[chain.rows, column] = np.exp(values)
             chains[chain.rows, column] = number
-            creeps += _find_creeps(chain, column, math.log1p(threshold), certainty)
+            if len(chain.rows) > 2:  # a lone pair has its own verdict
+                creeps += _find_creeps(chain, column, math.log1p(threshold), certainty)
     return Series(level, low, high, chains, sorted(creeps))
 
 

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -49,6 +51,22 @@ def test_twenty_no_op_commits_stay_level_under_changing_load():
     centres = [np.exp(np.log(series.level).mean()) for series in runs]
     inside = [(run.low < centre) & (centre < run.high) for run, centre in zip(runs, centres, strict=True)]
     assert np.mean(inside) >= 0.95
+
+
+@pytest.mark.parametrize(("commits", "process_pairs"), [("ab", 3), ("abc", 2), ("abc", 3), ("abcd", 2)])
+def test_few_pairs_that_agree_by_luck_are_not_creep(commits, process_pairs):
+    rng = np.random.default_rng(6)
+    cases = {f"case {number}": "1" for number in range(40)}
+
+    def measure(name):
+        samples = np.exp(0.05 * rng.standard_normal((process_pairs, 2))).tolist()
+        return Measurement(name, "1", pairs=[Pair([old], [new]) for old, new in samples])
+
+    def has_creep():
+        pairs = [summary(*ends, list(map(measure, cases))) for ends in itertools.pairwise(commits)]
+        return bool(fit_series(pairs, commits, cases).creeps)
+
+    assert sum(has_creep() for _ in range(20)) <= 1
 
 
 def test_ten_small_slowdowns_are_one_regression_over_their_range():
