@@ -39,6 +39,14 @@ class Limits:
         )
         return max(traffic, work.get("flops", 0) / self.flops)
 
+    def raised_to(self, other: "Limits") -> "Limits":
+        """The higher of each rate, at this one's sizes."""
+        read, write, copy = (
+            [max(rate, other._at(theirs, size)) for size, rate in zip(self.sizes, ours, strict=True)]
+            for ours, theirs in [(self.read, other.read), (self.write, other.write), (self.copy, other.copy)]
+        )
+        return Limits(max(self.flops, other.flops), self.sizes, read, write, copy)
+
     def _at(self, rates: Sequence[float], size: float) -> float:
         above = bisect.bisect_left(self.sizes, size)
         if above in (0, len(rates)):

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ..bench.results import BenchRun
+from ..limits import Limits
 from ..project import Machine
 from .records import read_records, write_record
 
@@ -17,6 +18,7 @@ def save_bench(results_dir: Path, machine: Machine, run: BenchRun) -> Path:
 def load_bench(results_dir: Path, machine: str) -> BenchRun | None:
     """The newest run, completed with the cases, peers and devices that only earlier runs measured.
 
+    A limit is the best that any run reached, since a busy host only lowers it.
     Runs on another number of threads are left out.
     """
     runs = [BenchRun.from_json(record.summary["run"]) for record in read_records(results_dir, machine, _KIND)]
@@ -29,6 +31,9 @@ def load_bench(results_dir: Path, machine: str) -> BenchRun | None:
     by_name |= {
         case.name: case for case in cases if case.peers and case.version == by_name[case.name].version
     }
-    newest.limits = {device: limits for run in runs for device, limits in run.limits.items()}
+    limits: dict[str, Limits] = {}
+    for run in runs:
+        limits |= {device: found.raised_to(limits.get(device, found)) for device, found in run.limits.items()}
+    newest.limits = limits
     newest.cases = list(by_name.values())
     return newest
