@@ -13,9 +13,9 @@ constexpr int kPanelVectors = 4;
 template <class T>
 constexpr int64_t kPanelWidth = kPanelVectors * kLanes<T>;
 
-// A tile's sums stay in registers: 24 of 32, 12 of 16, or 8 of 16 where a product needs a register too.
+// A strip's sums stay in registers: 24 of 32, 12 of 16, or 8 of 16 where a product needs a register too.
 #if defined(__FMA__) || defined(__aarch64__)
-constexpr int kTileRows = kVectorRegisters == 32 ? 6 : 3;
+constexpr int kTileRows = 6;
 #else
 constexpr int kTileRows = 2;
 #endif
@@ -81,24 +81,38 @@ struct Prefetcher {
   int64_t step;
 };
 
-template <class T, int Rows>
-__attribute__((noinline)) void multiply_tile(const T* a, int64_t row_stride, int64_t depth_stride, const T* b,
-                                             int64_t depth, Matrix<T> c, Update update, Prefetcher prefetcher) {
+// `Vectors` of a panel's vectors, from the one at `b`.
+template <class T, int Rows, int Vectors>
+__attribute__((noinline)) void multiply_strip(const T* a, int64_t row_stride, int64_t depth_stride, const T* b,
+                                              int64_t depth, Matrix<T> c, Update update, Prefetcher prefetcher) {
 #pragma GCC unroll 8
   for (int i = 0; i < Rows; ++i) {
 #pragma GCC unroll 8
-    for (int64_t j = 0; j < kPanelWidth<T>; j += kCacheLineBytes / sizeof(T)) __builtin_prefetch(c.row(i) + j, 1);
+    for (int64_t j = 0; j < Vectors * kLanes<T>; j += kCacheLineBytes / sizeof(T)) __builtin_prefetch(c.row(i) + j, 1);
   }
-  Vec<T> sums[Rows][kPanelVectors] = {};
+  Vec<T> sums[Rows][Vectors] = {};
   const auto add_row = [&]() __attribute__((always_inline)) {
-    Vec<T> left[Rows];
+    // Registers are left for only one of the two factors.
+    if constexpr (Vectors == kPanelVectors) {
+      Vec<T> left[Rows];
 #pragma GCC unroll 8
-    for (int i = 0; i < Rows; ++i) left[i] = splat(a[i * row_stride]);
+      for (int i = 0; i < Rows; ++i) left[i] = splat(a[i * row_stride]);
 #pragma GCC unroll 8
-    for (int j = 0; j < kPanelVectors; ++j) {
-      const Vec<T> right = load(b + j * kLanes<T>);
+      for (int j = 0; j < Vectors; ++j) {
+        const Vec<T> right = load(b + j * kLanes<T>);
 #pragma GCC unroll 8
-      for (int i = 0; i < Rows; ++i) sums[i][j] += left[i] * right;
+        for (int i = 0; i < Rows; ++i) sums[i][j] += left[i] * right;
+      }
+    } else {
+      Vec<T> right[Vectors];
+#pragma GCC unroll 8
+      for (int j = 0; j < Vectors; ++j) right[j] = load(b + j * kLanes<T>);
+#pragma GCC unroll 8
+      for (int i = 0; i < Rows; ++i) {
+        const Vec<T> left = splat(a[i * row_stride]);
+#pragma GCC unroll 8
+        for (int j = 0; j < Vectors; ++j) sums[i][j] += left * right[j];
+      }
     }
     a += depth_stride;
     b += kPanelWidth<T>;
@@ -114,10 +128,23 @@ __attribute__((noinline)) void multiply_tile(const T* a, int64_t row_stride, int
 #pragma GCC unroll 8
   for (int i = 0; i < Rows; ++i) {
 #pragma GCC unroll 8
-    for (int j = 0; j < kPanelVectors; ++j) {
+    for (int j = 0; j < Vectors; ++j) {
       T* target = c.row(i) + j * kLanes<T>;
       store(target, update == Update::add ? sums[i][j] + load(target) : sums[i][j]);
     }
+  }
+}
+
+// With few registers, a tall tile goes in two strips. A short, wide one would need the panel faster than L2 gives it.
+template <class T, int Rows>
+KERNELS_INLINE void multiply_tile(const T* a, int64_t row_stride, int64_t depth_stride, const T* b, int64_t depth,
+                                  Matrix<T> c, Update update, Prefetcher prefetcher) {
+  constexpr int strips = Rows * kPanelVectors <= kVectorRegisters * 3 / 4 ? 1 : 2;
+  prefetcher.step /= strips;
+  for (int64_t j = 0; j < kPanelWidth<T>; j += kPanelWidth<T> / strips) {
+    multiply_strip<T, Rows, kPanelVectors / strips>(a, row_stride, depth_stride, b + j, depth, c.from(0, j), update,
+                                                    prefetcher);
+    prefetcher.address += depth / 2 * prefetcher.step;
   }
 }
 
