@@ -20,19 +20,21 @@ _PAGE_BYTES = 4096
 _BYTES_IN_A_TRIAL = 128 * _MIB  # for each thread: long beside the time that threads take to start together
 _WAYS = list(itertools.product((1, 2, 4, 8), (False, True)))  # runs at once, and whether to bypass the cache
 _FINALISTS, _FINAL_TRIALS = 2, 3
+_MULTIPLY_ADD_TRIALS = 4  # before each size
 
 
 def measure_host_limits(threads: int) -> Limits:
     sizes = [_L1_BYTES * threads, *(size for size in _SIZES_PAST_L1 if size > _L1_BYTES * threads)]
     with ThreadPoolExecutor(threads) as pool:
         probes = _Probes(pool, threads, sizes[-1])
-        return Limits(
-            flops=max(probes.multiply_add() for _ in range(8)),
-            sizes=sizes,
-            read=[probes.bandwidth(size, reads=True, writes=False) for size in sizes],
-            write=[probes.bandwidth(size, reads=False, writes=True) for size in sizes],
-            copy=[probes.bandwidth(size, reads=True, writes=True) for size in sizes],
-        )
+        flops, read, write, copy = 0.0, [], [], []
+        for size in sizes:
+            # Spread over the whole run, so that some trial finds the cores undisturbed.
+            flops = max(flops, *(probes.multiply_add() for _ in range(_MULTIPLY_ADD_TRIALS)))
+            read.append(probes.bandwidth(size, reads=True, writes=False))
+            write.append(probes.bandwidth(size, reads=False, writes=True))
+            copy.append(probes.bandwidth(size, reads=True, writes=True))
+        return Limits(flops, sizes, read, write, copy)
 
 
 class _Probes:
