@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from .manual import examples_in
 from .python import ROOT
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
@@ -13,7 +14,7 @@ PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
     "name", ["README", "docs/bias", "docs/lstm", "docs/data", "docs/summary", "docs/graph"]
 )
 def test_examples_run(name, tmp_path, monkeypatch):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / f"{name}.md").read_text(), re.DOTALL)
+    examples = examples_in(name)
     assert examples
     monkeypatch.chdir(tmp_path)
     names = {}

@@ -1,14 +1,12 @@
-import re
-from pathlib import Path
-
 import numpy as np
 
 from kernels.summary import scalar_summary
 
+from ..manual import examples_in
+
 
 def test_the_example(cupy):
-    page = (Path(__file__).parents[2] / "docs" / "gpu.md").read_text()
-    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    (example,) = examples_in("docs/gpu")
     names = {}
     exec(example.replace("50, 64", "3, 2").replace("128", "8"), names)
     assert names["gradients"]["x"].get().shape == (3, 2, 8)
