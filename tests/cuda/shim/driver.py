@@ -74,10 +74,10 @@ class _Parameter(ctypes.Structure):
 
 class Module:
     def load(self, cubin):
-        self.library = ctypes.CDLL(cubin.decode())
+        self.shared_object = ctypes.CDLL(cubin.decode())
 
     def get_function(self, symbol):
-        return Function(self.library, symbol)
+        return Function(self.shared_object, symbol)
 
 
 class Function:
