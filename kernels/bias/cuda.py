@@ -29,13 +29,29 @@ def bias_add(x: Array, bias: Array, channel_axis: int, out: Array | None) -> Arr
             return out
         check_aligned(x=x, bias=bias)
         in_place = x.data.ptr == out.data.ptr and x.strides == out.strides
-        if not in_place and cupy.may_share_memory(x, out):
+        if not in_place and _may_overlap(x, out):
             x = x.copy()
-        if not bias.flags.c_contiguous or cupy.may_share_memory(bias, out):
+        if not bias.flags.c_contiguous or _may_overlap(bias, out):
             bias = bias.copy()
         add = _add_contiguous if x.flags.c_contiguous and out.flags.c_contiguous else _add_strided
         add(x, bias, channel_axis % x.ndim, out)
     return out
+
+
+def _may_overlap(a: Array, b: Array) -> bool:
+    """`cupy.may_share_memory` would miss two DLPack views of one buffer: to it, each is an allocation."""
+    (a_start, a_end), (b_start, b_end) = _address_range(a), _address_range(b)
+    return a_start < b_end and b_start < a_end
+
+
+def _address_range(array: Array) -> tuple[int, int]:
+    start = end = array.data.ptr
+    if array.flags.c_contiguous:
+        return start, end + array.nbytes
+    for length, stride in zip(array.shape, array.strides, strict=True):
+        start += (length - 1) * min(stride, 0)
+        end += (length - 1) * max(stride, 0)
+    return start, end + array.itemsize
 
 
 def _add_contiguous(x: Array, bias: Array, channel_axis: int, out: Array) -> None:

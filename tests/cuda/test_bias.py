@@ -87,12 +87,49 @@ def test_every_form_of_every_argument(cupy, layout, dtype):
             np.testing.assert_array_equal(out.get(), expected)
 
 
+class Foreign:
+    """Another library's array, known only through DLPack."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+
+@pytest.mark.parametrize("passed", [lambda array: array, Foreign], ids=["cupy", "dlpack"])
 @pytest.mark.parametrize("shift", [-5000, -1, 1, 5000])
-def test_out_overlaps_both_inputs(cupy, shift):
+def test_out_overlaps_both_inputs(cupy, shift, passed):
     memory = cupy.asarray(np.random.default_rng(2).standard_normal(30_000, np.float32))
     x, out = (memory[start : start + 20_000].reshape(-1, 25) for start in (5000, 5000 + shift))
     expected = x.get() + out[3].get()
-    np.testing.assert_array_equal(bias_add(x, out[3], out=out).get(), expected)
+    np.testing.assert_array_equal(bias_add(passed(x), passed(out[3]), out=passed(out)).get(), expected)
+
+
+def test_out_is_x_backwards_through_dlpack(cupy):
+    x = cupy.asarray(np.arange(20_000, dtype=np.float32).reshape(-1, 25))
+    expected = x.get()[:500] + 1
+    out = Foreign(x[::-1][:500])  # starts past the end of the input, and runs back into it
+    np.testing.assert_array_equal(bias_add(x[:500], cupy.ones(25, np.float32), out=out).get(), expected)
+
+
+def test_the_shim_misses_overlap_across_imports_as_cupy_does(shim):
+    from .shim.arrays import real_cupy
+
+    def imported(address):  # as `from_dlpack` wraps memory; nothing reads it, so no GPU is needed
+        memory = real_cupy.cuda.UnownedMemory(address, 32, None, 0)
+        return real_cupy.ndarray(8, np.float32, real_cupy.cuda.MemoryPointer(memory, 0))
+
+    x = shim.zeros(9, np.float32)
+    for module, a, b in [
+        (real_cupy, imported(4096), imported(4100)),
+        (shim, shim.from_dlpack(x[:8]), shim.from_dlpack(x[1:])),
+    ]:
+        assert b.data.ptr - a.data.ptr == 4
+        assert module.may_share_memory(a, a[1:]) and not module.may_share_memory(a, b)
 
 
 def test_gradient_has_the_same_bits_in_any_order_of_threads_and_blocks(shim, monkeypatch):
@@ -128,16 +165,6 @@ def test_misaligned_elements_are_refused(cupy):
 
 
 def test_dlpack_arguments_share_their_memory(cupy):
-    class Foreign:
-        def __init__(self, array):
-            self.array = array
-
-        def __dlpack_device__(self):
-            return self.array.__dlpack_device__()
-
-        def __dlpack__(self, **options):
-            return self.array.__dlpack__(**options)
-
     x = cupy.asarray(np.float32([[1, 2], [3, 4]]))
     y = bias_add(Foreign(x), Foreign(x[0]), out=Foreign(x))
     assert isinstance(y, cupy.ndarray)

@@ -76,9 +76,25 @@ def asnumpy(value):
     return value.get() if isinstance(value, ndarray) else np.asarray(value)
 
 
+def from_dlpack(exporter):
+    """Each import is an allocation of its own, which starts at the first element."""
+    return ndarray(np.from_dlpack(exporter.__dlpack__(stream=1).host))
+
+
+def may_share_memory(a, b):
+    """CuPy compares addresses only within one allocation."""
+    return _allocation(a.host) == _allocation(b.host) and np.may_share_memory(a.host, b.host)
+
+
+def _allocation(host):
+    return _allocation(host.base) if isinstance(host.base, np.ndarray) else host.ctypes.data
+
+
 _SPECIAL = {
     "asarray": asarray,
     "asnumpy": asnumpy,
+    "from_dlpack": from_dlpack,
+    "may_share_memory": may_share_memory,
     "empty": _poisoned(np.empty),
     "empty_like": _poisoned(np.empty_like),
 }

@@ -160,7 +160,6 @@ def make_cupy():
     cupy = ModuleType("cupy")
     cupy.__getattr__ = arrays.function
     cupy.ndarray, cupy.RawKernel = arrays.ndarray, raw_kernel
-    cupy.from_dlpack = lambda exporter: exporter.__dlpack__(stream=1)
     runtime = real_cupy.cuda.runtime
     cupy.cuda = _checked(
         real_cupy.cuda,
