@@ -62,4 +62,4 @@ def pooled_empty(shape: tuple[int, ...], dtype: npt.DTypeLike) -> np.ndarray:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if size < _SMALLEST_POOLED_BYTES:
         return np.empty(shape, dtype)
-    return np.ndarray(shape, dtype, native.extension().pooled_array(size))
+    return np.ndarray(shape, dtype, native.runtime().pooled_array(size))

@@ -13,7 +13,7 @@ NAMES = ("reference", "native", "cuda")
 def require(name: str) -> None:
     """Raise unless `name` is a backend that this machine can run."""
     if name == "native":
-        native.extension()
+        native.runtime()
     elif name == "cuda":
         cuda.require()
     elif name != "reference":

@@ -1,5 +1,5 @@
 // out = x + bias. `out` may be `x` itself, so no pointer is `__restrict__`.
-#include "_runtime/cuda_common.cuh"
+#include "_runtime/cuda/common.cuh"
 
 // Loads in flight per thread: HBM needs about 32 KiB outstanding on each multiprocessor.
 constexpr int kPacksPerThread = 4;

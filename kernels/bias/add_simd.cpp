@@ -2,9 +2,9 @@
 // while a cursor supplies the bias that belongs under each vector.
 #include <algorithm>
 
-#include "kernels/_runtime/cache.h"
-#include "kernels/_runtime/half.h"
-#include "kernels/_runtime/thread_pool.h"
+#include "kernels/_runtime/memory/cache.h"
+#include "kernels/_runtime/simd/half.h"
+#include "kernels/_runtime/threads/thread_pool.h"
 #include "kernels/bias/bias.h"
 
 namespace kernels::KERNELS_ISA {

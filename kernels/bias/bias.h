@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <stdexcept>
 
-#include "kernels/_runtime/isa.h"
+#include "kernels/_runtime/simd/isa.h"
 
 namespace kernels {
 

@@ -46,7 +46,7 @@ void gradient(nb::handle dy, nb::handle sums, bool is_float, int element_bytes, 
 
 }  // namespace
 
-void bind_bias(nb::module_ module) {
+NB_MODULE(_native_bias, module) {
   module.def("add", add);
   module.def("gradient", gradient);
 }

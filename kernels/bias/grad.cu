@@ -1,6 +1,6 @@
 // The sum of each channel, in two launches: partial sums, then their total.
 // The order of the additions is fixed by the launch alone, so every run gives the same bits.
-#include "_runtime/cuda_common.cuh"
+#include "_runtime/cuda/common.cuh"
 
 constexpr int kLoadsInFlight = 4;
 constexpr int kResidentBlocks = 4;  // on each multiprocessor; cuda.py sizes the grid to run as one wave

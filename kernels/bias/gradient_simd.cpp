@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "kernels/_runtime/thread_pool.h"
+#include "kernels/_runtime/threads/thread_pool.h"
 #include "kernels/bias/bias.h"
 #include "kernels/bias/summation.h"
 

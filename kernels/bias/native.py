@@ -7,7 +7,7 @@ import numpy as np
 from .._runtime.arrays import pooled_empty
 from .._runtime.native import extension
 
-_KERNELS = extension().bias
+_KERNELS = extension("bias")
 
 
 def bias_add(x: np.ndarray, bias: np.ndarray, channel_axis: int, out: np.ndarray | None) -> np.ndarray:

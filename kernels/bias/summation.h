@@ -4,7 +4,7 @@
 #include <cmath>
 #include <type_traits>
 
-#include "kernels/_runtime/half.h"
+#include "kernels/_runtime/simd/half.h"
 
 namespace kernels::KERNELS_ISA {
 

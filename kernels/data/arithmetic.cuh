@@ -1,7 +1,7 @@
 // NumPy's arithmetic, where it is more than one C++ expression. No input here is undefined behaviour.
 #pragma once
 
-#include "_runtime/cuda_common.cuh"
+#include "_runtime/cuda/common.cuh"
 
 using int8 = signed char;
 using int16 = short;

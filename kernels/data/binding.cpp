@@ -104,10 +104,10 @@ PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void*>(create)},
                        {Py_tp_traverse, reinterpret_cast<void*>(traverse)},
                        {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
                        {0, nullptr}};
-PyType_Spec spec = {"kernels._native.data.Calls", sizeof(Calls), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC, slots};
+PyType_Spec spec = {"kernels._native_data.Calls", sizeof(Calls), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC, slots};
 
 }  // namespace
 
-void bind_data(nb::module_ module) { module.attr("Calls") = nb::steal(PyType_FromSpec(&spec)); }
+NB_MODULE(_native_data, module) { module.attr("Calls") = nb::steal(PyType_FromSpec(&spec)); }
 
 }  // namespace kernels

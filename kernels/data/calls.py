@@ -27,7 +27,7 @@ def caller(steps: Sequence[Step]) -> Caller:
 def _call(functions: tuple, are_filters: tuple[bool, ...], elements: Iterable[Element]) -> Iterator[Element]:
     # The native loop knows these results by sight, and asks the last two functions about any other.
     known = SCALAR_TYPES, np.ndarray, np.True_, np.False_
-    return extension().data.Calls(iter(elements), functions, are_filters, *known, as_element, _passes)
+    return extension("data").Calls(iter(elements), functions, are_filters, *known, as_element, _passes)
 
 
 def _passes(verdict: Any, predicate: object) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._runtime import cuda
 from .._runtime.arrays import Array
-from .._runtime.cuda_launch import THREADS, Kernel, ceil_div
+from .._runtime.cuda.launch import THREADS, Kernel, ceil_div
 from .blocks import Block
 from .cuda_expressions import Unsupported
 from .cuda_source import Shape, write_stage

@@ -6,7 +6,7 @@
 //   void store(Outputs, Index item, Index destination)
 #pragma once
 
-#include "_runtime/cuda_common.cuh"
+#include "_runtime/cuda/common.cuh"
 
 template <typename Stage>
 __global__ void __launch_bounds__(kThreads) map_items(const Stage stage, Index count) {

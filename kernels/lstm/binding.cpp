@@ -1,9 +1,9 @@
-// `kernels._native.lstm.float32` and `.float64`, which native.py calls.
+// `kernels._native_lstm.float32` and `.float64`, which native.py calls.
 #include "kernels/_runtime/binding.h"
 
 #include <list>
 
-#include "kernels/_runtime/float_mode.h"
+#include "kernels/_runtime/simd/float_mode.h"
 #include "kernels/lstm/lstm.h"
 
 namespace kernels {
@@ -138,7 +138,7 @@ void bind_dtype(nb::module_ module) {
 
 }  // namespace
 
-void bind_lstm(nb::module_ module) {
+NB_MODULE(_native_lstm, module) {
   bind_dtype<float>(module.def_submodule("float32"));
   bind_dtype<double>(module.def_submodule("float64"));
 }

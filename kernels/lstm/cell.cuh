@@ -1,7 +1,7 @@
 // The cell of one unit of one row, as defined in equations.py.
 #pragma once
 
-#include "_runtime/cuda_common.cuh"
+#include "_runtime/cuda/common.cuh"
 
 template <typename T>
 struct Gates {

@@ -1,8 +1,8 @@
 // The equations of equations.py on one vector of units, down the rows of a step. `block` and `fused` share them.
 #pragma once
 
-#include "kernels/_runtime/activations.h"
-#include "kernels/_runtime/gemm_pack.h"
+#include "kernels/_runtime/simd/activations.h"
+#include "kernels/_runtime/gemm/pack.h"
 #include "kernels/lstm/lstm.h"
 
 namespace kernels::KERNELS_ISA {

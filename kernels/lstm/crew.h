@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "kernels/_runtime/matrix.h"
+#include "kernels/_runtime/gemm/matrix.h"
 
 namespace kernels::lstm {
 

@@ -2,7 +2,7 @@
 
 from kernels._runtime import cuda
 from kernels._runtime.arrays import Array
-from kernels._runtime.cuda_launch import THREADS, c_type, ceil_div, kernel
+from kernels._runtime.cuda.launch import THREADS, c_type, ceil_div, kernel
 
 from .cuda_fused import run
 

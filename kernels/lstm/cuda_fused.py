@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernels._runtime import cuda, cuda_blas
+from kernels._runtime import cuda
 from kernels._runtime.arrays import Array
-from kernels._runtime.cuda_launch import PACK_BYTES
+from kernels._runtime.cuda import blas
+from kernels._runtime.cuda.launch import PACK_BYTES
 from kernels.bias.cuda import bias_add_grad
 
 from .cuda_plan import MOST_SWEEPS, Shape, run_waves
@@ -19,7 +20,7 @@ from .interface import Backward, Gradients, Outputs, Problem, Weights
 
 
 def run(problem: Problem, keep: bool) -> tuple[Outputs, Backward | None]:
-    cuda_blas.require()
+    blas.require()
     device = problem.x.device
     with device:
         stack = _Stack(problem, keep)
@@ -86,7 +87,7 @@ class _Stack:
             sweep = {"gates": gates, "h": h[i], "c": c[i], "bias": weights.bias, "peephole": weights.peephole}
             sweep["recurrent"] = _pack_aligned(weights.recurrent)
             if reads_x:
-                cuda_blas.matmul(_rows(x), weights.input.T, _rows(gates), tf32=self.tf32)
+                blas.matmul(_rows(x), weights.input.T, _rows(gates), tf32=self.tf32)
             else:
                 sweep |= {"neighbour": h[i - 1], "neighbour_weights": _pack_aligned(weights.input)}
             if directions == 2 or i == len(group) - 1:
@@ -130,7 +131,7 @@ class _Stack:
         dx = self.cupy.empty_like(self.sweeps[group[0]].x)
         for k in group[:directions]:
             weights = self.sweeps[k].input_transposed.T
-            cuda_blas.matmul(_rows(dz[k]), weights, _rows(dx), accumulate=k != group[0], tf32=self.tf32)
+            blas.matmul(_rows(dz[k]), weights, _rows(dx), accumulate=k != group[0], tf32=self.tf32)
         return dx, [self._weight_gradients(self.sweeps[k], _rows(dz[k]), k % directions == 1) for k in group]
 
     def _weight_gradients(self, sweep: _Sweep, dz: Array, reverse: bool) -> Weights:
@@ -138,7 +139,7 @@ class _Stack:
         products = []
         for inputs in map(self._live_rows, (sweep.x, sweep.h[before])):
             products.append(self.cupy.empty((dz.shape[1], inputs.shape[1]), dz.dtype))
-            cuda_blas.matmul(dz.T, inputs, products[-1], tf32=self.tf32)
+            blas.matmul(dz.T, inputs, products[-1], tf32=self.tf32)
         dpeephole = None
         if sweep.peephole is not None:
             dpeephole = peephole_gradient(dz, *map(self._live_rows, (sweep.c[before], sweep.c[after])))

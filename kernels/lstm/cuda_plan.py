@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kernels._runtime.arrays import Array
-from kernels._runtime.cuda_graph import launch_series
-from kernels._runtime.cuda_launch import c_type, ceil_div, kernel
+from kernels._runtime.cuda.graph import launch_series
+from kernels._runtime.cuda.launch import c_type, ceil_div, kernel
 
 MOST_SWEEPS = 8
 

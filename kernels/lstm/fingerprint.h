@@ -1,7 +1,7 @@
 // A hash of a matrix's bits, by which a backward pass knows that the weights are those of its forward pass.
 #pragma once
 
-#include "kernels/_runtime/gemm_pack.h"
+#include "kernels/_runtime/gemm/pack.h"
 
 namespace kernels::KERNELS_ISA {
 

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "kernels/_runtime/isa.h"
-#include "kernels/_runtime/matrix.h"
+#include "kernels/_runtime/simd/isa.h"
+#include "kernels/_runtime/gemm/matrix.h"
 
 namespace kernels {
 namespace lstm {

@@ -49,7 +49,7 @@ def run(problem: Problem, keep: bool) -> tuple[Outputs, Backward | None]:
 
 
 def _kernels(dtype: np.dtype) -> ModuleType:
-    module = extension().lstm
+    module = extension("lstm")
     return module.float32 if dtype.itemsize == 4 else module.float64
 
 

@@ -2,7 +2,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "kernels/_runtime/buffer_pool.h"
+#include "kernels/_runtime/memory/buffer_pool.h"
 #include "kernels/lstm/fingerprint.h"
 #include "kernels/lstm/sweep.h"
 

@@ -1,7 +1,7 @@
 // One direction of one layer, forward and backward, over the rows of one shard.
 #pragma once
 
-#include "kernels/_runtime/gemm_transposed.h"
+#include "kernels/_runtime/gemm/transposed.h"
 #include "kernels/lstm/cell.h"
 #include "kernels/lstm/schedule.h"
 

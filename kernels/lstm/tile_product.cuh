@@ -4,7 +4,7 @@
 // take a part of the depth, and whose sums are added in a fixed order at the end.
 #pragma once
 
-#include "_runtime/cuda_common.cuh"
+#include "_runtime/cuda/common.cuh"
 
 template <typename T>
 struct Term {

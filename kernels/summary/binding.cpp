@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/_runtime/thread_pool.h"
+#include "kernels/_runtime/threads/thread_pool.h"
 #include "kernels/summary/encoder.h"
 #include "kernels/summary/indirect_tags.h"
 
@@ -140,6 +140,6 @@ nb::tuple scalar_summary(nb::handle tag_array, char tag_kind, nb::handle value_a
 
 }  // namespace
 
-void bind_summary(nb::module_ module) { module.def("scalar_summary", scalar_summary); }
+NB_MODULE(_native_summary, module) { module.def("scalar_summary", scalar_summary); }
 
 }  // namespace kernels

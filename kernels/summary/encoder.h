@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "kernels/_runtime/isa.h"
+#include "kernels/_runtime/simd/isa.h"
 
 namespace kernels {
 

@@ -9,7 +9,7 @@ from .inputs import utf8_tag
 
 def scalar_summary(tags: np.ndarray, values: np.ndarray) -> bytes:
     tags, values = _in_native_byte_order(tags), _in_native_byte_order(values)
-    summary, size, bad_tag = extension().summary.scalar_summary(
+    summary, size, bad_tag = extension("summary").scalar_summary(
         tags, tags.dtype.kind, values, values.dtype.char, wire.MAX_MESSAGE_BYTES
     )
     if bad_tag >= 0:

@@ -1,7 +1,7 @@
 // Checks, measures and writes a tag as UTF-8.
 #pragma once
 
-#include "kernels/_runtime/simd.h"
+#include "kernels/_runtime/simd/simd.h"
 #include "kernels/summary/encoder.h"
 
 namespace kernels::KERNELS_ISA {

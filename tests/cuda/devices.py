@@ -7,7 +7,8 @@ import sys
 import pytest
 
 import kernels
-from kernels._runtime import cuda, cuda_blas, cuda_compile
+from kernels._runtime import cuda
+from kernels._runtime.cuda import blas, compiler
 
 DEVICES = ("cuda-shim-ascending", "cuda-shim-descending", "cuda-gpu")
 
@@ -25,8 +26,8 @@ def using(device):
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(sys.modules, "cupy", cupy)
         patch.setattr(cuda, "require", lambda: cupy)
-        patch.setattr(cuda_blas, "require", driver.Cublas)
-        patch.setattr(cuda_compile, "compile_kernel", _compile_for_host)
+        patch.setattr(blas, "require", driver.Cublas)
+        patch.setattr(compiler, "compile_kernel", _compile_for_host)
         patch.setattr(driver.settings, "descending", device.endswith("descending"))
         yield cupy
 
@@ -48,4 +49,4 @@ def _compile_for_host(source, name, architecture, options=()):
     names = names_in(source) or [name]  # a generated source has one kernel
     assert name in names, f"{name} is missing from variants.py"
     library = build.build(source, names)
-    return cuda_compile.Binary(bytes(library), build.symbol(name), "")
+    return compiler.Binary(bytes(library), build.symbol(name), "")

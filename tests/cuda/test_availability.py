@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 import kernels
-from kernels._runtime import cuda, cuda_blas
+from kernels._runtime import cuda
+from kernels._runtime.cuda import blas
 from tests.python import output_of
 
 require = cuda.require.__wrapped__  # without its cache
@@ -69,4 +70,4 @@ def test_no_nvrtc(driver, monkeypatch):
 def test_no_cublas(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy_backends.cuda.libs", None)
     with pytest.raises(kernels.BackendUnavailable, match=r"needs cuBLAS: `pip install .*\[ctk\]"):
-        cuda_blas.require()
+        blas.require()

@@ -10,7 +10,7 @@ import pytest
 from benchmarks import bias, data_gpu, lstm
 from benchmarks._support import gpu as support
 from benchmarks._support import peers
-from kernels._runtime.cuda_launch import Kernel
+from kernels._runtime.cuda.launch import Kernel
 from kernelwatch.bench import gpu_probes
 from kernelwatch.errors import UsageError
 

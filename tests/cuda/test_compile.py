@@ -6,7 +6,7 @@ import pytest
 
 import kernels
 from kernels._runtime import cuda
-from kernels._runtime.cuda_compile import PACKAGE, compile_kernel
+from kernels._runtime.cuda.compiler import PACKAGE, compile_kernel
 
 from .variants import KERNELS
 

@@ -7,7 +7,7 @@ import os
 import numpy as np
 import pytest
 
-from kernels._runtime.cuda_launch import THREADS, Kernel
+from kernels._runtime.cuda.launch import THREADS, Kernel
 from kernels.data import Dataset, Options, blocks, cuda, pure
 from kernels.data.cuda_expressions import _TEMPLATES
 from kernels.data.elements import flatten

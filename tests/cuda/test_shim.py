@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kernels._runtime.cuda_launch import Kernel
+from kernels._runtime.cuda.launch import Kernel
 
 from .devices import DEVICES, using
 from .shim import build

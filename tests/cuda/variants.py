@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kernels._runtime.cuda_launch import PACK_BYTES, c_type, kernel
+from kernels._runtime.cuda.launch import PACK_BYTES, c_type, kernel
 from kernels.lstm import cuda_plan
 
 
@@ -19,7 +19,7 @@ def _bias_kernels():
 
 
 def _lstm_kernels():
-    yield kernel("_runtime/cuda_graph.cu", "write_plan", cuda_plan.PLAN.itemsize // 8)
+    yield kernel("_runtime/cuda/graph.cu", "write_plan", cuda_plan.PLAN.itemsize // 8)
     for element, tiles in cuda_plan.TILES.items():
         for direction in ("forward", "backward"):
             yield kernel("lstm/cell.cu", f"cell_{direction}", element)

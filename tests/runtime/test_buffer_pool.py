@@ -22,12 +22,12 @@ def test_the_pool_is_bounded_and_can_be_emptied():
     program = """
 import kernels
 from kernels._runtime.arrays import pooled_empty
-from kernels._runtime.native import extension
+from kernels._runtime.native import runtime
 for mebibytes in (1, 2, 3, 5, 11):
     pooled_empty((mebibytes << 20,), "u1")
-    print(extension().pooled_bytes() >> 20)
+    print(runtime().pooled_bytes() >> 20)
 kernels.release_memory()
-print(extension().pooled_bytes())
+print(runtime().pooled_bytes())
 """
     assert output_of(program, KERNELS_POOL_MIB="10").split() == ["1", "3", "6", "10", "10", "0"]
 

@@ -37,8 +37,7 @@ def test_native_code_is_clean_under_asan_and_ubsan(tmp_path):
 
     flags = f"{SANITIZERS} -fno-sanitize-recover=all -fno-wrapv -O1"
     run("setup.py", "build_ext", "--inplace", KERNELS_CXXFLAGS=flags, LDFLAGS=SANITIZERS)
-    (extension,) = (tmp_path / "kernels").glob("_native*")
-    assert b"__asan_report" in extension.read_bytes()
+    assert {b"__asan_report" in path.read_bytes() for path in tmp_path.glob("kernels/_native*")} == {True}
     marked = [
         path for path in (tmp_path / "tests").rglob("test_*.py") if "mark." + "sanitize" in path.read_text()
     ]

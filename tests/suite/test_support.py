@@ -13,6 +13,7 @@ SMALLEST = (bias.SHAPES[0], "native")
 def test_what_a_commit_lacks_is_skipped_with_a_reason(monkeypatch):
     assert require("bias_add", "native") is kernels.bias_add
     monkeypatch.delattr(kernels, "bias_add")
+    monkeypatch.delattr(kernels, "__getattr__")
     for name in ("bias_add", "bias.softmax", "softmax.Softmax"):
         with pytest.raises(NotImplementedError, match=f"this commit has no kernels.{name}"):
             require(name, "native")

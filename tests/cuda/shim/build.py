@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from kernels._runtime.cuda_compile import PACKAGE
+from kernels._runtime.cuda.compiler import PACKAGE
 
 SHIM = Path(__file__).parent
 FOLDER = SHIM.parents[2] / "build" / "cuda-shim"
@@ -27,7 +27,7 @@ def expand(source, included=None):
         if match[1] in included:
             return ""
         included.add(match[1])
-        path = SHIM / "ptx.h" if match[1].endswith("cuda_ptx.cuh") else PACKAGE / match[1]
+        path = SHIM / "ptx.h" if match[1].endswith("cuda/ptx.cuh") else PACKAGE / match[1]
         return expand(path.read_text().replace("#pragma once", ""), included)
 
     return _INCLUDE.sub(header, source)

@@ -1,4 +1,4 @@
-// Stands in for kernels/_runtime/cuda_ptx.cuh.
+// Stands in for kernels/_runtime/cuda/ptx.cuh.
 #pragma once
 
 struct Half {

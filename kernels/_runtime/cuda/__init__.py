@@ -4,8 +4,8 @@ import ctypes
 from functools import cache
 from types import ModuleType
 
-from .errors import BackendUnavailable
-from .imports import import_late
+from ..errors import BackendUnavailable
+from ..imports import import_late
 
 INSTALL_TOOLKIT = "`pip install 'cupy-cuda12x[ctk]'` (or `cupy-cuda13x[ctk]`, if that is your CuPy)"
 

@@ -5,9 +5,11 @@
 #include <atomic>
 #include <cstdint>
 
+#include "kernels/_runtime/export.h"
+
 namespace kernels {
 
-int num_threads();
+KERNELS_EXPORT int num_threads();
 void set_num_threads(int count);
 
 // One thread's view of the threads that run a job together.
@@ -15,10 +17,10 @@ struct Team {
   int rank;
   int size;
   // Returns once every member has called it; what they wrote before it is then visible.
-  void barrier() const;
+  KERNELS_EXPORT void barrier() const;
 };
 
-void run_team(int max_size, void (*job)(const void* context, const Team& team), const void* context);
+KERNELS_EXPORT void run_team(int max_size, void (*job)(const void* context, const Team& team), const void* context);
 
 // Runs `job(team)` on up to `max_size` threads at once, the caller being rank 0, all in the caller's
 // floating-point mode. The team may be smaller: it is the caller alone while another call has the pool.

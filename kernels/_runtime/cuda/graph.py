@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from . import cuda
-from .arrays import Array
-from .cuda_launch import Grid, Kernel, kernel
+from .. import cuda
+from ..arrays import Array
+from .launch import Grid, Kernel, kernel
 
 _FEWEST_REPLAYED_LAUNCHES = 4
 
@@ -23,7 +23,7 @@ def launch_series(step: Kernel, blocks: Grid, count: int, plan: np.ndarray) -> N
     cupy = cuda.require()
     stream = cupy.cuda.get_current_stream()
     words = plan.nbytes // 8
-    write_plan = kernel("_runtime/cuda_graph.cu", "write_plan", words)
+    write_plan = kernel("_runtime/cuda/graph.cu", "write_plan", words)
     if count < _FEWEST_REPLAYED_LAUNCHES or stream.is_capturing():
         device_plan = cupy.empty(words, np.int64)
         write_plan(1, plan, device_plan)

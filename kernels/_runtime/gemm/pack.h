@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "kernels/_runtime/gemm.h"
+#include "kernels/_runtime/gemm/gemm.h"
 
 namespace kernels::KERNELS_ISA {
 

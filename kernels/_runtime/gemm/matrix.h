@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "kernels/_runtime/thread_pool.h"
+#include "kernels/_runtime/threads/thread_pool.h"
 
 namespace kernels {
 

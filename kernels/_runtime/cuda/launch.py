@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from . import cuda, cuda_compile
-from .arrays import Array
+from .. import cuda
+from ..arrays import Array
+from . import compiler
 
-THREADS = 256  # of every block; `kThreads` in cuda_common.cuh
+THREADS = 256  # of every block; `kThreads` in common.cuh
 WARP = 32
 PACK_BYTES = 16  # the widest load or store of one thread
 
@@ -35,7 +36,7 @@ class Kernel:
         device = driver.runtime.getDevice()
         if device not in self._functions:
             architecture = int(driver.Device(device).compute_capability)
-            binary = cuda_compile.compile_kernel(self.source, self.name, architecture, self.options)
+            binary = compiler.compile_kernel(self.source, self.name, architecture, self.options)
             module = driver.Module()
             module.load(binary.cubin)
             # If two threads raced, all use one module: unloading the other would pull it from under a launch.

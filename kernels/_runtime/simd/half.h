@@ -1,7 +1,7 @@
 // Conversions between vectors of float32 and of IEEE float16, held as their bits.
 #pragma once
 
-#include "kernels/_runtime/simd.h"
+#include "kernels/_runtime/simd/simd.h"
 
 namespace kernels::KERNELS_ISA {
 

@@ -1,19 +1,14 @@
-// The `kernels._native` module: the runtime's settings, and one submodule an op family.
+// The runtime's settings and pooled arrays, for native.py.
 #include <nanobind/ndarray.h>
 
 #include <memory>
 
 #include "kernels/_runtime/binding.h"
-#include "kernels/_runtime/buffer_pool.h"
-#include "kernels/_runtime/isa.h"
-#include "kernels/_runtime/thread_pool.h"
+#include "kernels/_runtime/memory/buffer_pool.h"
+#include "kernels/_runtime/simd/isa.h"
+#include "kernels/_runtime/threads/thread_pool.h"
 
 namespace kernels {
-
-void bind_bias(nb::module_ module);
-void bind_data(nb::module_ module);
-void bind_lstm(nb::module_ module);
-void bind_summary(nb::module_ module);
 
 static nb::ndarray<nb::numpy, uint8_t> pooled_array(size_t bytes) {
   auto buffer = std::make_unique<Buffer>(bytes);
@@ -23,9 +18,8 @@ static nb::ndarray<nb::numpy, uint8_t> pooled_array(size_t bytes) {
 
 }  // namespace kernels
 
-NB_MODULE(_native, module) {
+NB_MODULE(_native_runtime, module) {
   using namespace kernels;
-  module.attr("compiler") = __VERSION__;
   module.def("num_threads", num_threads);
   module.def("set_num_threads", set_num_threads);
   module.def("best_isa", [] { return static_cast<int>(best_isa()); });
@@ -35,8 +29,4 @@ NB_MODULE(_native, module) {
   module.def("pooled_bytes", pooled_bytes);
   module.def("set_buffer_pool_limit", set_buffer_pool_limit);
   module.def("release_pooled_buffers", release_pooled_buffers);
-  bind_bias(module.def_submodule("bias"));
-  bind_data(module.def_submodule("data"));
-  bind_lstm(module.def_submodule("lstm"));
-  bind_summary(module.def_submodule("summary"));
 }

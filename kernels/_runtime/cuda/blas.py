@@ -4,10 +4,10 @@ from types import ModuleType
 
 import numpy as np
 
-from . import cuda
-from .arrays import Array
-from .errors import BackendUnavailable
-from .imports import import_late
+from .. import cuda
+from ..arrays import Array
+from ..errors import BackendUnavailable
+from ..imports import import_late
 
 
 def require() -> ModuleType:

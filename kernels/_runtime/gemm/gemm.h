@@ -1,10 +1,10 @@
-// C (+)= A B on one thread, for any strided A and a B that has been packed into panels (gemm_pack.h).
+// C (+)= A B on one thread, for any strided A and a B that has been packed into panels (pack.h).
 #pragma once
 
 #include <algorithm>
 
-#include "kernels/_runtime/matrix.h"
-#include "kernels/_runtime/simd.h"
+#include "kernels/_runtime/gemm/matrix.h"
+#include "kernels/_runtime/simd/simd.h"
 
 namespace kernels::KERNELS_ISA {
 

@@ -4,7 +4,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "kernels/_runtime/simd.h"
+#include "kernels/_runtime/simd/simd.h"
 
 namespace kernels::KERNELS_ISA {
 

@@ -5,14 +5,16 @@
 //   caller:        KERNELS_DISPATCH(scale)(x, n);
 #pragma once
 
+#include "kernels/_runtime/export.h"
+
 namespace kernels {
 
 enum class Isa { baseline, avx2, avx512 };
 
-Isa best_isa();
-Isa active_isa();
+KERNELS_EXPORT Isa best_isa();
+KERNELS_EXPORT Isa active_isa();
 void set_active_isa(Isa isa);
-bool is_intel_cpu();
+KERNELS_EXPORT bool is_intel_cpu();
 
 }  // namespace kernels
 

@@ -1,4 +1,4 @@
-#include "_runtime/cuda_common.cuh"
+#include "_runtime/cuda/common.cuh"
 
 template <int Count>
 struct Words {

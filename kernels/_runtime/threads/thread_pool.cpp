@@ -1,4 +1,4 @@
-#include "kernels/_runtime/thread_pool.h"
+#include "kernels/_runtime/threads/thread_pool.h"
 
 #include <pthread.h>
 

@@ -1,4 +1,4 @@
-#include "kernels/_runtime/isa.h"
+#include "kernels/_runtime/simd/isa.h"
 
 #include <atomic>
 

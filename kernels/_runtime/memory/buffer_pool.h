@@ -3,13 +3,15 @@
 
 #include <cstddef>
 
+#include "kernels/_runtime/export.h"
+
 namespace kernels {
 
 // Uninitialised memory, aligned to a cache line at least. Throws std::bad_alloc.
 class Buffer {
  public:
-  explicit Buffer(size_t bytes);
-  ~Buffer();
+  KERNELS_EXPORT explicit Buffer(size_t bytes);
+  KERNELS_EXPORT ~Buffer();
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
 

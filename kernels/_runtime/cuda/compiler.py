@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from . import cuda
-from .errors import BackendUnavailable
+from .. import cuda
+from ..errors import BackendUnavailable
 
-PACKAGE = Path(__file__).parents[1]
+PACKAGE = Path(__file__).parents[2]
 # The sources include only this package's headers, so the toolkit's need not be installed.
 OPTIONS = ("--std=c++17", f"--include-path={PACKAGE}", "--ptxas-options=--verbose")
 

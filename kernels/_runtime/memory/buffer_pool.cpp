@@ -1,4 +1,4 @@
-#include "kernels/_runtime/buffer_pool.h"
+#include "kernels/_runtime/memory/buffer_pool.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
@@ -9,7 +9,7 @@
 #include <new>
 #include <vector>
 
-#include "kernels/_runtime/thread_pool.h"
+#include "kernels/_runtime/threads/thread_pool.h"
 
 namespace kernels {
 namespace {

@@ -1,7 +1,7 @@
 // What all kernels share. NVRTC has no standard library, hence the type names.
 #pragma once
 
-#include "_runtime/cuda_ptx.cuh"
+#include "_runtime/cuda/ptx.cuh"
 
 using uint8 = unsigned char;
 using uint16 = unsigned short;
@@ -9,7 +9,7 @@ using uint32 = unsigned int;
 using uint64 = unsigned long long;
 using Index = long long;
 
-constexpr int kThreads = 256;  // of every block; THREADS in cuda_launch.py
+constexpr int kThreads = 256;  // of every block; THREADS in launch.py
 constexpr int kWarp = 32;
 constexpr int kWarps = kThreads / kWarp;
 constexpr unsigned kAllLanes = 0xffffffffu;
