@@ -63,45 +63,59 @@ class Pool {
  public:
   using Job = void (*)(const void*, const Team&);
 
-  bool try_run(int size, Job job, const void* context) {
+  bool try_run(int size, Job job, const void* context, Latecomers latecomers) {
     if (in_use_.exchange(true, std::memory_order_acquire)) return false;
     size = hire(size - 1) + 1;
     job_ = job;
     context_ = context;
     size_ = size;
     std::fegetenv(&floating_point_mode_);
-    for (int worker = 0; worker < size - 1; ++worker) starts_[worker].advance();
+    for (int i = 0; i < size - 1; ++i) {
+      workers_[i].has_offer.store(true, std::memory_order_release);
+      workers_[i].start.advance();
+    }
     job(context, Team{0, size});
-    barrier(size);
+    int excused = 0;
+    if (latecomers == Latecomers::kExcused) {
+      for (int i = 0; i < size - 1; ++i) excused += workers_[i].has_offer.exchange(false);
+    }
+    barrier(size, 1 + excused);
     in_use_.store(false, std::memory_order_release);
     return true;
   }
 
-  void barrier(int size) {
+  void barrier(int size, int arriving = 1) {
     const uint32_t round = released_.value();
-    if (arrived_.fetch_add(1) + 1 < size) return released_.wait_past(round);
+    if (arrived_.fetch_add(arriving) + arriving < size) return released_.wait_past(round);
     arrived_.store(0);
     released_.advance();
   }
 
  private:
+  struct Worker {
+    Signal start;
+    std::atomic<bool> has_offer{false};  // the worker takes it, or the caller takes it back
+  };
+
   // How many of the `wanted` workers there are, after starting those that the system allows.
   int hire(int wanted) {
-    while (static_cast<int>(starts_.size()) < wanted) {
-      Signal* start = &starts_.emplace_back();
+    while (static_cast<int>(workers_.size()) < wanted) {
+      Worker* worker = &workers_.emplace_back();
       try {
-        std::thread(&Pool::serve, this, start, static_cast<int>(starts_.size())).detach();
+        std::thread(&Pool::serve, this, worker, static_cast<int>(workers_.size())).detach();
       } catch (const std::system_error&) {
-        starts_.pop_back();
-        return static_cast<int>(starts_.size());
+        workers_.pop_back();
+        return static_cast<int>(workers_.size());
       }
     }
     return wanted;
   }
 
-  [[noreturn]] void serve(Signal* start, int rank) {
-    for (uint32_t served = 0;; ++served) {
-      start->wait_past(served);
+  [[noreturn]] void serve(Worker* worker, int rank) {
+    for (uint32_t seen = 0;;) {
+      worker->start.wait_past(seen);
+      seen = worker->start.value();
+      if (!worker->has_offer.exchange(false)) continue;
       const Team team{rank, size_};
       std::fesetenv(&floating_point_mode_);
       job_(context_, team);
@@ -110,7 +124,7 @@ class Pool {
   }
 
   std::atomic<bool> in_use_{false};
-  std::deque<Signal> starts_;
+  std::deque<Worker> workers_;
   Job job_ = nullptr;
   const void* context_ = nullptr;
   int size_ = 1;
@@ -134,9 +148,9 @@ void Team::barrier() const {
   if (size > 1) pool->barrier(size);
 }
 
-void run_team(int max_size, void (*job)(const void*, const Team&), const void* context) {
+void run_team(int max_size, void (*job)(const void*, const Team&), const void* context, Latecomers latecomers) {
   const int size = std::min(max_size, num_threads());
-  if (size <= 1 || !pool->try_run(size, job, context)) job(context, Team{0, 1});
+  if (size <= 1 || !pool->try_run(size, job, context, latecomers)) job(context, Team{0, 1});
 }
 
 }  // namespace kernels
