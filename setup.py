@@ -3,15 +3,25 @@
 Each folder of `kernels` that has a `binding.cpp` becomes an extension module, from all of its C++ files.
 The others link to the runtime's, so a process has one thread pool and one buffer pool, and a change to one
 folder leaves the other libraries as they were. `kernelwatch._probes` is a plain library, for ctypes.
+
+Objects are cached by content: in the folder that `KERNELS_OBJECT_CACHE` names, or else under `build/`.
 """
 
+import contextlib
+import functools
 import hashlib
+import json
 import os
 import platform
 import re
 import shlex
+import subprocess
 import sys
 import sysconfig
+import tempfile
+import time
+import uuid
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -23,11 +33,12 @@ RUNTIME, PROBES = "kernels._native_runtime", "kernelwatch._probes"
 NANOBIND = Path(nanobind.source_dir()).parent
 NANOBIND_SOURCE = str(NANOBIND / "src" / "nb_combined.cpp")
 INCLUDE_DIRS = [".", nanobind.include_dir(), str(NANOBIND / "ext" / "robin_map" / "include")]
+INCLUDE_DIRS += dict.fromkeys(map(sysconfig.get_path, ("include", "platinclude")))
 FLAGS = ["-std=c++17", "-O3", "-g0", "-fvisibility=hidden", "-fno-strict-aliasing", "-ffp-contract=fast"]
 # A loop's speed depends on how it lies across cache lines, which must not depend on the code before it.
 FLAGS += ["-falign-functions=64", "-falign-loops=64"]
 # No library records where it was built, so the same source gives the same bytes.
-PLACES = {os.getcwd(): ".", sysconfig.get_path("include"): "python", NANOBIND: "nanobind"}
+PLACES = {os.getcwd(): ".", sysconfig.get_path("include"): "python", str(NANOBIND): "nanobind"}
 FLAGS += [f"-ffile-prefix-map={place}={name}" for place, name in PLACES.items()]
 
 # A `*_simd.cpp` file is compiled once for each of these. They are linked in this order, so where the linker
@@ -61,35 +72,120 @@ def jobs_of(extension: Extension) -> list[Job]:
     return jobs
 
 
-def is_current(target: Path) -> bool:
-    """Whether an object file is newer than all that the compiler read to make it."""
-    try:
-        _, _, read = target.with_suffix(".d").read_text().replace("\\\n", " ").partition(": ")
-        inputs = [path.replace("\\ ", " ") for path in re.findall(r"(?:\\ |\S)+", read)]
-        return target.stat().st_mtime > max(map(os.path.getmtime, inputs))
-    except (FileNotFoundError, ValueError):
+def portable(text: str) -> str:
+    """With names in place of the folders that differ from one build to the next."""
+    for place, name in sorted(PLACES.items(), key=lambda item: -len(item[0])):
+        text = text.replace(place, f"<{name}>")
+    return text
+
+
+def located(path: str) -> str:
+    for place, name in PLACES.items():
+        path = path.replace(f"<{name}>", place)
+    return path
+
+
+def digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
+
+
+@functools.cache
+def file_digest(path: str) -> str:
+    return hashlib.sha256(Path(located(path)).read_bytes()).hexdigest()
+
+
+class ObjectCache:
+    """Object files, named by a digest of the command and one of all the files that the compiler read.
+
+    An entry is a line that lists those files, then the object. It appears by a rename and is never changed,
+    so any number of builds may share the folder. One that is missing or damaged is compiled again.
+    """
+
+    MOST_BYTES = 256 << 20  # about fifty builds with nothing in common
+    NAME = re.compile(r"[0-9a-f]{32}-[0-9a-f]{32}\.\w+")
+
+    def __init__(self, folder: str) -> None:
+        self.folder, self.opened = Path(folder), time.time()
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def fetch(self, command: str, target: Path) -> bool:
+        for entry in self.folder.glob(f"{command}-*.entry"):
+            with contextlib.suppress(OSError, ValueError), entry.open("rb") as file:
+                inputs, checksum = json.loads(file.readline())
+                if entry == self._entry(command, inputs) and zlib.crc32(content := file.read()) == checksum:
+                    target.write_bytes(content)
+                    os.utime(entry)
+                    return True
         return False
+
+    def store(self, command: str, inputs: list[str], target: Path) -> None:
+        content = target.read_bytes()
+        with contextlib.suppress(OSError):  # a full or read-only cache only costs time
+            entry = self._entry(command, inputs)
+            if any(self.opened <= os.path.getctime(located(path)) <= time.time() for path in inputs):
+                return  # edited during the build, so the compiler may have read something else
+            draft = entry.with_suffix(f".{uuid.uuid4().hex}")
+            draft.write_bytes(json.dumps([inputs, zlib.crc32(content)]).encode() + b"\n" + content)
+            draft.replace(entry)
+
+    def trim(self) -> None:
+        """Drops the entries that were used longest ago, and nothing else that the folder may hold."""
+        with contextlib.suppress(OSError):  # another build is trimming too
+            stats = {path: path.stat() for path in self.folder.iterdir() if self.NAME.fullmatch(path.name)}
+            kept = 0
+            for path in sorted(stats, key=lambda path: -stats[path].st_mtime):
+                if (kept := kept + stats[path].st_size) > self.MOST_BYTES:
+                    path.unlink()
+
+    def _entry(self, command: str, inputs: list[str]) -> Path:
+        return self.folder / f"{command}-{digest(*inputs, *map(file_digest, inputs))}.entry"
+
+
+def prerequisites(rule: Path) -> list[str]:
+    """The files in the Makefile rule that the compiler's `-MD` writes."""
+    _, _, names = rule.read_text().replace("\\\n", " ").partition(": ")
+    paths = (
+        re.sub(r"\\([ #])", r"\1", name).replace("$$", "$") for name in re.findall(r"(?:\\ |\S)+", names)
+    )
+    return list(map(portable, paths))
+
+
+def expected_effort(job: Job) -> int:
+    """The longest jobs start first, so that no core is left idle at the end."""
+    source, _ = job
+    return 2 * (source == NANOBIND_SOURCE) + 2 * ("_rnn" in source) + source.endswith("_simd.cpp")
 
 
 class BuildLibraries(build_ext):
-    """Compiles in parallel, each file once, and only what has changed."""
+    """Compiles in parallel, each file once, and only what the cache lacks."""
 
     def build_extensions(self) -> None:
+        self.cache = ObjectCache(os.environ.get("KERNELS_OBJECT_CACHE") or self.build_temp)
+        self.user_flags = os.environ.get("KERNELS_CXXFLAGS", "").split()
+        self.toolchain = self.describe_toolchain()
         jobs = list(dict.fromkeys(job for extension in self.extensions for job in jobs_of(extension)))
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            objects = dict(zip(jobs, pool.map(self.compile, jobs), strict=True))
-        for extension in sorted(self.extensions, key=lambda extension: extension.name != RUNTIME):
-            self.link(extension.name, [objects[job] for job in jobs_of(extension)])
+        jobs.sort(key=expected_effort, reverse=True)
+        with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
+            objects = {job: Path(scratch, f"{index}.o") for index, job in enumerate(jobs)}
+            list(pool.map(self.compile, jobs, objects.values()))
+            for extension in sorted(self.extensions, key=lambda extension: extension.name != RUNTIME):
+                self.link(extension.name, [str(objects[job]) for job in jobs_of(extension)])
+        self.cache.trim()
 
-    def compile(self, job: Job) -> str:
+    def describe_toolchain(self) -> str:
+        """Its predefined macros tell what the version cannot, such as the meaning of `-march=native`."""
+        command = [*self.compiler.compiler_so_cxx, *self.user_flags]
+        questions = ["--version"], ["-dM", "-E", "-xc++", os.devnull]
+        return digest(*(subprocess.check_output(command + question, text=True) for question in questions))
+
+    def compile(self, job: Job, target: Path) -> None:
         source, own_flags = job
-        flags = [*FLAGS, *own_flags, "-MMD", *os.environ.get("KERNELS_CXXFLAGS", "").split()]
-        command = " ".join(self.compiler.compiler_so_cxx + flags)
-        folder = os.path.join(self.build_temp, hashlib.sha256(command.encode()).hexdigest()[:8])
-        (target,) = self.compiler.object_filenames([source], output_dir=folder)
-        if self.force or not is_current(Path(target)):
-            self.compiler.compile([source], folder, include_dirs=INCLUDE_DIRS, extra_postargs=flags)
-        return target
+        command = [*self.compiler.compiler_so_cxx, *(f"-I{folder}" for folder in INCLUDE_DIRS), *FLAGS]
+        command += [*own_flags, *self.user_flags, "-c", source]
+        key = digest(self.toolchain, *map(portable, command))
+        if self.force or not self.cache.fetch(key, target):
+            self.spawn([*command, "-MD", "-o", str(target)])
+            self.cache.store(key, prerequisites(target.with_suffix(".d")), target)
 
     def link(self, name: str, objects: list[str]) -> None:
         # Not Python's own command, which can write the interpreter's folder into the library.

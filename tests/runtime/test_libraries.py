@@ -55,6 +55,7 @@ def test_another_folder_and_environment_build_the_same_bytes(tmp_path):
     shutil.copy(ROOT / "setup.py", source)
     (source / "benchmarks").mkdir()
     command = [sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"]
-    subprocess.run(command, cwd=source, env=os.environ | {"PYTHONPATH": str(packages)}, check=True)
+    environment = os.environ | {"PYTHONPATH": str(packages), "KERNELS_OBJECT_CACHE": ""}
+    subprocess.run(command, cwd=source, env=environment, check=True)
     ours = Path(runtime().__file__)
     assert (source / "kernels" / ours.name).read_bytes() == ours.read_bytes()
