@@ -21,6 +21,7 @@ struct Dtype {
   uint64_t flags;
   intptr_t item_bytes;
 
+  bool is_built_in() const { return number < 256; }
   bool is_swapped() const { return byte_order == (PY_LITTLE_ENDIAN ? '>' : '<'); }
 };
 

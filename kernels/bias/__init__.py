@@ -6,11 +6,16 @@ import numpy as np
 
 from .._runtime.arrays import Array, as_array, check_same_device, is_device
 from .._runtime.backends import Backends
+from .._runtime.native import extension
 
 DataFormat = Literal["NHWC", "NCHW"]
 
 _BACKENDS = Backends(__package__)
+_FORMATS = ("NHWC", "NCHW")
+_NATIVE = (None, "native")
+_ndarray = np.ndarray
 _TYPE_CODES = frozenset("efd" + np.typecodes["AllInteger"])
+_USER_DEFINED = 2  # such a dtype may borrow a built-in one's code
 
 
 def bias_add(
@@ -26,6 +31,11 @@ def bias_add(
     The channels are the last axis for "NHWC" and axis 1 for "NCHW". Integers wrap. `out` may be `x`
     itself, or overlap either input.
     """
+    # The checks below take longer than a small add. The native op runs what is valid as it stands.
+    if type(x) is _ndarray and backend in _NATIVE and data_format in _FORMATS:
+        result = extension("bias").add(x, bias, data_format == "NCHW", out)
+        if result is not None:
+            return result
     x, bias = as_array("x", x), as_array("bias", bias)
     axis = _channel_axis("x", x, data_format)
     if bias.shape != (x.shape[axis],):
@@ -45,17 +55,21 @@ def bias_add_grad(dy: Array, *, data_format: DataFormat = "NHWC", backend: str |
     A float result is within 4 epsilons of the exact sum, relative to the channel's sum of magnitudes,
     and its bits do not depend on the thread count. Integers wrap.
     """
+    if type(dy) is _ndarray and backend in _NATIVE and data_format in _FORMATS:
+        sums = extension("bias").gradient(dy, data_format == "NCHW")
+        if sums is not None:
+            return sums
     dy = as_array("dy", dy)
     axis = _channel_axis("dy", dy, data_format)
     return _BACKENDS.select(backend, like=dy).bias_add_grad(dy, axis)
 
 
 def _channel_axis(name: str, array: Array, data_format: str) -> int:
-    if data_format not in ("NHWC", "NCHW"):
+    if data_format not in _FORMATS:
         raise ValueError(f"data_format is {data_format!r}, but it must be 'NHWC' or 'NCHW'")
     if array.ndim < 2:
         raise ValueError(f"{name} has shape {array.shape} (rank {array.ndim}), but it needs rank 2 or more")
-    if array.dtype.char not in _TYPE_CODES:
+    if array.dtype.char not in _TYPE_CODES or array.dtype.isbuiltin == _USER_DEFINED:
         raise TypeError(
             f"{name} has dtype {array.dtype}, but it must be float16, float32, float64 or an integer type"
         )

@@ -1,172 +1,221 @@
-// Per-channel sums. The shape alone decides how the work is cut and in which order the pieces are added,
-// so the bits are the same for any number of threads.
-#include <algorithm>
-#include <vector>
+#include "kernels/bias/gradient.h"
 
-#include "kernels/_runtime/threads/thread_pool.h"
-#include "kernels/bias/bias.h"
+#include "kernels/bias/lanes.h"
 #include "kernels/bias/summation.h"
 
 namespace kernels::KERNELS_ISA {
 namespace {
 
-// Some tens of microseconds of work: smaller inputs are done before another thread could wake.
-constexpr int64_t kTaskBytes = 1 << 20;
-// Enough to keep many cores busy, while adding up the slices' sums stays negligible.
-constexpr int64_t kMostSlices = 128;
-constexpr int64_t kFewestTermsInSlice = 128;
-// Column totals stay in L1: 16 KiB of float64.
-constexpr int64_t kTileColumns = 2048;
-// Narrower rows are read several at a time, as one.
-constexpr int64_t kNarrowestRow = 128;
-// Distant rows that are read together and added to one another first. One run of addresses does not keep
-// a core's memory requests in flight; Ice Lake needs eight.
-constexpr int kGroup = 8;
+// The hardware's prefetcher needs long parts to get going. Shorter runs are read in order, and prefetched here.
+constexpr int64_t kShortestDistantPartBytes = 128 << 10, kPrefetchBytes = 2 << 10;
+constexpr bool kMaskedLoads = kVectorBytes == 64;  // only AVX-512 has them for every element type
 
-struct Range {
-  int64_t begin, end;
-  int64_t size() const { return end - begin; }
-};
-
-Range part(int64_t length, int64_t part_length, int64_t index) {
-  return {std::min(length, index * part_length), std::min(length, (index + 1) * part_length)};
-}
-
-bool has_long_runs(const BiasProblem& problem) { return problem.inner >= 256 || problem.inner > 4 * problem.outer; }
-
-template <class E, bool GroupsInFloat32 = std::is_same_v<typename E::Type, float>>
+template <class E, bool GroupsInFloat32 = E::kIsHalf || std::is_same_v<typename E::Type, float>>
 struct Gradient : Summation<E, GroupsInFloat32> {
   using S = Summation<E, GroupsInFloat32>;
+  using S::kTotalsPerGroup;
+  using S::kWidth;
+  using typename S::Group;
   using typename S::Scalar;
   using typename S::T;
   using typename S::Vector;
-  using S::kWidth;
+  using typename S::Wide;
+  static constexpr int64_t kBytes = sizeof(T), kStep = kWidth * kBytes;
+  static constexpr bool kCanOverflow = GroupsInFloat32 && !E::kIsHalf;
 
-  template <int Count, bool Whole>
-  static KERNELS_INLINE auto group(const T* source, int64_t stride, int64_t lanes) {
+  struct Whole {
+    KERNELS_INLINE Group operator()(const char* source) const {
+      return S::to_group(load<T, kWidth>(reinterpret_cast<const T*>(source)));
+    }
+  };
+
+  struct First {
+    int64_t count;
+    KERNELS_INLINE Group operator()(const char* source) const {
+      return S::to_group(load_first<T, kWidth>(reinterpret_cast<const T*>(source), count));
+    }
+  };
+
+  template <int Count, class Load>
+  static KERNELS_INLINE Group tree(const char* source, int64_t stride, Load load) {
     if constexpr (Count == 1) {
-      return S::to_group(Whole ? load<T, kWidth>(source) : load_first<T, kWidth>(source, lanes));
+      return load(source);
     } else {
-      return group<Count / 2, Whole>(source, stride, lanes) +
-             group<Count / 2, Whole>(source + Count / 2 * stride, stride, lanes);
+      return tree<Count / 2>(source, stride, load) + tree<Count / 2>(source + Count / 2 * stride, stride, load);
     }
   }
 
-  // The sum of `Count` vectors, `stride` elements apart; only the first `lanes` of each if not `Whole`.
-  template <int Count, bool Whole = true>
-  static KERNELS_INLINE auto sum_of(const T* source, int64_t stride, int64_t lanes = kWidth) {
-    return S::widen(group<Count, Whole>(source, stride, lanes));
+  // The sum of 1 to `kGroup` vectors, `stride` bytes apart. No term is rounded more than three times.
+  template <class Load = Whole>
+  static KERNELS_INLINE Group group(const char* source, int64_t stride, int64_t count, Load load = {}) {
+    if (count == kGroup) return tree<kGroup>(source, stride, load);
+    Group sum{};
+    if (count & 1) sum += load(source);
+    if (count & 2) sum += tree<2>(source + (count & 1) * stride, stride, load);
+    if (count & 4) sum += tree<4>(source + (count & 3) * stride, stride, load);
+    return sum;
   }
 
-  template <int Count>
-  static KERNELS_INLINE void add_rows(const T* first, int64_t stride, int64_t width, Vector* columns) {
-    int64_t i = 0;
-    for (; i + kWidth <= width; i += kWidth) columns++->add(sum_of<Count>(first + i, stride));
-    if (i < width) columns->add(sum_of<Count, false>(first + i, stride, width - i));
+  static KERNELS_INLINE Scalar total_at(const Vector* totals, uint64_t i) {
+    return totals[i / kLanes<Wide>].map([&](const Vec<Wide>& vector) { return vector[i % kLanes<Wide>]; });
   }
 
-  // For channels that change every few elements: sums down the columns, then gathers each channel's columns.
-  static void sum_columns(const BiasProblem& problem, const T* dy, Range channels, Range rows, Scalar* totals) {
-    const int64_t row = problem.channels * problem.inner, tile = channels.size() * problem.inner;
-    const int64_t joined = tile == row ? std::min(ceil_div(kNarrowestRow, row), ceil_div(rows.size(), 16)) : 1;
-    const int64_t width = joined * tile, stride = joined * row, count = rows.size() / joined;
-    const T* first = dy + rows.begin * row + channels.begin * problem.inner;
+  static KERNELS_INLINE void set_total(Vector* totals, uint64_t i, const Scalar& total) {
+    totals[i / kLanes<Wide>].set_lane(i % kLanes<Wide>, total);
+  }
 
-    Vector columns[kTileColumns / kWidth];
-    std::fill_n(columns, ceil_div(width, kWidth), Vector{});
+  // A row's last vector ends with the row, so it may hold some columns again. `fold_columns` drops those.
+  static KERNELS_INLINE void add_rows(const char* first, int64_t stride, int64_t count, int64_t width,
+                                      Vector* columns) {
+    const int64_t last = width * kBytes - kStep;
+#pragma GCC unroll 1
+    for (int64_t i = 0; i < last + kStep; i += kStep, columns += kTotalsPerGroup) {
+      S::add(group(first + std::min(i, last), stride, count), columns[0], columns[kTotalsPerGroup - 1]);
+    }
+  }
 
-    const int64_t groups = count / kGroup;
-    for (int64_t i = 0; i < groups; ++i) add_rows<kGroup>(first + i * stride, groups * stride, width, columns);
-    for (int64_t i = groups * kGroup; i < count; ++i) add_rows<1>(first + i * stride, 0, width, columns);
-    if (const int64_t left = rows.size() % joined) add_rows<1>(first + count * stride, 0, left * row, columns);
+  static void add_columns(const char* data, Axis rows, int64_t width, char* totals) {
+    Vector* columns = reinterpret_cast<Vector*>(totals);
+    const int64_t groups = rows.length / kGroup, left = rows.length % kGroup;
+    for (int64_t i = 0; i < groups; ++i) add_rows(data + i * rows.from, groups * rows.from, kGroup, width, columns);
+    if (left) add_rows(data + groups * kGroup * rows.from, rows.from, left, width, columns);
+  }
 
-    for (uint64_t column = 0; column < static_cast<uint64_t>(width);) {
-      for (int64_t channel = 0; channel < channels.size(); ++channel) {
-        for (int64_t i = 0; i < problem.inner; ++i, ++column) {
-          totals[channel].add(columns[column / kWidth].lane(column % kWidth));
+  static void fold_columns(char* totals, int64_t width, int64_t channels, int64_t inner) {
+    Vector* columns = reinterpret_cast<Vector*>(totals);
+    const int64_t repeated = -width & (kWidth - 1), row = channels * inner;
+    for (int64_t i = width & -kWidth; i < width; ++i) set_total(columns, i, total_at(columns, i + repeated));
+    if (width == channels) return;
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      Scalar total{};
+      for (int64_t first = channel * inner; first < width; first += row) {
+#pragma GCC unroll 1
+        for (int64_t i = first; i < first + inner; ++i) total.add(total_at(columns, i));
+      }
+      set_total(columns, channel, total);
+    }
+  }
+
+  static bool sum_few_rows(const char* data, Axis rows, int64_t width, char* sums) {
+    const int64_t last = width * kBytes - kStep;
+    Group zero_if_finite{};
+    for (int64_t next = 0; next < last + kStep; next += kStep) {
+      const int64_t i = std::min(next, last);
+      const Group sum = Group{} + group(data + i, rows.from, rows.length);  // as in a total, zeros sum to +0
+      if constexpr (kCanOverflow) zero_if_finite = bit_cast<Group>(bits(zero_if_finite) | bits(sum - sum));
+      store(sums + i, S::to_stored(sum));
+    }
+    return across_lanes(Total<Group, false>{zero_if_finite}).sum == 0;
+  }
+
+  static KERNELS_INLINE Vec<int32_t> bits(Group group) { return bit_cast<Vec<int32_t>>(group); }
+
+  // What is left of `count` runs after their last whole vector.
+  static KERNELS_INLINE Group ends_of(const char* run, int64_t length, int64_t stride, int64_t count) {
+    const int64_t left = length & (kWidth - 1);
+    if constexpr (kMaskedLoads) return group(run + (length - left) * kBytes, stride, count, First{left});
+    const Group last = group(run + (length - kWidth) * kBytes, stride, count);
+    return first_lanes<typename S::Grouped, kWidth>(kWidth - left) ? Group{} : last;
+  }
+
+  static KERNELS_INLINE void add_run(const char* run, int64_t length, Vector& lower, Vector& upper) {
+    const uint64_t vectors = static_cast<uint64_t>(length) / kWidth;
+    const int64_t stride = vectors / kGroup * kStep, left = vectors % kGroup;
+    if (stride >= kShortestDistantPartBytes) {
+      for (int64_t i = 0; i < stride; i += kStep) S::add(group(run + i, stride, kGroup), lower, upper);
+    } else {
+      for (int64_t i = 0; i < kGroup * stride; i += kGroup * kStep) {
+        for (int line = 0; line < kGroup * kStep; line += kCacheLineBytes) {
+          __builtin_prefetch(run + i + line + kPrefetchBytes);
         }
+        S::add(group(run + i, kStep, kGroup), lower, upper);
+      }
+    }
+    if (left) S::add(group(run + kGroup * stride, kStep, left), lower, upper);
+    if (length & (kWidth - 1)) S::add(ends_of(run, length, 0, 1), lower, upper);
+  }
+
+  // Several runs of one channel, side by side.
+  static KERNELS_INLINE void add_side_by_side(const char* run, int64_t length, int64_t stride, int64_t count,
+                                              Vector& lower, Vector& upper) {
+#pragma GCC unroll 1
+    for (int64_t i = 0; i + kStep <= length * kBytes; i += kStep) S::add(group(run + i, stride, count), lower, upper);
+    if (length & (kWidth - 1)) S::add(ends_of(run, length, stride, count), lower, upper);
+  }
+
+  static void add_runs(const Runs& given, char* run_totals) {
+    const Runs runs = given;
+    const Axis rows = runs.rows;
+    const bool is_short = runs.length < 32 * kWidth;
+    // Memory is read in order, as nearly as groups allow.
+    const int64_t batch = rows.from < runs.channels.from || runs.channels.length == 1 ? rows.length : kGroup;
+    for (int64_t begin = 0; begin < rows.length; begin += batch) {
+      const int64_t count = std::min(batch, rows.length - begin), groups = is_short ? count / kGroup : 0;
+      for (int64_t channel = 0; channel < runs.channels.length; ++channel) {
+        const char* run = runs.data + begin * rows.from + channel * runs.channels.from;
+        Vector lower{}, upper{};
+        for (int64_t i = 0; i < groups; ++i) {
+          add_side_by_side(run + i * rows.from, runs.length, groups * rows.from, kGroup, lower, upper);
+        }
+        int64_t done = groups * kGroup;
+        if (is_short && count - done > 1) {
+          add_side_by_side(run + done * rows.from, runs.length, rows.from, count - done, lower, upper);
+        } else {
+          for (; done < count; ++done) add_run(run + done * rows.from, runs.length, lower, upper);
+        }
+        if constexpr (kTotalsPerGroup > 1) lower.add(upper);
+        reinterpret_cast<Vector*>(run_totals)[channel].add(lower);
       }
     }
   }
 
-  static KERNELS_INLINE void add_run(const T* run, int64_t length, Vector& total) {
-    const int64_t stride = length / (kGroup * kWidth) * kWidth;
-    for (int64_t i = 0; i < stride; i += kWidth) total.add(sum_of<kGroup>(run + i, stride));
-    int64_t i = kGroup * stride;
-    for (; i + kWidth <= length; i += kWidth) total.add(sum_of<1>(run + i, 0));
-    if (i < length) total.add(sum_of<1, false>(run + i, 0, length - i));
+  static void fold_runs(char* run_totals, int64_t channels) {
+    Vector* totals = reinterpret_cast<Vector*>(run_totals);
+    for (int64_t channel = 0; channel < channels; ++channel) set_total(totals, channel, across_lanes(totals[channel]));
   }
 
-  // For channels that last long. `terms` counts one channel's elements, across `outer` and `inner`.
-  static void sum_runs(const BiasProblem& problem, const T* dy, Range channels, Range terms, Scalar* totals) {
-    const int64_t inner = problem.inner;
-    for (int64_t outer = terms.begin / inner; outer * inner < terms.end; ++outer) {
-      const Range run{std::max<int64_t>(0, terms.begin - outer * inner), std::min(inner, terms.end - outer * inner)};
-      for (int64_t channel = channels.begin; channel < channels.end; ++channel) {
-        Vector total{};
-        add_run(dy + (outer * problem.channels + channel) * inner + run.begin, run.size(), total);
-        Scalar across_lanes{};
-        for (int lane = 0; lane < kWidth; ++lane) across_lanes.add(total.lane(lane));
-        totals[channel - channels.begin].add(across_lanes);
-      }
+  static void merge(char* totals, const char* others, int64_t channels) {
+    for (int64_t i = 0; i * kLanes<Wide> < channels; ++i) {
+      reinterpret_cast<Vector*>(totals)[i].add(reinterpret_cast<const Vector*>(others)[i]);
     }
   }
 
-  static void sum_part(const BiasProblem& problem, const T* dy, Range channels, Range slice, Scalar* totals) {
-    std::fill_n(totals, channels.size(), Scalar{});
-    (has_long_runs(problem) ? sum_runs : sum_columns)(problem, dy, channels, slice, totals);
-    if constexpr (GroupsInFloat32) {
-      const auto is_finite = [](const Scalar& total) { return std::isfinite(total.value()); };
-      if (std::all_of(totals, totals + channels.size(), is_finite)) return;
-      Gradient<E, false>::sum_part(problem, dy, channels, slice, totals);  // a group may have overflowed
+  static void finish(const char* channel_totals, int64_t channels, int64_t repeats, char* sums) {
+    const Vector* totals = reinterpret_cast<const Vector*>(channel_totals);
+    T* out = reinterpret_cast<T*>(sums);
+    for (; channels >= kWidth; channels -= kWidth, totals += kTotalsPerGroup, out += kWidth) {
+      store(out, S::narrow(totals, repeats));
     }
+    if (channels) store_first(out, S::narrow(totals, repeats), channels);
   }
 
-  // A task sums one slice of the terms of one tile of channels.
-  static void run(const BiasProblem& problem, const T* dy, T* sums) {
-    const int64_t channels = problem.channels, terms = problem.outer * problem.inner;
-    const bool by_runs = has_long_runs(problem);
-    const int64_t tile_of_runs = std::clamp<int64_t>(kTaskBytes / sizeof(T) / terms, 1, kTileColumns);
-    const int64_t tile = std::min(channels, by_runs ? tile_of_runs : kTileColumns / problem.inner);
-    const int64_t tiles = ceil_div(channels, tile);
-
-    const int64_t length = by_runs ? terms : problem.outer;
-    const int64_t worthwhile = std::min<int64_t>(tile * terms * sizeof(T) / kTaskBytes, length / kFewestTermsInSlice);
-    const int64_t slice = ceil_div(length, std::clamp<int64_t>(worthwhile, 1, ceil_div(kMostSlices, tiles)));
-    const int64_t slices = ceil_div(length, slice);
-
-    if (slices == 1) {
-      const int64_t tasks = std::clamp<int64_t>(problem.size() * sizeof(T) / kTaskBytes, 1, tiles);
-      parallel_for(tasks, [&](int64_t task) {
-        Scalar totals[kTileColumns];
-        for (int64_t index = task * tiles / tasks; index < (task + 1) * tiles / tasks; ++index) {
-          const Range own = part(channels, tile, index);
-          sum_part(problem, dy, own, {0, length}, totals);
-          std::transform(totals, totals + own.size(), sums + own.begin, S::narrow);
-        }
-      });
-      return;
-    }
-
-    std::vector<Scalar> totals(slices * channels);
-    parallel_for(slices * tiles, [&](int64_t task) {
-      const Range own = part(channels, tile, task % tiles);
-      sum_part(problem, dy, own, part(length, slice, task / tiles), &totals[task / tiles * channels + own.begin]);
-    });
-    for (int64_t index = 1; index < slices; ++index) {
-      for (int64_t channel = 0; channel < channels; ++channel) totals[channel].add(totals[index * channels + channel]);
-    }
-    std::transform(totals.begin(), totals.begin() + channels, sums, S::narrow);
+  static bool are_finite(const char* channel_totals, int64_t channels) {
+    const Vector* totals = reinterpret_cast<const Vector*>(channel_totals);
+    Vector all{};  // float32's values cannot make it overflow
+    for (int64_t i = 0; i * kLanes<Wide> < channels; ++i) all.add(totals[i]);
+    const double sum = across_lanes(all).sum;
+    return sum - sum == 0;
   }
+
+  static constexpr Summer summer() {
+    Summer summer{kWidth,   kMaskedLoads ? 1 : kWidth, sizeof(Scalar), sizeof(Vector), add_columns, fold_columns,
+                  add_runs, fold_runs,                 merge,          finish,         sum_few_rows};
+    if constexpr (kCanOverflow) summer.careful = &Gradient<E, false>::kSummer, summer.are_finite = are_finite;
+    return summer;
+  }
+
+  static const Summer kSummer;
 };
+
+template <class E, bool GroupsInFloat32>
+const Summer Gradient<E, GroupsInFloat32>::kSummer = summer();
 
 }  // namespace
 
-void bias_add_grad(const BiasProblem& problem, const void* dy, void* sums) {
-  visit_element(problem, [&](auto element) {
-    using T = typename decltype(element)::Type;
-    Gradient<decltype(element)>::run(problem, static_cast<const T*>(dy), static_cast<T*>(sums));
-  });
+const Summer* summer_for(ElementType type) {
+  const Summer* summer;
+  visit_element(type, [&](auto element) { summer = &Gradient<decltype(element)>::kSummer; });
+  return summer;
 }
 
 }  // namespace kernels::KERNELS_ISA

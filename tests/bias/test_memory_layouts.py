@@ -82,18 +82,30 @@ def test_out_is_another_view_of_x(backend, view):
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("offset", [0, 1, 4, 20, 60])
-@pytest.mark.parametrize(("shape", "dtype"), [((70_001, 67, 1), "f4"), ((3, 5, 600_011), "f2")])
-def test_large_output_at_any_address_is_filled_and_no_more(instruction_set, offset, shape, dtype):
+@pytest.mark.parametrize(
+    ("shape", "dtype", "view"),
+    [
+        ((100_001, 67, 1), "f4", np.s_[:]),
+        ((3, 5, 900_011), "f2", np.s_[:]),
+        ((7_001, 1_003), "f4", np.s_[:, 2:]),
+        ((7_001, 1_003), "f4", np.s_[:, ::-1]),
+    ],
+    ids=["rows", "planes", "columns", "reversed"],
+)
+def test_large_output_at_any_address_is_filled_and_no_more(instruction_set, shape, dtype, view):
+    """Large enough to be streamed past an L3 cache of 32 MiB."""
     rng = np.random.default_rng(5)
-    x = np.resize(random_array(rng, 10_007, dtype), shape)
+    x = np.resize(random_array(rng, 10_007, dtype), shape)[view]
     bias = random_bias(rng, x, "NCHW")
-    memory = np.full(x.nbytes + 256, 0xFF, np.uint8)  # NaN in every float type
-    start = 64 + -memory.ctypes.data % 64 + offset
-    out = memory[start : start + x.nbytes].view(dtype).reshape(shape)
-    bias_add(x, bias, data_format="NCHW", out=out)
-    assert out.tobytes() == added(x, bias, "NCHW").tobytes()
-    assert (memory[:start] == 0xFF).all() and (memory[start + x.nbytes :] == 0xFF).all()
+    expected = added(x, bias, "NCHW").ravel().view(np.uint8)
+    memory = np.empty(x.nbytes + 256, np.uint8)
+    for offset in (0, 1, 4, 20, 60):
+        memory.fill(0xFF)  # NaN in every float type
+        start = 64 + -memory.ctypes.data % 64 + offset
+        out = memory[start : start + x.nbytes]
+        bias_add(x, bias, data_format="NCHW", out=out.view(dtype).reshape(x.shape))
+        assert np.array_equal(out, expected)
+        assert (memory[:start] == 0xFF).all() and (memory[start + x.nbytes :] == 0xFF).all()
 
 
 def test_broadcast_input(backend):
@@ -114,7 +126,7 @@ def test_past_two_to_the_31_elements(shape):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
-def test_contiguous_inputs_need_no_temporary():
+def test_no_input_needs_a_temporary():
     program = """
 import numpy as np, kernels
 def peak():
@@ -124,7 +136,8 @@ x, shifted, bias = memory[:-64].reshape(-1, 64), memory[64:].reshape(-1, 64), np
 before = peak()
 kernels.bias_add(x, bias, out=x)
 kernels.bias_add(x, bias, out=shifted)
-for dy in (x, x.T, x.reshape(256, -1)):
+kernels.bias_add(x[:, :32], bias[:32], out=x[:, 32:])
+for dy in (x, x.T, x.reshape(256, -1), x[:, ::2], x[::-1, 5:], x.view(">f4")):
     kernels.bias_add_grad(dy)
 print((peak() - before) / x.nbytes)
 """

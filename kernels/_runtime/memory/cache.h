@@ -1,21 +1,15 @@
+// The sizes of this machine's data caches.
 #pragma once
 
-#include <unistd.h>
-
-#include <algorithm>
 #include <cstdint>
+
+#include "kernels/_runtime/export.h"
 
 namespace kernels {
 
-// How much of the last-level cache a call can count on. A server reports its whole socket's,
-// which other cores and other guests are using too.
-inline int64_t shared_cache_bytes() {
-  constexpr int64_t kMost = 32 << 20;
-#if defined(_SC_LEVEL3_CACHE_SIZE)
-  static const int64_t reported = sysconf(_SC_LEVEL3_CACHE_SIZE);
-  if (reported > 0) return std::min(reported, kMost);
-#endif
-  return kMost;
-}
+KERNELS_EXPORT int64_t first_level_cache_bytes();
+
+// How much data stays cached from one pass to the next, if `threads` threads each keep to their own part.
+KERNELS_EXPORT int64_t cached_bytes(int threads);
 
 }  // namespace kernels

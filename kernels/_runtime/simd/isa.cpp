@@ -17,14 +17,6 @@ Isa best_isa() {
 #endif
 }
 
-bool is_intel_cpu() {
-#if defined(__x86_64__)
-  return __builtin_cpu_is("intel");
-#else
-  return false;
-#endif
-}
-
 static std::atomic<Isa> active{best_isa()};
 
 Isa active_isa() { return active.load(std::memory_order_relaxed); }

@@ -14,7 +14,6 @@ enum class Isa { baseline, avx2, avx512 };
 KERNELS_EXPORT Isa best_isa();
 KERNELS_EXPORT Isa active_isa();
 void set_active_isa(Isa isa);
-KERNELS_EXPORT bool is_intel_cpu();
 
 }  // namespace kernels
 
