@@ -67,7 +67,7 @@ class UntraceableChain:
 
     params = ([1, 50],)
     param_names = ["length"]
-    version = "1"
+    version = "2"
     setup_once = True
     peers = {"time_draw": {"python": data_peers.python_numpy_scalars}}
 
@@ -81,7 +81,7 @@ class UntraceableChain:
 
     def check_answer(self, length: int) -> None:
         if "traced" in self.dataset.explain():
-            raise AssertionError("a function that reads a variable was traced")
+            raise AssertionError("a function that draws from an iterator was traced")
         check_constant(self.elements, DRAWN, *untraceable_chain(length))
 
     def work(self, length: int) -> Work:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ._support import Work, on_backend, require, synchronizer, to_host
 from ._support.data import Stages, reference_chain, with_stages
+from ._support.gpu import require_gpu
 
 LENGTH = 1 << 24  # 64 MiB, which is more than an H100's L2
 ELEMENT_BYTES = 4
@@ -14,6 +15,15 @@ LINKS: dict[str, Stages] = {
     "map_and_filter": reference_chain("map_and_filter", 1)[1],  # only the first link drops anything
     "dropping": [("map", lambda x: x * 5 + 1), ("filter", lambda x: x % 101 != 0)],  # each drops about 1%
 }
+
+
+def _dataset_class() -> Any:
+    try:
+        require("data.backends.cuda")
+    except NotImplementedError:
+        return require("data.Dataset", "cuda")  # where older commits have that backend
+    require_gpu()
+    return require("data.Dataset")
 
 
 def _values() -> np.ndarray:
@@ -52,7 +62,7 @@ class DeviceChain:
     peers = {"time_pass": {"cupy": _cupy_chain}}
 
     def setup(self, chain: str, length: int) -> None:
-        source = require("data.Dataset", "cuda").from_tensor_slices(on_backend(_values(), "cuda"))
+        source = _dataset_class().from_tensor_slices(on_backend(_values(), "cuda"))
         self.dataset = with_stages(source, LINKS[chain] * length).batch(LENGTH)
         self.wait = synchronizer("cuda")
         self.time_pass(chain, length)

@@ -34,9 +34,9 @@ def reference_chain(chain: str, length: int) -> tuple[int, Stages]:
 
 
 def untraceable_chain(length: int) -> tuple[int, Stages]:
-    """The map-and-filter chain, but reading a variable, which could change between elements."""
-    step = 5
-    link: Stages = [("map", lambda x: x + step), ("filter", lambda x: x - step >= 0)]
+    """The map-and-filter chain, but with a step that a call outside Python gives for each element."""
+    step = itertools.repeat(5).__next__
+    link: Stages = [("map", lambda x: x + step()), ("filter", lambda x: x - step() >= 0)]
     return 0, link * length
 
 

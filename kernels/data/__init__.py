@@ -1,7 +1,7 @@
 """Lazy, immutable pipelines of elements, with map and filter fusion."""
 
-from .dataset import Dataset
-from .fusion import Options
-from .purity import pure
+from .dataset import AUTOTUNE, Dataset
+from .plan.fusion import Options
+from .trace.purity import pure
 
-__all__ = ["Dataset", "Options", "pure"]
+__all__ = ["AUTOTUNE", "Dataset", "Options", "pure"]

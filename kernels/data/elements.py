@@ -1,6 +1,8 @@
 """Elements: scalars and arrays (the leaves), nested in tuples and dicts."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import repeat, starmap
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -48,6 +50,22 @@ def unflatten(structure: Structure, leaves: Iterable[Any]) -> Element:
     return structure.build([unflatten(child, remaining) for child in structure.children])
 
 
+def zipped(structure: Structure, leaves: Iterator[Iterator[Any]], length: int) -> Iterator[Element]:
+    """Elements from an iterator for each leaf, put together by built-in iterators alone."""
+    if structure is None:
+        return next(leaves)
+    children = [zipped(child, leaves, length) for child in structure.children]
+    rows = zip(*children, strict=True) if children else repeat((), length)
+    if structure.kind is dict:
+        return map(dict, map(zip, repeat(structure.keys), rows))
+    return rows if structure.kind is tuple else starmap(structure.kind, rows)
+
+
+def on_device_of(*arrays: Array) -> contextlib.AbstractContextManager:
+    """Makes their GPU the current one, if they are on one: that is where CuPy allocates and launches."""
+    return arrays[0].device if arrays and is_device(arrays[0]) else contextlib.nullcontext()
+
+
 def source_array(value: object) -> Array:
     """A private, contiguous copy of a source's leaf. Python numbers become 32-bit, as in tf.data."""
     array = as_array("a dataset's value", value)
@@ -61,7 +79,30 @@ def source_array(value: object) -> Array:
                 "a dataset's values must be arrays, strings, or numbers that fit one 64-bit type; "
                 "put other objects in an array of dtype object"
             )
-    return array.astype(dtype, order="C")
+    if array.dtype.kind == "b":  # some libraries store True as 255
+        array = array.view(np.uint8)
+    with on_device_of(array):
+        return array.astype(dtype, order="C")
+
+
+def generated_element(value: object) -> Element:
+    """A generator's value, converted and copied as a source's is. Other kinds of object stay as they are."""
+    kind = type(value)
+    if kind in SCALAR_TYPES:
+        return value
+    if type(value) is int and -(2**31) <= value < 2**31:
+        return np.int32(value)
+    if type(value) is float:
+        return np.float32(value)
+    if isinstance(value, tuple | dict):
+        structure, leaves = flatten(value)
+        return unflatten(structure, map(generated_element, leaves))
+    if isinstance(value, bool | int | complex | str | bytes | list | np.ndarray) or hasattr(
+        value, "__dlpack__"
+    ):
+        array = source_array(value)
+        return array if array.ndim else array[()]
+    return value
 
 
 def _holds_only_python_values(value: object) -> bool:
@@ -115,7 +156,10 @@ def stack(elements: Sequence[Element]) -> Element:
     if any(issubclass(kind, dict | tuple) for kind in set(map(type, elements))):
         raise ValueError("cannot batch a scalar or an array with an element of another structure")
     try:
-        return array_module(first).stack(elements) if is_device(first) else np.array(elements)
+        if not is_device(first):
+            return np.array(elements)
+        with first.device:
+            return array_module(first).stack(elements)
     except ValueError as error:
         shapes = sorted({np.shape(element) for element in elements})
         raise ValueError(f"cannot batch elements of different shapes: {shapes}") from error

@@ -202,11 +202,13 @@ def test_calls_keep_no_reference_to_elements_or_to_a_cycle(options):
     transform, result = Transform(), np.zeros(2)
     dataset = Dataset.range(400).map(transform).filter(lambda x: np.array(x.ndim == 0))
     transform.elements = iter(dataset.with_options(options))
-    references = sys.getrefcount(result)
+    assert [next(transform.elements), next(transform.elements)] == [1, 2]
+    gc.collect()
+    references = sys.getrefcount(result)  # with those of the guard
     for _ in range(50):
-        assert [next(transform.elements), next(transform.elements)] == [1, 2]
         with pytest.raises(KeyError):
             next(transform.elements)
+        assert [next(transform.elements), next(transform.elements)] == [1, 2]
     assert sys.getrefcount(result) == references
     alive = weakref.ref(transform)
     del transform, dataset

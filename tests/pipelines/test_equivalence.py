@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernels.data import Dataset, blocks, fused, pure
+from kernels.data import Dataset, pure
+from kernels.data.run import driver, fused
 from tests.golden import golden_cases
 
 from .loops import SETTINGS, UNFUSED, build, fingerprint, observe, plain_loop
@@ -20,7 +21,10 @@ DTYPES = "bool int8 uint8 int16 int32 uint32 int64 uint64 float16 float32 float6
 @pytest.fixture
 def short_blocks(monkeypatch):
     """Many block edges in few elements."""
-    monkeypatch.setattr(blocks, "HOST_BLOCK_ELEMENTS", 7)
+    monkeypatch.setattr(driver, "HOST_BLOCK_ELEMENTS", 7)
+    monkeypatch.setattr(driver, "BULK_BYTES_A_THREAD", 24)
+    monkeypatch.setattr(fused, "_CALLS_AFTER_A_SIGNAL", 2)
+    monkeypatch.setattr(fused, "_CALLS_LIKE_A_TRACE", 3)
     monkeypatch.setattr(fused, "SHORTEST_HOST_BLOCK", 1)
 
 

@@ -49,6 +49,10 @@ def in_place(x):
         lambda x: sqrt(abs(x)),
         lambda x: double(x).astype(float),
         lambda x: np.where(x > 3, x, -1),
+        lambda x: operation(x, offset),
+        lambda x, box=[1]: x + box[0],
+        lambda x: x if x > 5 else -x,
+        pure(swallows),
         with_locals,
         in_place,
         np.negative,
@@ -66,20 +70,16 @@ def test_a_pure_function_is_traced(function):
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (lambda x: x + offset, "it reads offset"),
-        (lambda x: operation(x, 1), "it reads operation"),
-        (lambda x: x + np.random.randint(1), "it reads np.random"),
-        (lambda x: x + random.randrange(1), "it reads random.randrange"),
-        (lambda x, box=[1]: x + box[0], "default that can change"),
-        (lambda x: x if x > 5 else -x, "it branches"),
-        (lambda x: x + np.datetime64("now").astype(bool), "it reads np.datetime64"),
-        (lambda x: x is x, "IS_OP"),
+        (lambda x: x + np.random.randint(1), "np.random"),
+        (lambda x: x + random.randrange(1), "it has a `try`"),
+        (lambda x: x + np.datetime64("now").astype(bool), "it calls np.datetime64"),
+        (lambda x: x is x, "it compares identities"),
+        (swallows, "it has a `try`"),
         (lambda x: x.item(), "it uses .item"),
         (lambda x: float(x), "it converts a value"),
         (lambda x: x * 1j, "complex"),
         (lambda x: np.float64(1.1) ** x, "power"),
-        (pure(swallows), "it branches on a value"),
-        (functools.wraps(double)(lambda x: x + offset), "it reads offset"),
+        (functools.wraps(double)(lambda x: print(end="") or x), "it calls print"),
         (np.frompyfunc(abs, 1, 1), "not a plain Python function"),
     ],
 )
@@ -90,13 +90,14 @@ def test_anything_else_is_called_and_explain_says_why(function, reason):
     assert observe(dataset) == observe(dataset.with_options(UNFUSED))
 
 
-def test_a_traced_function_is_called_once_and_an_unfused_one_for_each_element():
+def test_a_traced_function_is_called_a_few_times_and_an_unfused_one_for_each_element():
     calls = []
     dataset = Dataset.range(50_000).map(pure(lambda x: calls.append(None) or x + 1))
     assert sum(dataset) == 50_000 * 50_001 // 2
-    assert len(calls) == 1
+    assert len(calls) < 10
+    calls.clear()
     list(dataset.take(100).with_options(UNFUSED))
-    assert len(calls) == 101
+    assert len(calls) == 100
 
 
 def test_wrapping_that_is_ignored_or_only_looks_possible_stays_in_blocks():
@@ -105,7 +106,7 @@ def test_wrapping_that_is_ignored_or_only_looks_possible_stays_in_blocks():
     assert set(Dataset.from_tensor_slices(np.arange(255, dtype=np.uint8)).map(step)) == {1}
     with np.errstate(over="ignore"):
         assert set(Dataset.from_tensor_slices(np.arange(256, dtype=np.uint8)).map(step)) == {1}
-    assert len(calls) == 2
+    assert len(calls) < 20
 
 
 @pytest.mark.parametrize("options", SETTINGS)

@@ -1,0 +1,1 @@
+"""The stages of a pipeline, and the fusions that rewrite them."""

@@ -1,0 +1,1 @@
+"""Turns the functions of a stage into a program that a backend can run on whole blocks."""

@@ -1,0 +1,305 @@
+"""Runs copies of functions that can neither have an effect nor read anything unnoticed.
+
+A copy has the same bytecode, which was shown to do no more than compute. Its globals, closure and defaults
+are frozen copies of the real ones, or proxies, and each of those is watched by the trace's guard.
+"""
+
+import builtins
+import functools
+import inspect
+import math
+import operator
+from collections import namedtuple
+from collections.abc import Callable
+from itertools import chain
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    CodeType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    WrapperDescriptorType,
+)
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ..elements import SCALAR_TYPES
+from . import stand_ins
+from .bytecode import scan
+from .guards import Kind, Watches
+from .purity import can_tell_stand_ins, is_marked, unwrapped
+from .recorder import Untraceable
+from .stand_ins import is_numpy_ufunc, is_stand_in
+
+# Not every scalar type: `np.datetime64("now")` reads the clock.
+_NUMBER_TYPES = frozenset(kind for kind in SCALAR_TYPES if issubclass(kind, np.number | np.bool_))
+_CONSTANT_TYPES = {bool, int, float, complex, str, bytes, range, type(None), type(...), *_NUMBER_TYPES}
+_BUILTINS = "abs all any bool dict divmod enumerate float int len list max min pow range reversed round"
+_OPERATORS = "abs add and_ eq floordiv ge gt invert le lshift lt mod mul ne neg or_ pos pow rshift sub"
+_PURE_FUNCTIONS = frozenset(
+    id(function)
+    for function in (
+        *(vars(builtins)[name] for name in f"{_BUILTINS} slice sorted sum tuple zip".split()),
+        *(vars(operator)[name] for name in f"{_OPERATORS} truediv xor".split()),
+        *(value for value in vars(math).values() if type(value) is BuiltinFunctionType),
+        *(np.array, np.asarray, np.arange, np.zeros, np.ones, *stand_ins.FUNCTIONS),
+    )
+)
+_FIELD = type(namedtuple("Pair", "first").first)  # type: ignore[attr-defined]
+_PLAIN_DESCRIPTORS = (FunctionType, staticmethod, classmethod, MemberDescriptorType, _FIELD)
+# Comparing more than this before each draw would take longer than calling the function does.
+_MOST_ITEMS = 256
+_MOST_BYTES = 16 << 10  # beyond a few times the size of an element
+
+
+class Sandbox:
+    def __init__(self, element_bytes: int) -> None:
+        self.variables = Watches()  # checked before each draw
+        self.definitions = Watches()  # a function's code, or a name in NumPy: checked before each block
+        self.trusts = False  # whether to call a marked function as it is
+        self.met_mark = False
+        self._attributes: set[str] = set()
+        self._named_tuples: set[type] = set()
+        self._bytes_left = _MOST_BYTES + 4 * element_bytes
+        self._items_left = _MOST_ITEMS
+        self._copies: dict[int, tuple[object, Any]] = {}
+
+    def admit(self, value: Any, name: str) -> Any:
+        """What a copy sees in the place of `value`."""
+        kind = type(value)
+        if kind in _CONSTANT_TYPES or id(value) in _PURE_FUNCTIONS or is_numpy_ufunc(value):
+            return value
+        if id(value) not in self._copies:
+            self._copies[id(value)] = value, _Proxy(self, value, name)  # for a list that holds itself
+            if (frozen := self._freeze(value, name)) is not None:
+                self._copies[id(value)] = value, frozen
+        return self._copies[id(value)][1]
+
+    def allow_named_tuple(self, kind: type) -> None:
+        self._named_tuples.add(kind)
+
+    def check_named_tuples(self) -> None:
+        """They are real, so their methods would run outside the sandbox."""
+        for kind in self._named_tuples:
+            for name in self._attributes.intersection(dir(kind)).difference(_FIELD_FREE, kind._fields):  # type: ignore[attr-defined]
+                raise Untraceable(f"it uses {kind.__name__}.{name}")
+
+    def _freeze(self, value: Any, name: str) -> Any:
+        kind = type(value)
+        if issubclass(kind, np.dtype):
+            return value if value.kind in "biufc" else None
+        if kind is type and value in _NUMBER_TYPES:
+            return _NumberType(value)
+        if kind is type and issubclass(value, Exception):
+            return Exception
+        if kind is slice:
+            return slice(*(self.admit(part, name) for part in (value.start, value.stop, value.step)))
+        if kind is np.ndarray:
+            return self._freeze_array(value)
+        if kind not in (tuple, list, dict, set, frozenset) or len(value) > self._items_left:
+            return None
+        self._items_left -= len(value)
+        if kind in (set, frozenset):
+            return _Members(
+                self.variables.add(Kind.ITEMS, value, None, frozenset(value)) if kind is set else value
+            )
+        items = tuple(chain.from_iterable(value.items()) if kind is dict else value)
+        if kind is not tuple:
+            self.variables.add(Kind.ITEMS, value, None, items)
+        frozen = [self.admit(item, f"an item of {name}") for item in items]
+        if kind is dict:
+            are_plain = all(type(key) in _CONSTANT_TYPES for key in items[::2])
+            return _FrozenDict(zip(frozen[::2], frozen[1::2], strict=True)) if are_plain else None
+        return tuple(frozen) if kind is tuple else _FrozenList(frozen)
+
+    def _freeze_array(self, array: np.ndarray) -> np.ndarray | None:
+        if array.dtype.kind not in "biuf" or not array.flags.forc or array.nbytes > self._bytes_left:
+            return None
+        self._bytes_left -= array.nbytes
+        data = self.variables.add(Kind.BYTES, array, array.shape, array.tobytes("A"))
+        self.variables.add(Kind.ATTRIBUTE, array, "dtype", array.dtype)
+        return np.ndarray(array.shape, array.dtype, data, order="C" if array.flags.c_contiguous else "F")
+
+    def attribute(self, holder: Any, name: str, label: str) -> Any:
+        if type(holder) is ModuleType and name in vars(holder):
+            watches = self.definitions if holder in (np, math, operator) else self.variables
+            return self.admit(watches.add(Kind.ENTRY, vars(holder), name, vars(holder)[name]), label)
+        stored = inspect.getattr_static(holder, name, holder)
+        is_computed = hasattr(type(stored), "__get__") and type(stored) not in _PLAIN_DESCRIPTORS
+        if (
+            stored is holder
+            or is_computed
+            or type(type(holder).__getattribute__) is not WrapperDescriptorType
+        ):
+            raise Untraceable(f"it reads {label}, which cannot be watched")
+        return self.admit(self.variables.add(Kind.ATTRIBUTE, holder, name, getattr(holder, name)), label)
+
+    def callable_for(self, function: Any, name: str) -> Callable[..., Any]:
+        kind = type(function)
+        if is_marked(function):
+            self.met_mark = True
+            if not self.trusts:
+                return self.admit(unwrapped(function), name)
+            if can_tell_stand_ins(unwrapped(function)):
+                raise Untraceable("it asks for a type or an identity, which a stand-in cannot give")
+            return function
+        if kind is FunctionType:
+            return self._copy(function)
+        if kind is MethodType:
+            return functools.partial(
+                self.admit(function.__func__, name), self.admit(function.__self__, "self")
+            )
+        if kind is functools.partial:
+            keywords = self.admit(function.keywords, name) if function.keywords else {}
+            return functools.partial(
+                self.admit(function.func, name), *self.admit(function.args, name), **keywords
+            )
+        if kind is type and function.__bases__ == (tuple,) and hasattr(function, "_fields"):
+            self.allow_named_tuple(function)
+            return function
+        if type(method := inspect.getattr_static(kind, "__call__", None)) is FunctionType:
+            self.definitions.add(Kind.ATTRIBUTE, kind, "__call__", method)
+            return functools.partial(self._copy(method), self.admit(function, "self"))
+        raise Untraceable(f"it calls {name}" if name else "it is not a plain Python function")
+
+    def _copy(self, function: Any) -> FunctionType:
+        code, defaults, keyword_defaults = (
+            self.definitions.add(Kind.ATTRIBUTE, function, name, getattr(function, name))
+            for name in ("__code__", "__defaults__", "__kwdefaults__")
+        )
+        found = scan(code)
+        if found.obstacle:
+            raise Untraceable(found.obstacle)
+        self._attributes |= found.attributes
+        names: dict[str, Any] = {"__builtins__": builtins}
+        for name in found.global_names:
+            for scope, watches in (
+                (function.__globals__, self.variables),
+                (function.__builtins__, self.definitions),
+            ):
+                if type(scope) is not dict:
+                    raise Untraceable(f"it reads {name}, which cannot be watched")
+                if (value := watches.add(Kind.ENTRY, scope, name, scope.get(name, scope))) is not scope:
+                    names[name] = self.admit(value, name)
+                    break
+            else:
+                raise Untraceable(f"it reads {name}, which is not defined")
+        cells = tuple(map(self._copy_cell, function.__closure__ or (), code.co_freevars))
+        defaults = defaults and tuple(self.admit(value, "a default") for value in defaults)
+        copy = FunctionType(_with_searchable_sets(code), names, None, defaults, cells)
+        copy.__kwdefaults__ = keyword_defaults and dict(self.admit(keyword_defaults, "a default"))
+        return copy
+
+    def _copy_cell(self, cell: CellType, name: str) -> CellType:
+        try:
+            contents = cell.cell_contents
+        except ValueError:
+            contents = cell
+        if (contents := self.variables.add(Kind.CELL, cell, None, contents)) is cell:
+            raise Untraceable(f"it reads {name}, which is not defined")
+        return CellType(self.admit(contents, name))
+
+
+_FIELD_FREE = ("_replace", "_asdict", "_fields", "count", "index")
+
+
+def _with_searchable_sets(code: CodeType) -> CodeType:
+    if not any(type(constant) is frozenset for constant in code.co_consts):
+        return code
+    return code.replace(co_consts=tuple(_Members(c) if type(c) is frozenset else c for c in code.co_consts))
+
+
+class _Opaque:
+    """Refuses whatever is done to it, so that it never answers differently from what it replaces."""
+
+    __slots__ = ()
+
+    def refuse_use(self, *arguments: object, **keywords: object) -> NoReturn:
+        raise Untraceable("it uses a set or a number type in a way that is not traced")
+
+
+def _refuse(self: _Opaque, *arguments: object, **keywords: object) -> NoReturn:
+    type(self).refuse_use(self)
+
+
+for _method in (
+    *"bool eq ne lt le gt ge hash len iter contains getitem setitem delitem index int float".split(),  # noqa: SIM905
+    *"array array_ufunc repr str format neg pos abs invert".split(),  # noqa: SIM905
+    *(
+        form + name
+        for name in "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split()  # noqa: SIM905
+        for form in ("", "r")
+    ),
+):
+    setattr(_Opaque, f"__{_method}__", _refuse)
+
+
+class _Proxy(_Opaque):
+    """A module, an object or a function. Its attributes can be read, and it can be called."""
+
+    __slots__ = ("parts",)
+
+    def __init__(self, sandbox: Sandbox, value: object, name: str) -> None:
+        self.parts = sandbox, value, name
+
+    def __getattribute__(self, attribute: str) -> Any:
+        if attribute.startswith("__"):  # only Python and NumPy ask for these
+            return object.__getattribute__(self, attribute)
+        sandbox, value, name = object.__getattribute__(self, "parts")
+        return sandbox.attribute(value, attribute, f"{name or 'self'}.{attribute}")
+
+    def __call__(self, *arguments: object, **keywords: object) -> Any:
+        sandbox, value, name = object.__getattribute__(self, "parts")
+        return sandbox.callable_for(value, name)(*arguments, **keywords)
+
+    def refuse_use(self, *arguments: object, **keywords: object) -> NoReturn:
+        _, _, name = object.__getattribute__(self, "parts")
+        raise Untraceable(f"it reads {name}, which cannot be watched")
+
+
+class _NumberType(_Opaque):
+    """Such as `np.float32`: NumPy takes it as a dtype, and it converts stand-ins too."""
+
+    __slots__ = ("dtype",)
+
+    def __init__(self, kind: type) -> None:
+        self.dtype = np.dtype(kind)
+
+    def __call__(self, *arguments: Any) -> Any:
+        if len(arguments) == 1 and is_stand_in(arguments[0]):
+            if arguments[0].dtype.kind == "f" and self.dtype.kind != "f":
+                self.refuse_use()  # unlike `astype`, it may raise for a NaN
+            return stand_ins.cast(arguments[0], self.dtype.type)
+        return self.dtype.type(*arguments)
+
+
+class _Members(_Opaque):
+    """A set, which would otherwise ask a stand-in for its hash."""
+
+    __slots__ = ("_members",)
+
+    def __init__(self, members: frozenset) -> None:
+        self._members = members
+
+    def __contains__(self, value: Any) -> bool:
+        if not all(type(member) in (int, str) for member in self._members):
+            self.refuse_use()
+        if not is_stand_in(value) or not isinstance(value, np.integer):
+            return value in self._members
+        numbers = sorted(member for member in self._members if type(member) is int)
+        return bool(functools.reduce(operator.or_, (value == number for number in numbers), False))
+
+
+def _refuse_change(self: object, *arguments: object) -> NoReturn:
+    raise Untraceable("it changes a list or a dict outside itself")
+
+
+class _FrozenList(list):
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse_change
+
+
+class _FrozenDict(dict):
+    __setitem__ = __delitem__ = __ior__ = _refuse_change
