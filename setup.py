@@ -30,6 +30,7 @@ from setuptools import Extension, find_namespace_packages, setup
 from setuptools.command.build_ext import build_ext
 
 RUNTIME, PROBES = "kernels._native_runtime", "kernelwatch._probes"
+ENGINE = "kernels/_rnn/"
 NANOBIND = Path(nanobind.source_dir()).parent
 NANOBIND_SOURCE = str(NANOBIND / "src" / "nb_combined.cpp")
 INCLUDE_DIRS = [".", nanobind.include_dir(), str(NANOBIND / "ext" / "robin_map" / "include")]
@@ -69,7 +70,8 @@ def jobs_of(extension: Extension) -> list[Job]:
     vector_sources = [source for source in extension.sources if source.endswith("_simd.cpp")]
     for name, flags in INSTRUCTION_SETS.items():
         jobs += [(source, (f"-DKERNELS_ISA={name}", *flags)) for source in vector_sources]
-    return jobs
+    # The engine unrolls its own loops, so -O3 would only make it half again as slow to compile.
+    return [(source, (*own, "-O2") if source.startswith(ENGINE) else own) for source, own in jobs]
 
 
 def portable(text: str) -> str:
@@ -153,7 +155,7 @@ def prerequisites(rule: Path) -> list[str]:
 def expected_effort(job: Job) -> int:
     """The longest jobs start first, so that no core is left idle at the end."""
     source, _ = job
-    return 2 * (source == NANOBIND_SOURCE) + 2 * ("_rnn" in source) + source.endswith("_simd.cpp")
+    return 2 * (source == NANOBIND_SOURCE) + 2 * source.startswith(ENGINE) + source.endswith("_simd.cpp")
 
 
 class BuildLibraries(build_ext):

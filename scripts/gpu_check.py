@@ -25,7 +25,7 @@ TOTAL_SECONDS = 460
 _SECONDS_TO_WIND_UP = 10
 _BROUGHT = ("asv", "asv-runner", "filelock", "google-crc32c", "hypothesis", "nanobind", "setuptools")
 
-_PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-rfE", "tests/cuda", "tests/lstm", "-k"]
+_PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-rfE", "tests/cuda", "tests/recurrent", "-k"]
 _SMALL_CASES = "cuda-gpu and ((every_boundary and float32) or (every_tile and True) or keep_the_order)"
 _OUR_KERNELS = ("add_contiguous", "sum_columns", "sum_planes", "total_partials", "_wave", "_items")
 _BENCHMARKS = (

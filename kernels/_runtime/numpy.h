@@ -10,7 +10,7 @@
 namespace kernels::numpy {
 
 constexpr int kMostAxes = 64;
-constexpr int kWritable = 0x400;  // among an array's flags
+constexpr int kCContiguous = 0x1, kAligned = 0x100, kWritable = 0x400;  // among an array's flags
 
 // The start of PyArray_Descr.
 struct Dtype {
@@ -71,11 +71,11 @@ inline const Array* as_array(nb::handle object) {
 }
 
 // As `pooled_empty` in arrays.py, in this machine's byte order. `strides` must fill exactly `bytes`.
+// From `smallest_aligned` bytes up, the array starts on a cache line.
 inline nb::object pooled_empty(int dtype_number, int rank, const intptr_t* shape, const intptr_t* strides,
-                               int64_t bytes) {
-  constexpr int64_t kSmallestPooledBytes = 128 << 10;
+                               int64_t bytes, int64_t smallest_aligned = 128 << 10) {
   using New = PyObject* (*)(PyTypeObject*, PyObject*, int, const intptr_t*, const intptr_t*, void*, int, PyObject*);
-  auto buffer = bytes >= kSmallestPooledBytes ? std::make_unique<Buffer>(bytes) : nullptr;
+  auto buffer = bytes >= smallest_aligned ? std::make_unique<Buffer>(bytes) : nullptr;
   nb::object array = nb::steal(api<New>(kNewFromDescr)(
       api<PyTypeObject*>(kArrayType), api<PyObject* (*)(int)>(kDescrFromType)(dtype_number), rank, shape, strides,
       buffer ? buffer->data() : nullptr, buffer ? kWritable : 0, nullptr));

@@ -1,5 +1,7 @@
 """Stacked LSTM layers with all their gradients."""
 
-from .network import LSTM, VARIANTS
+from kernels._rnn.network import VARIANTS
+
+from .network import LSTM
 
 __all__ = ["LSTM", "VARIANTS"]

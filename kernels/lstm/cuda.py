@@ -1,12 +1,20 @@
 """The CUDA backend: launches the `block` variant's kernels in cell.cu. `fused` is in cuda_fused.py."""
 
+import sys
+
+from kernels._rnn import stepwise
+from kernels._rnn.interface import Backward, Outputs, Problem
 from kernels._runtime import cuda
 from kernels._runtime.arrays import Array
 from kernels._runtime.cuda.launch import THREADS, c_type, ceil_div, kernel
 
-from .cuda_fused import run
+from . import cuda_fused
 
-__all__ = ["cell_backward", "cell_forward", "run"]
+
+def run(problem: Problem, keep: bool) -> tuple[Outputs, Backward | None]:
+    if problem.architecture.proj_size:  # the wavefront has no place for a projection
+        return stepwise.run(problem, keep, sys.modules[__name__])
+    return cuda_fused.run(problem, keep)
 
 
 def cell_forward(

@@ -8,29 +8,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kernels._rnn import stack
+from kernels._rnn.interface import Arrays, Backward, Outputs, Problem, Weights
 from kernels._runtime import cuda
 from kernels._runtime.arrays import Array
 from kernels._runtime.cuda import blas
 from kernels._runtime.cuda.launch import PACK_BYTES
-from kernels.bias.cuda import bias_add_grad
 
 from .cuda_plan import MOST_SWEEPS, Shape, run_waves
-from .equations import peephole_gradient
-from .interface import Backward, Gradients, Outputs, Problem, Weights
+from .equations import name_gradients, peephole_gradient, stacked_peepholes, summed_bias
 
 
 def run(problem: Problem, keep: bool) -> tuple[Outputs, Backward | None]:
     blas.require()
-    device = problem.x.device
-    with device:
-        stack = _Stack(problem, keep)
-        outputs = stack.forward(problem)
-
-    def backward(upstream: Outputs) -> Gradients:
-        with device:
-            return stack.backward(upstream)
-
-    return outputs, backward if keep else None
+    (steps, batch, _), architecture = problem.x.shape, problem.architecture
+    with problem.x.device:
+        lengths = None if problem.lengths is None else cuda.require().asarray(problem.lengths)
+        problem = problem._replace(x=problem.x.copy()) if keep else problem
+    slots = steps + 1 if keep else 2
+    shape = Shape(
+        steps, batch, architecture.hidden_size, architecture.directions, slots, lengths, problem.cell_clip
+    )
+    return stack.run(problem, keep, lambda weights: _Group(weights, shape, keep, problem.tf32), MOST_SWEEPS)
 
 
 @dataclass
@@ -46,76 +45,56 @@ class _Sweep:
     peephole: Array | None
 
 
-class _Stack:
-    def __init__(self, problem: Problem, keep: bool) -> None:
-        self.cupy, self.keep, self.tf32 = cuda.require(), keep, problem.tf32
-        steps, batch, _ = problem.x.shape
-        count, _, units = problem.h0.shape
-        lengths = None if problem.lengths is None else self.cupy.asarray(problem.lengths)
-        slots = steps + 1 if keep else 2
-        self.shape = Shape(steps, batch, units, problem.directions, slots, lengths, problem.cell_clip)
-        size = MOST_SWEEPS if problem.directions == 1 else 2
-        self.groups = [range(first, min(first + size, count)) for first in range(0, count, size)]
+class _Group:
+    """A `stack.Group`."""
+
+    def __init__(self, weights: list[Weights], shape: Shape, keep: bool, tf32: bool) -> None:
+        self.cupy, self.weights, self.shape, self.keep, self.tf32 = cuda.require(), weights, shape, keep, tf32
         self.sweeps: list[_Sweep] = []
 
-    def forward(self, problem: Problem) -> Outputs:
-        y = problem.x.copy() if self.keep else problem.x
-        hn, cn = self.cupy.empty_like(problem.h0), self.cupy.empty_like(problem.c0)
-        for group in self.groups:
-            y = self._forward_group(problem, group, y, hn, cn)
-        return Outputs(y, hn, cn)
-
-    def _forward_group(self, problem: Problem, group: range, x: Array, hn: Array, cn: Array) -> Array:
-        steps, batch, units, directions, slots, *_ = self.shape
+    def forward(self, x: Array, state: Arrays) -> tuple[Array, Arrays]:
+        (steps, batch, units, directions, slots, *_), count = self.shape, len(self.weights)
         y = self.cupy.empty((steps, batch, directions * units), x.dtype)
-        h, c = self.cupy.empty((2, len(group), slots, batch, units), x.dtype)
+        h, c = self.cupy.empty((2, count, slots, batch, units), x.dtype)
         # The sweeps of each direction are copied together: a launch costs more than these few bytes.
         ends = [
             (slice(d, None, directions), d * steps % slots, (1 - d) * steps % slots)
             for d in range(directions)
         ]
-        own = slice(group.start, group.stop)
         for members, first, _ in ends:
-            h[members, first], c[members, first] = problem.h0[own][members], problem.c0[own][members]
+            h[members, first], c[members, first] = state[0][members], state[1][members]
 
         sweeps = []
-        for i, weights in enumerate(problem.weights[own]):
+        for i, weights in enumerate(self.weights):
             reads_x = directions == 2 or i == 0
             gates: Array = (
                 self.cupy.empty((steps, batch, 4 * units), x.dtype) if reads_x or self.keep else None
             )
-            sweep = {"gates": gates, "h": h[i], "c": c[i], "bias": weights.bias, "peephole": weights.peephole}
-            sweep["recurrent"] = _pack_aligned(weights.recurrent)
+            sweep = {"gates": gates, "h": h[i], "c": c[i], "recurrent": _pack_aligned(weights["weight_hh"])}
+            sweep |= {"bias": summed_bias(weights), "peephole": stacked_peepholes(weights)}
             if reads_x:
-                blas.matmul(_rows(x), weights.input.T, _rows(gates), tf32=self.tf32)
+                blas.matmul(_rows(x), weights["weight_ih"].T, _rows(gates), tf32=self.tf32)
             else:
-                sweep |= {"neighbour": h[i - 1], "neighbour_weights": _pack_aligned(weights.input)}
-            if directions == 2 or i == len(group) - 1:
+                sweep |= {"neighbour": h[i - 1], "neighbour_weights": _pack_aligned(weights["weight_ih"])}
+            if directions == 2 or i == count - 1:
                 sweep["y"] = y[:, :, i % directions * units :]
             sweeps.append(sweep)
         run_waves(self.shape, sweeps, backward=False)
 
+        hn, cn = map(self.cupy.empty_like, state)
         for members, _, last in ends:
-            hn[own][members], cn[own][members] = h[members, last], c[members, last]
+            hn[members], cn[members] = h[members, last], c[members, last]
         if self.keep:
-            for i, (sweep, weights) in enumerate(zip(sweeps, problem.weights[own], strict=True)):
+            for i, (sweep, weights) in enumerate(zip(sweeps, self.weights, strict=True)):
                 inputs = h[i - 1, 1:] if "neighbour" in sweep else x
-                peephole = None if weights.peephole is None else weights.peephole.copy()
-                transposed = weights.input.T.copy(), weights.recurrent.T.copy()
-                self.sweeps.append(_Sweep(inputs, sweep["gates"], h[i], c[i], *transposed, peephole))
-        return y
+                transposed = weights["weight_ih"].T.copy(), weights["weight_hh"].T.copy()
+                self.sweeps.append(_Sweep(inputs, sweep["gates"], h[i], c[i], *transposed, sweep["peephole"]))
+        return y, (hn, cn)
 
-    def backward(self, upstream: Outputs) -> Gradients:
-        dy, dh, dc = upstream.y, upstream.hn.copy(), upstream.cn.copy()
-        dweights: list[Weights] = []
-        for group in reversed(self.groups):
-            dy, gradients = self._backward_group(group, dy, dh, dc)
-            dweights = gradients + dweights
-        return Gradients(dy, dh, dc, dweights)
-
-    def _backward_group(self, group: range, dy: Array, dh: Array, dc: Array) -> tuple[Array, list[Weights]]:
-        units, directions = self.shape.units, self.shape.directions
-        dz = {k: self.cupy.empty_like(self.sweeps[k].gates) for k in group}
+    def backward(self, dy: Array, dstate: Arrays) -> tuple[Array, Arrays, list[Weights]]:
+        units, directions, group = self.shape.units, self.shape.directions, range(len(self.sweeps))
+        dh, dc = (part.copy() for part in dstate)
+        dz = [self.cupy.empty_like(kept.gates) for kept in self.sweeps]
         sweeps = []
         for k in group if directions == 2 else reversed(group):
             kept = self.sweeps[k]
@@ -128,11 +107,12 @@ class _Stack:
             sweeps.append(sweep)
         run_waves(self.shape, sweeps, backward=True)
 
-        dx = self.cupy.empty_like(self.sweeps[group[0]].x)
-        for k in group[:directions]:
+        dx = self.cupy.empty_like(self.sweeps[0].x)
+        for k in range(directions):
             weights = self.sweeps[k].input_transposed.T
-            blas.matmul(_rows(dz[k]), weights, _rows(dx), accumulate=k != group[0], tf32=self.tf32)
-        return dx, [self._weight_gradients(self.sweeps[k], _rows(dz[k]), k % directions == 1) for k in group]
+            blas.matmul(_rows(dz[k]), weights, _rows(dx), accumulate=k > 0, tf32=self.tf32)
+        dweights = [self._weight_gradients(self.sweeps[k], _rows(dz[k]), k % directions == 1) for k in group]
+        return dx, (dh, dc), dweights
 
     def _weight_gradients(self, sweep: _Sweep, dz: Array, reverse: bool) -> Weights:
         before, after = (slice(1, None), slice(-1)) if reverse else (slice(-1), slice(1, None))
@@ -143,7 +123,9 @@ class _Stack:
         dpeephole = None
         if sweep.peephole is not None:
             dpeephole = peephole_gradient(dz, *map(self._live_rows, (sweep.c[before], sweep.c[after])))
-        return Weights(products[0], products[1], bias_add_grad(dz, 1), dpeephole)
+        dbias = self.cupy.empty((1, dz.shape[1]), dz.dtype)
+        blas.matmul(self.cupy.ones((1, len(dz)), dz.dtype), dz, dbias)
+        return name_gradients(products[0], products[1], dbias[0], dpeephole)
 
     def _live_rows(self, sequence: Array) -> Array:
         """Zero past each row's length. dz is zero there too, but a NaN times zero would still be NaN."""

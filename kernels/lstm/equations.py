@@ -3,9 +3,15 @@
 Only NumPy functions that hand a CuPy array over to CuPy are used.
 """
 
+from types import ModuleType
+
 import numpy as np
 
+from kernels._rnn.interface import Arrays, Weights
+from kernels._rnn.stepwise import Linear, sigmoid
 from kernels._runtime.arrays import Array
+
+PEEPHOLES = ("weight_ci", "weight_cf", "weight_co")
 
 
 def cell_forward(
@@ -19,13 +25,13 @@ def cell_forward(
     if peephole is not None:
         z_i = z_i + peephole[0] * c
         z_f = z_f + peephole[1] * c
-    i, f, g = _sigmoid(z_i), _sigmoid(z_f), np.tanh(z_g)
+    i, f, g = sigmoid(z_i), sigmoid(z_f), np.tanh(z_g)
     new_c = f * c + i * g
     if cell_clip:
         new_c = np.clip(new_c, -cell_clip, cell_clip)
     if peephole is not None:
         z_o = z_o + peephole[2] * new_c
-    o = _sigmoid(z_o)
+    o = sigmoid(z_o)
     return np.concatenate([i, f, g, o], axis=1), new_c, o * np.tanh(new_c)
 
 
@@ -56,6 +62,56 @@ def peephole_gradient(dz: Array, c: Array, new_c: Array) -> Array:
     return np.stack([dz_i * c, dz_f * c, dz_o * new_c]).sum(axis=1)
 
 
-def _sigmoid(z: Array) -> Array:
-    # Unlike 1 / (1 + exp(-z)), this cannot overflow.
-    return 0.5 * np.tanh(0.5 * z) + 0.5
+def summed_bias(weights: Weights) -> Array:
+    if "bias_ih" in weights:
+        return weights["bias_ih"] + weights["bias_hh"]
+    return np.zeros_like(weights["weight_hh"], shape=len(weights["weight_hh"]))
+
+
+def stacked_peepholes(weights: Weights) -> Array | None:
+    return np.stack([weights[name] for name in PEEPHOLES]) if PEEPHOLES[0] in weights else None
+
+
+def name_gradients(dinput: Array, drecurrent: Array, dbias: Array, dpeephole: Array | None) -> Weights:
+    # Each bias gets an array of its own, because optimizers scale gradients in place.
+    named = {"weight_ih": dinput, "weight_hh": drecurrent, "bias_ih": dbias, "bias_hh": dbias.copy()}
+    return named if dpeephole is None else named | dict(zip(PEEPHOLES, dpeephole, strict=True))
+
+
+class Step:
+    """One product of the joined input and state, then the cell; see `_rnn.stepwise.Step`."""
+
+    def __init__(self, weights: Weights, cell_clip: float, kernels: ModuleType) -> None:
+        self.kernels, self.cell_clip = kernels, cell_clip
+        self.inputs = weights["weight_ih"].shape[1]
+        self.product = Linear(np.concatenate([weights["weight_ih"], weights["weight_hh"]], axis=1))
+        self.projection = Linear(weights["weight_hr"].copy()) if "weight_hr" in weights else None
+        self.bias, self.peephole = summed_bias(weights), stacked_peepholes(weights)
+
+    def forward(self, x: Array, state: Arrays) -> tuple[Arrays, Arrays]:
+        joined, c = np.concatenate([x, state[0]], axis=1), state[1]
+        gates, new_c, h = self.kernels.cell_forward(
+            self.product(joined), self.bias, c, self.peephole, self.cell_clip
+        )
+        if self.projection:
+            return (self.projection(h), new_c), (joined, gates, c, new_c, h)
+        return (h, new_c), (joined, gates, c, new_c, None)
+
+    def backward(self, kept: Arrays, dstate: Arrays, sums: Weights) -> tuple[Array, Arrays]:
+        (joined, gates, c, new_c, h), (dh, dc) = kept, dstate
+        if self.projection:
+            dh = self.projection.backward(h, dh, sums["weight_hr"])
+        dz, dc = self.kernels.cell_backward(gates, c, new_c, dh, dc, self.peephole, self.cell_clip)
+        djoined = self.product.backward(joined, dz, sums["matrix"], sums["bias"])
+        if self.peephole is not None:
+            sums["peephole"] += peephole_gradient(dz, c, new_c)
+        return djoined[:, : self.inputs], (djoined[:, self.inputs :], dc)
+
+    def zero_sums(self) -> Weights:
+        arrays = {"matrix": self.product.matrix, "bias": self.bias, "peephole": self.peephole}
+        arrays["weight_hr"] = self.projection and self.projection.matrix
+        return {name: np.zeros_like(array) for name, array in arrays.items() if array is not None}
+
+    def gradients(self, sums: Weights) -> Weights:
+        dinput, drecurrent = (part.copy() for part in np.split(sums["matrix"], [self.inputs], axis=1))
+        return sums | name_gradients(dinput, drecurrent, sums["bias"], sums.get("peephole"))

@@ -1,12 +1,12 @@
-"""What is particular to the GPU's LSTM. The tests in tests/lstm run on it too."""
+"""What is particular to the GPU's LSTM. The tests in tests/recurrent run on it too."""
 
 import numpy as np
 import pytest
 
 from kernels.lstm import cuda_plan
 from kernels.lstm.cuda_plan import TILES, Tile, choose_tile
-from tests.lstm.cases import assert_matches, expected, random_case
-from tests.lstm.runners import DeviceRunner
+from tests.recurrent.cases import assert_matches, expected, random_case
+from tests.recurrent.runners import DeviceRunner
 
 FUSED = DeviceRunner("cuda", "fused", device=None)
 DTYPES = {"float": "float32", "double": "float64"}

@@ -7,7 +7,7 @@ import pytest
 
 from kernels import bias_add, bias_add_grad
 from kernels.lstm import LSTM, VARIANTS
-from tests.lstm.cases import assert_matches, expected, random_case
+from tests.recurrent.cases import assert_matches, expected, random_case
 
 from .spin import spin
 from .test_lstm import FUSED

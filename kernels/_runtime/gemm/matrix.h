@@ -9,11 +9,13 @@ namespace kernels {
 
 template <class T>
 struct Matrix {
-  T* data;
+  T* data;  // may be null, for a matrix that is left out; so is then every view of it
   int64_t stride;
 
   T* row(int64_t index) const { return data + index * stride; }
-  Matrix from(int64_t first_row, int64_t first_column) const { return {row(first_row) + first_column, stride}; }
+  Matrix from(int64_t first_row, int64_t first_column) const {
+    return {data ? row(first_row) + first_column : nullptr, stride};
+  }
   operator Matrix<const T>() const { return {data, stride}; }
 };
 
@@ -26,9 +28,12 @@ struct Range {
 
 // The `index`th of `pieces` nearly equal runs of `count` things.
 inline Range piece(int64_t count, int64_t index, int64_t pieces) {
-  return {count * index / pieces, count * (index + 1) / pieces};
+  return pieces == 1 ? Range{0, count} : Range{count * index / pieces, count * (index + 1) / pieces};
 }
 
-inline Range share(int64_t count, const Team& team) { return piece(count, team.rank, team.size); }
+// The `index`th of `range`, counted from its start or its end.
+inline int64_t nth(Range range, int64_t index, bool from_end) {
+  return from_end ? range.end - 1 - index : range.begin + index;
+}
 
 }  // namespace kernels

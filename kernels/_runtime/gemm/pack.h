@@ -7,26 +7,16 @@
 
 namespace kernels::KERNELS_ISA {
 
-// Any count of lanes may be asked for: less than none is none, more than all is all.
+// Makes `source` [rows.size(), b.columns] those rows of `b`. A null `source` is zero.
 template <class T>
-KERNELS_INLINE Vec<T> load_up_to(const T* source, int64_t count) {
-  if (__builtin_expect(count >= kLanes<T>, 1)) return load(source);
-  return count > 0 ? load_first(source, count) : Vec<T>{};
-}
-
-template <class T>
-KERNELS_INLINE void store_up_to(T* target, Vec<T> vector, int64_t count) {
-  if (__builtin_expect(count >= kLanes<T>, 1)) return store(target, vector);
-  store_first(target, vector, count);
-}
-
-// Makes `source` [b.columns] row `k` of `b`.
-template <class T>
-void pack_row(const T* source, const Panels<T>& b, int64_t k) {
-  T* target = b.data + k * kPanelWidth<T>;
-  for (int64_t first = 0; first < b.columns; first += kPanelWidth<T>, target += b.depth * kPanelWidth<T>) {
-    for (int64_t j = 0; j < kPanelWidth<T>; j += kLanes<T>) {
-      store(target + j, load_up_to(source + first + j, b.columns - first - j));
+__attribute__((noinline)) void pack_rows(Matrix<const T> source, const Panels<T> b, Range rows) {
+  for (int64_t p = 0; p < b.count; ++p) {
+    const Range columns = b.columns_of({p, p + 1});
+    T* target = b.panel(p).row(rows.begin);
+    for (int64_t i = 0; i < rows.size(); ++i) {
+      for (int64_t j = columns.begin; j < columns.end; j += kLanes<T>, target += kLanes<T>) {
+        store(target, source.data ? load_up_to(source.row(i) + j, columns.end - j) : Vec<T>{});
+      }
     }
   }
 }
@@ -61,44 +51,56 @@ KERNELS_INLINE void transpose(Vec<T> (&square)[kLanes<T>]) {
 // Makes `rows` rows of `source` [rows, depth], at most a vector's lanes, the columns of one of a panel's vectors.
 // Meanwhile it fetches as much from `next`: so many short rows at once defeat the CPU's own prefetcher.
 template <class T>
-void pack_transposed(Matrix<const T> source, int64_t rows, int64_t depth, T* target, const T* next) {
-  int64_t k = 0;
-  for (; rows >= kLanes<T> && k + kLanes<T> <= depth; k += kLanes<T>) {
+__attribute__((noinline)) void pack_transposed(Matrix<const T> source, int64_t rows, int64_t depth, Matrix<T> target,
+                                               const T* next) {
+  const auto pack_square = [&](int64_t k, int64_t rows, int64_t columns) __attribute__((always_inline)) {
     for (int line = 0; line < kLanes<T> * kVectorBytes; line += kCacheLineBytes) {
       __builtin_prefetch(reinterpret_cast<const char*>(next + k * kLanes<T>) + line, 0, 2);
     }
     Vec<T> square[kLanes<T>];
 #pragma GCC unroll 16
-    for (int i = 0; i < kLanes<T>; ++i) square[i] = load(source.row(i) + k);
+    for (int i = 0; i < kLanes<T>; ++i) square[i] = i < rows ? load_up_to(source.row(i) + k, columns) : Vec<T>{};
     transpose<T>(square);
 #pragma GCC unroll 16
-    for (int i = 0; i < kLanes<T>; ++i) store(target + (k + i) * kPanelWidth<T>, square[i]);
-  }
-  for (; k < depth; ++k) {
-#pragma GCC unroll 1
-    for (int i = 0; i < kLanes<T>; ++i) target[k * kPanelWidth<T> + i] = i < rows ? source.row(i)[k] : 0;
-  }
+    for (int i = 0; i < kLanes<T>; ++i) {
+      if (i < columns) store(target.row(k + i), square[i]);
+    }
+  };
+  int64_t k = 0;
+  for (; rows == kLanes<T> && k + kLanes<T> <= depth; k += kLanes<T>) pack_square(k, kLanes<T>, kLanes<T>);
+  for (; k < depth; k += kLanes<T>) pack_square(k, rows, depth - k);
 }
 
 // The products of `x` [depth] with `rows` rows of `weights`, at most a vector's lanes: for too few uses of the
 // weights to repay packing them. Spare lanes repeat the last row.
 template <class T>
-Vec<T> multiply_unpacked(Matrix<const T> weights, int64_t rows, const T* x, int64_t depth) {
+__attribute__((noinline)) Vec<T> multiply_unpacked(Matrix<const T> weights, int64_t rows, const T* x, int64_t depth) {
+  constexpr int kTogether = std::min(4, kLanes<T>);
   Vec<T> sums[kLanes<T>];
-  for (int i = 0; i < kLanes<T>; i += 2) {
-    const T* first = weights.row(std::min<int64_t>(i, rows - 1));
-    const T* second = weights.row(std::min<int64_t>(i + 1, rows - 1));
-    Vec<T> first_sum{}, second_sum{};
-    for (int64_t k = 0; k < depth; k += kLanes<T>) {
-      const Vec<T> factor = load_up_to(x + k, depth - k);
-      first_sum += factor * load_up_to(first + k, depth - k);
-      second_sum += factor * load_up_to(second + k, depth - k);
-    }
-    sums[i] = first_sum;
-    sums[i + 1] = second_sum;
+#pragma GCC unroll 1
+  for (int first = 0; first < kLanes<T>; first += kTogether) {
+    Vec<T> some[kTogether] = {};
+    const auto add_terms = [&](int64_t k, int64_t count) __attribute__((always_inline)) {
+      const Vec<T> factor = load_up_to(x + k, count);
+#pragma GCC unroll 8
+      for (int i = 0; i < kTogether; ++i)
+        some[i] += factor * load_up_to(weights.row(std::min<int64_t>(first + i, rows - 1)) + k, count);
+    };
+    int64_t k = 0;
+    for (; k + kLanes<T> <= depth; k += kLanes<T>) add_terms(k, kLanes<T>);
+    if (k < depth) add_terms(k, depth - k);
+#pragma GCC unroll 8
+    for (int i = 0; i < kTogether; ++i) sums[first + i] = some[i];
   }
-  transpose<T>(sums);
-  for (int i = 1; i < kLanes<T>; ++i) sums[0] += sums[i];
+  // Half of a transposition: each round adds up the two vectors that it would have made.
+  constexpr auto lanes = std::make_integer_sequence<int, kLanes<T>>{};
+#pragma GCC unroll 4
+  for (int half = kLanes<T> / 2; half > 0; half /= 2) {
+#pragma GCC unroll 8
+    for (int i = 0; i < half; ++i) {
+      sums[i] = interleave<T, 0>(sums[i], sums[i + half], lanes) + interleave<T, 1>(sums[i], sums[i + half], lanes);
+    }
+  }
   return sums[0];
 }
 

@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include <cfenv>
-#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -12,17 +11,6 @@
 
 namespace kernels {
 namespace {
-
-// Waking a sleeping thread takes tens of microseconds, so back-to-back calls are worth a short wait awake.
-constexpr auto kSpinTime = std::chrono::microseconds(200);
-
-void relax() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("yield");
-#endif
-}
 
 // A counter that threads wait on: awake at first, then asleep.
 class alignas(64) Signal {

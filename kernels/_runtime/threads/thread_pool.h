@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 
 #include "kernels/_runtime/export.h"
@@ -11,6 +12,18 @@ namespace kernels {
 
 KERNELS_EXPORT int num_threads();
 void set_num_threads(int count);
+
+// Waking a sleeping thread takes tens of microseconds, so back-to-back calls are worth a short wait awake.
+constexpr auto kSpinTime = std::chrono::microseconds(200);
+
+// One turn of a loop that waits for another thread.
+inline void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
 
 // One thread's view of the threads that run a job together.
 struct Team {

@@ -1,0 +1,1 @@
+"""All of a recurrent network that is not its cell. `kernels.lstm` and `kernels.gru` each add one."""

@@ -1,0 +1,93 @@
+// The engine's entry points for one instruction set: a pass over weights that may change, and a frozen copy of them.
+#include "kernels/_rnn/backward.h"
+
+namespace kernels::KERNELS_ISA {
+namespace {
+
+template <class T>
+struct KeptPass : Tape<T> {
+  Forward<T> forward;
+
+  KeptPass(const Architecture& architecture, const Problem<T>& problem, Pass pass)
+      : forward(architecture, problem, pass) {}
+
+  void backward(const std::vector<Weights<const T>>& weights, Signals<const T> dout, Signals<T> din,
+                const std::vector<Weights<T>>& dweights, Caller caller) const override {
+    Backward<T>(forward, weights, dout, din, dweights).run(caller);
+  }
+};
+
+template <class T>
+std::unique_ptr<Tape<T>> run(const Architecture& architecture, const std::vector<Weights<const T>>& weights,
+                             const Problem<T>& problem, bool keep) {
+  auto pass = std::make_unique<KeptPass<T>>(architecture, problem, keep ? Pass::training : Pass::inference);
+  for (int64_t sweep = 0; sweep < architecture.sweeps(); ++sweep)
+    pass->forward.sweeps[sweep].layer = {architecture, weights[sweep], sweep};
+  pass->forward.run(problem, false);
+  return keep ? std::move(pass) : nullptr;
+}
+
+template <class T>
+class PackedStack : public Frozen<T> {
+ public:
+  PackedStack(const Architecture& architecture, const std::vector<Weights<const T>>& weights)
+      : architecture_(architecture) {
+    for (int64_t sweep = 0; sweep < architecture.sweeps(); ++sweep)
+      layers_.emplace_back(architecture, weights[sweep], sweep);
+    arena_.lay_out([&] {
+      for (Layer<T>& layer : layers_) {
+        for (Linear<T>* linear : {&layer.input, &layer.recurrent, &layer.projection}) {
+          linear->panels.data = arena_.array(linear->panels.size());
+          linear->packed_bias = arena_.array(linear->bias_size());
+        }
+        layer.copy_vectors(architecture, arena_);
+      }
+    });
+    for (const Layer<T>& layer : layers_) {
+      layer.for_each_panel(0, 1, [](const Linear<T>& linear, int64_t panel) { linear.prepare(panel, false); });
+    }
+  }
+
+  void run(const Problem<T>& problem) const override {
+    Forward<T> forward(architecture_, problem, Pass::frozen);
+    for (size_t sweep = 0; sweep < layers_.size(); ++sweep) forward.sweeps[sweep].layer = layers_[sweep];
+    const bool from_end = from_end_.load(std::memory_order_relaxed);
+    from_end_.store(!from_end, std::memory_order_relaxed);
+    forward.run(problem, from_end);
+  }
+
+  void unpack(const std::vector<Weights<T>>& weights) const override {
+    for (size_t sweep = 0; sweep < layers_.size(); ++sweep) {
+      const Layer<T>& layer = layers_[sweep];
+      layer.input.unpack(weights[sweep][kInput], weights[sweep][kInputBias]);
+      layer.recurrent.unpack(weights[sweep][kRecurrent], weights[sweep][kRecurrentBias]);
+      layer.projection.unpack(weights[sweep][kProjection], nullptr);
+      for (int k = 0; k < architecture_.vectors; ++k)
+        copy(layer.vectors[k], architecture_.units, weights[sweep][kVectors + k]);
+    }
+  }
+
+ private:
+  const Architecture architecture_;
+  std::vector<Layer<T>> layers_;
+  Arena<T> arena_;
+  // Calls go to and fro over the weights, as steps do. This only guides the cache, so a race for it is harmless.
+  alignas(kCacheLineBytes) mutable std::atomic<bool> from_end_{false};
+};
+
+template <class T>
+std::unique_ptr<Frozen<T>> freeze(const Architecture& architecture, const std::vector<Weights<const T>>& weights) {
+  return std::make_unique<PackedStack<T>>(architecture, weights);
+}
+
+}  // namespace
+
+template <class T>
+rnn::Engine<T> engine() {
+  return {Isa::KERNELS_ISA, kLanes<T>, run<T>, freeze<T>};
+}
+
+template rnn::Engine<float> engine();
+template rnn::Engine<double> engine();
+
+}  // namespace kernels::KERNELS_ISA

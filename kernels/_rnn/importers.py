@@ -1,0 +1,76 @@
+"""Reads other libraries' weights, for any cell."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from kernels._runtime.arrays import Array, as_array
+
+
+def read_state_dict(arrays: Mapping[str, Any]) -> tuple[dict[str, Array], dict[str, Any]]:
+    """The arrays, and the options that they imply, judging by the first layer and the count of layers."""
+    params = {name: as_array(name, _detached(value)) for name, value in arrays.items()}
+    for name, array in params.items():
+        if array.dtype.kind not in "fiu":
+            raise TypeError(f"{name} has dtype {array.dtype}, but weights must be real numbers")
+    widths = []
+    for name in ("weight_ih_l0", "weight_hr_l0" if "weight_hr_l0" in params else "weight_hh_l0"):
+        if name not in params:
+            raise ValueError(f"the weights lack {name}; their names are {list(params)}")
+        if params[name].ndim != 2 or params[name].size == 0:
+            raise ValueError(f"{name} has shape {params[name].shape}, but must be a non-empty matrix")
+        widths.append(params[name].shape[1])
+    return params, {
+        "input_size": widths[0],
+        "hidden_size": widths[1],
+        "num_layers": sum(bool(re.fullmatch(r"weight_ih_l\d+", name)) for name in params),
+        "bidirectional": "weight_ih_l0_reverse" in params,
+        "bias": any(name.startswith("bias_") for name in params),
+        "dtype": "float64" if params["weight_ih_l0"].dtype.type is np.float64 else "float32",
+    }
+
+
+def from_keras(
+    layers: Iterable[Mapping[str, Any]], gate_order: Sequence[int], has_two_biases: bool
+) -> dict[str, Array]:
+    """PyTorch's names and layout. `gate_order` says which of Keras's blocks each of PyTorch's is."""
+    params, gates = {}, len(gate_order)
+    for k, given in enumerate(layers):
+        layer = layer_arrays(k, given, ["kernel", "recurrent_kernel", *({"bias"} & set(given))])
+        shapes = {name: array.shape for name, array in layer.items()}
+        units = len(layer["recurrent_kernel"]) if layer["recurrent_kernel"].ndim else 0
+        leading = {
+            "kernel": shapes["kernel"][:1],
+            "recurrent_kernel": (units,),
+            "bias": (2,) * has_two_biases,
+        }
+        if any(shape != (*leading[name], gates * units) for name, shape in shapes.items()):
+            bias = (
+                f"[2, {gates} * units], as with reset_after=True" if has_two_biases else f"[{gates} * units]"
+            )
+            raise ValueError(
+                f"layer {k} has shapes {shapes}, but needs kernel [inputs, {gates} * units], "
+                f"recurrent_kernel [units, {gates} * units] and bias {bias}"
+            )
+        arrays = {"weight_ih": layer["kernel"].T, "weight_hh": layer["recurrent_kernel"].T}
+        if (given_bias := layer.get("bias")) is not None:
+            arrays["bias_ih"], arrays["bias_hh"] = (
+                given_bias if has_two_biases else (given_bias, np.zeros_like(given_bias))
+            )
+        for name, array in arrays.items():
+            blocks = np.split(array, gates)
+            params[f"{name}_l{k}"] = np.concatenate([blocks[index] for index in gate_order])
+    return params
+
+
+def layer_arrays(index: int, layer: Mapping[str, Any], names: list[str]) -> dict[str, Array]:
+    if set(layer) != set(names):
+        raise ValueError(f"layer {index} has the arrays {list(layer)}, but needs {names}")
+    return {name: as_array(f"{name} of layer {index}", layer[name]) for name in names}
+
+
+def _detached(value: Any) -> Any:
+    """PyTorch will not export a tensor that requires a gradient."""
+    return value.detach() if getattr(value, "requires_grad", False) else value

@@ -1,0 +1,167 @@
+// The products of a forward pass, x W' + b, with W packed beforehand, packed in passing, or read where it lies.
+#pragma once
+
+#include "kernels/_rnn/arena.h"
+#include "kernels/_rnn/fingerprint.h"
+#include "kernels/_rnn/rnn.h"
+#include "kernels/_runtime/gemm/pack.h"
+
+namespace kernels::KERNELS_ISA {
+
+using namespace rnn;
+
+// A "block" is one vector of units. Its gates make one panel, so a tile of the product holds all that a cell needs.
+template <class T>
+struct Linear {
+  const T *matrix = nullptr, *bias = nullptr;  // the caller's
+  int64_t units = 0, gates = 0;
+  uint64_t label = 0;
+  Panels<T> panels;          // their data is null unless it is packed beforehand
+  T* packed_bias = nullptr;  // then [panels' columns]
+
+  Linear() = default;
+
+  Linear(const Architecture& architecture, const Weights<const T>& weights, Parameter which, int64_t sweep)
+      : matrix(weights[which]) {
+    const auto [rows, depth] = architecture.extent(which, sweep);
+    if (rows == 0) return;
+    label = uint64_t(which) << 48;
+    if (which == kProjection) {
+      units = rows, gates = 1;
+      panels = Panels<T>(depth, rows);
+    } else {
+      units = architecture.units, gates = architecture.cell->gates,
+      bias = weights[which == kInput ? kInputBias : kRecurrentBias];
+      panels = Panels<T>(depth, gates * round_up(units, kLanes<T>), 1, gates);
+    }
+  }
+
+  int64_t bias_size() const { return bias ? panels.columns : 0; }
+
+  // The rows of the matrix that become one vector of a panel.
+  Range rows_of(int64_t panel, int64_t column) const {
+    const int64_t unit = gates == 1 ? panels.first_column(panel) + column : panel * kLanes<T>;
+    const int64_t first = gates == 1 ? unit : column / kLanes<T> * units + unit;
+    return {first, first + std::min<int64_t>(kLanes<T>, units - unit)};
+  }
+
+  // Calls `visit(rows of the matrix, column of the panel)` for each of a panel's vectors.
+  template <class Visit>
+  void for_each_vector(int64_t panel, const Visit& visit) const {
+    for (int64_t column = 0; column < panels.width(panel); column += kLanes<T>) visit(rows_of(panel, column), column);
+  }
+
+  uint64_t fingerprint_of(Range rows) const {
+    return fingerprint(matrix + rows.begin * panels.depth, rows.size() * panels.depth, label + rows.begin);
+  }
+
+  // Packs one panel if there is room for it, and returns its fingerprint if that is wanted.
+  uint64_t prepare(int64_t panel, bool wants_fingerprint) const {
+    uint64_t sum = 0;
+    for_each_vector(panel, [&](Range rows, int64_t column) {
+      if (panels.data)
+        pack(panel, column, panels.panel(panel), packed_bias ? packed_bias + panels.first_column(panel) : nullptr);
+      if (wants_fingerprint) sum += fingerprint_of(rows);
+    });
+    return sum;
+  }
+
+  void unpack(T* to_matrix, T* to_bias) const {
+    for (int64_t panel = 0; panel < panels.count; ++panel) {
+      for_each_vector(panel, [&](Range rows, int64_t column) {
+        for (int64_t row = rows.begin; row < rows.end; ++row, ++column) {
+          for (int64_t k = 0; k < panels.depth; ++k)
+            to_matrix[row * panels.depth + k] = panels.panel(panel).row(k)[column];
+          if (to_bias) to_bias[row] = packed_bias[panels.first_column(panel) + column];
+        }
+      });
+    }
+  }
+
+  // The columns of x W' + b that belong to `some` panels. A null `x` is zero. Unless the matrix has been packed,
+  // `scratch` has room for one panel, or is null for so few rows that packing would not pay.
+  void apply(const LeftFactor<T>& x, Range some, Columns<T> c, Columns<const T> needed, Upcoming afterwards,
+             T* scratch) const {
+    if (panels.data && x.data) {
+      const Matrix<const T> biases = Matrix<const T>{packed_bias, 0}.from(0, panels.first_column(some.begin));
+      return multiply(x, panels, some, {c, {biases}, needed}, afterwards);
+    }
+    for (int64_t panel = some.begin; panel < some.end; ++panel) {
+      const Range columns = panels.columns_of({panel, panel + 1});
+      const Matrix<T> target = c.of(0, columns.begin - panels.first_column(some.begin), panel - some.begin);
+      scratch&& x.data ? apply_in_passing(x, panel, target, scratch) : apply_in_place(x, panel, target);
+    }
+  }
+
+  Upcoming stretch(int64_t panel) const { return panels.data ? panels.stretch(panel) : Upcoming{}; }
+
+ private:
+  Vec<T> bias_of(Range rows) const { return bias ? load_up_to(bias + rows.begin, rows.size()) : Vec<T>{}; }
+
+  void pack(int64_t panel, int64_t column, Matrix<T> target, T* target_bias) const {
+    const Matrix<const T> source{matrix, panels.depth};
+    const Range rows = rows_of(panel, column);
+    const bool last = column + kLanes<T> == panels.width(panel);
+    const Range next = last ? rows_of(std::min(panel + 1, panels.count - 1), 0) : rows_of(panel, column + kLanes<T>);
+    pack_transposed(source.from(rows.begin, 0), rows.size(), panels.depth, target.from(0, column),
+                    source.row(next.begin));
+    if (target_bias) store(target_bias + column, bias_of(rows));
+  }
+
+  void apply_in_passing(const LeftFactor<T>& x, int64_t panel, Matrix<T> c, T* scratch) const {
+    alignas(kCacheLineBytes) T biases[kPanelVectors * kLanes<T>];
+    Panels<T> one(panels.depth, panels.columns_of({panel, panel + 1}).size());
+    one.data = scratch;
+    for_each_vector(panel, [&](Range, int64_t column) { pack(panel, column, one.panel(0), biases); });
+    multiply<T>(x, one, {0, 1}, {{c}, {{bias ? biases : nullptr, 0}}}, {});
+  }
+
+  void apply_in_place(const LeftFactor<T>& x, int64_t panel, Matrix<T> c) const {
+    for_each_vector(panel, [&](Range rows, int64_t column) {
+      const Vec<T> biases = packed_bias ? load(packed_bias + panels.first_column(panel) + column) : bias_of(rows);
+      for (int64_t i = 0; i < x.rows; ++i) {
+        Vec<T> sums = biases;
+        if (x.data) {
+          sums += multiply_unpacked<T>({matrix + rows.begin * panels.depth, panels.depth}, rows.size(),
+                                       x.data + i * x.row_stride, panels.depth);
+        }
+        store_up_to(c.row(i) + column, sums, gates == 1 ? rows.size() : kLanes<T>);
+      }
+    });
+  }
+};
+
+// All that a forward sweep needs of its parameters.
+template <class T>
+struct Layer {
+  Linear<T> input, recurrent, projection;
+  const T* vectors[kMostVectors];
+
+  Layer() = default;
+
+  Layer(const Architecture& architecture, const Weights<const T>& weights, int64_t sweep)
+      : input(architecture, weights, kInput, sweep),
+        recurrent(architecture, weights, kRecurrent, sweep),
+        projection(architecture, weights, kProjection, sweep) {
+    std::copy_n(&weights.arrays[kVectors], kMostVectors, vectors);
+  }
+
+  void copy_vectors(const Architecture& architecture, Arena<T>& arena) {
+    for (int k = 0; k < architecture.vectors; ++k) {
+      if (T* own = arena.array(architecture.units))
+        std::copy_n(std::exchange(vectors[k], own), architecture.units, own);
+    }
+  }
+
+  // Calls `visit(linear, panel)` for every panel of the `index`th of `count` parts of the matrices. The parts
+  // follow the units, so that a thread packs the weights that it will go on to use.
+  template <class Visit>
+  void for_each_panel(int64_t index, int64_t count, const Visit& visit) const {
+    for (const Linear<T>* linear : {&input, &recurrent, &projection}) {
+      const Range some = piece(linear->panels.count, index, count);
+      for (int64_t panel = some.begin; panel < some.end; ++panel) visit(*linear, panel);
+    }
+  }
+};
+
+}  // namespace kernels::KERNELS_ISA

@@ -1,0 +1,7 @@
+"""Stacked GRU layers with all their gradients."""
+
+from kernels._rnn.network import VARIANTS
+
+from .network import GRU
+
+__all__ = ["GRU", "VARIANTS"]
