@@ -1,7 +1,8 @@
 """Scalar summaries in TensorFlow's format, and the event files that TensorBoard reads."""
 
 from .encode import scalar_summary
-from .reader import CorruptFileError, Scalar, TruncatedFileWarning, read_scalars
+from .events import Scalar
+from .reader import CorruptFileError, TruncatedFileWarning, read_scalars
 from .writer import EventWriter
 
 __all__ = [

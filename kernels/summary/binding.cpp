@@ -1,4 +1,4 @@
-// Encodes straight from the caller's arrays into the bytes object that is returned.
+// Encodes straight from the caller's arrays into the bytes object that is returned, and reads event records.
 #include "kernels/_runtime/binding.h"
 
 #include <sys/mman.h>
@@ -7,47 +7,15 @@
 #include <vector>
 
 #include "kernels/_runtime/threads/thread_pool.h"
-#include "kernels/summary/encoder.h"
+#include "kernels/summary/arguments.h"
+#include "kernels/summary/events.h"
 #include "kernels/summary/indirect_tags.h"
 
 namespace kernels {
 namespace {
 
-// An array of any dtype and strides, pinned while this lives. Axes that follow on in memory are joined.
-class PinnedArray {
- public:
-  explicit PinnedArray(nb::handle array) {
-    if (PyObject_GetBuffer(array.ptr(), &view_, PyBUF_STRIDES) != 0) throw nb::python_error();
-    for (int axis = 0; axis < view_.ndim; ++axis) {
-      const int64_t length = view_.shape[axis], stride = view_.strides[axis];
-      size_ *= length;
-      if (length <= 1) continue;
-      if (stride > 0) highest_offset_ += (length - 1) * stride;
-      if (shape_[last_] > 1 && strides_[last_] != length * stride) shape_[++last_] = 1;
-      shape_[last_] *= length;
-      strides_[last_] = stride;
-    }
-  }
-  ~PinnedArray() { PyBuffer_Release(&view_); }
-  PinnedArray(const PinnedArray&) = delete;
-  PinnedArray& operator=(const PinnedArray&) = delete;
-
-  int64_t size() const { return size_; }
-  Strided strided() const {
-    const char* data = static_cast<const char*>(view_.buf);
-    return {data, data + highest_offset_ + view_.itemsize, view_.itemsize, last_ + 1, shape_, strides_};
-  }
-
- private:
-  Py_buffer view_;
-  int64_t size_ = 1;
-  int64_t highest_offset_ = 0;
-  int last_ = 0;
-  int64_t shape_[PyBUF_MAX_NDIM] = {1};
-  int64_t strides_[PyBUF_MAX_NDIM] = {};
-};
-
 constexpr int64_t kHugePageBytes = 2 << 20;
+constexpr int64_t kShortestElementBytes = 7;
 
 // The result must be a bytes object, so it cannot come from the buffer pool. Faulting it in 4 KiB at a time
 // would cost more than filling it.
@@ -75,13 +43,16 @@ class Ranges {
   template <class Task>
   void run(const Tags& tags, const Task& task) const {
     std::optional<nb::gil_scoped_release> released;
-    if (tags.kind != Tags::kIndirect) released.emplace();
+    const bool is_brief = elements_ <= kReleaseGilFromBytes / std::max<int64_t>(tags.array.item_bytes, 1);
+    if (tags.kind != Tags::kIndirect && !is_brief) released.emplace();
+    if (count() == 1) return task(0, 0, elements_);
     parallel_for(count(), [&](int64_t i) { task(i, i * length_, std::min(elements_, (i + 1) * length_)); });
   }
 
  private:
   static constexpr int64_t kLeastLength = 16384;  // less is done before another thread has woken
   static constexpr int64_t kPerThread = 4;        // few, so that threads seldom wait on the same huge page
+  static constexpr int64_t kReleaseGilFromBytes = 64 << 10;
 
   int64_t elements_;
   int64_t length_;
@@ -117,29 +88,44 @@ nb::object encode(const Tags& tags, const Values& values, int64_t count, int64_t
   return summary;
 }
 
-// Returns (summary or None, bytes counted, position of the first bad tag or -1).
-nb::tuple scalar_summary(nb::handle tag_array, char tag_kind, nb::handle value_array, char value_type,
-                         int64_t max_bytes) {
-  const PinnedArray pinned_tags(tag_array), pinned_values(value_array);
-  if (pinned_tags.size() != pinned_values.size()) throw std::invalid_argument("tags and values differ in size");
-  const Values values{pinned_values.strided(), value_type};
-  Tags tags{pinned_tags.strided(), Tags::kIndirect, resolve_objects, nullptr};
-  if (tag_kind == 'S') tags.kind = Tags::kPaddedBytes;
-  if (tag_kind == 'U') tags.kind = Tags::kPaddedUcs4;
+// Takes the caller's arguments as they are: with cold caches, checking them in Python costs more than encoding
+// thousands. Returns None for those that need converting or are invalid, and the members of `Measurement` for a
+// bad tag or too many bytes.
+nb::object scalar_summary(nb::handle tag_argument, nb::handle value_argument, int64_t max_bytes) {
+  Items tag_items(tag_argument), value_items(value_argument);
+  if (!tag_items.has_shape_of(value_items) || tag_items.size() > max_bytes / kShortestElementBytes) return nb::none();
+  const char kind = tag_kind(tag_items), type = value_type(value_items);
+  if (!kind || !type) return nb::none();
+
+  Tags tags{tag_items.strided(), Tags::kIndirect, resolve_objects, nullptr};
+  if (kind == 'S') tags.kind = Tags::kPaddedBytes;
+  if (kind == 'U') tags.kind = Tags::kPaddedUcs4;
   std::optional<StringStorage> storage;
-  if (tag_kind == 'T') {
+  if (kind == 'T') {
     tags.resolve = StringStorage::resolve;
-    tags.context = &storage.emplace(tag_array.attr("dtype"));
+    tags.context = &storage.emplace(tag_argument.attr("dtype"));
   }
 
   Measurement found;
-  const nb::object summary = encode(tags, values, pinned_tags.size(), max_bytes, found);
+  const nb::object summary = encode(tags, {value_items.strided(), type}, tag_items.size(), max_bytes, found);
   storage.reset();  // making a tuple can start a garbage collection, which may need the lock
-  return nb::make_tuple(summary, found.bytes, found.bad_tag);
+  return summary.is_none() ? nb::make_tuple(found.bytes, found.bad_tag) : summary;
+}
+
+// Returns the members of `Progress`.
+nb::tuple read(nb::handle records, nb::type_object scalar_type, nb::list scalars, nb::set scalar_tags) {
+  const size_t size = nb::len(records);
+  const ArrayBytes bytes(records, size);
+  const Progress progress = read_records({bytes.data<char>(), size}, scalar_type, scalars, scalar_tags);
+  return nb::make_tuple(progress.sound_bytes, progress.wanted_bytes);
 }
 
 }  // namespace
 
-NB_MODULE(_native_summary, module) { module.def("scalar_summary", scalar_summary); }
+NB_MODULE(_native_summary, module) {
+  numpy::import_api();
+  module.def("scalar_summary", scalar_summary, nb::arg().none(), nb::arg().none(), nb::arg());
+  module.def("read_records", read);
+}
 
 }  // namespace kernels

@@ -7,7 +7,7 @@
 
 namespace kernels {
 
-// An array as the buffer protocol describes it. Nothing is assumed of its alignment.
+// An array of any strides. Nothing is assumed of its alignment.
 struct Strided {
   const char* data;
   const char* end;  // of the item at the highest address

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "kernels/_runtime/binding.h"
+#include "kernels/_runtime/numpy.h"
 #include "kernels/summary/encoder.h"
 
 namespace kernels {
@@ -31,15 +31,14 @@ inline void resolve_objects(const void*, const char* item, int64_t stride, int64
   }
 }
 
-// Holds the lock on a StringDType's storage. NumPy's headers are not there when this is built, so the three
-// functions come from its C API table, whose slots are fixed for all of NumPy 2.
+// Holds the lock on a StringDType's storage.
 class StringStorage {
  public:
   explicit StringStorage(nb::handle dtype)
       : missing_(nb::getattr(dtype, "na_object", nb::none())),
-        load_(api<int (*)(void*, const char*, Loaded*)>(kLoad)),
-        allocator_(api<void* (*)(PyObject*)>(kAcquireAllocator)(dtype.ptr())) {}
-  ~StringStorage() { api<void (*)(void*)>(kReleaseAllocator)(allocator_); }
+        load_(numpy::api<int (*)(void*, const char*, Loaded*)>(numpy::kStringLoad)),
+        allocator_(numpy::api<void* (*)(PyObject*)>(numpy::kStringAcquireAllocator)(dtype.ptr())) {}
+  ~StringStorage() { numpy::api<void (*)(void*)>(numpy::kStringReleaseAllocator)(allocator_); }
   StringStorage(const StringStorage&) = delete;
   StringStorage& operator=(const StringStorage&) = delete;
 
@@ -55,23 +54,12 @@ class StringStorage {
   }
 
  private:
-  enum Slot { kLoad = 313, kAcquireAllocator = 316, kReleaseAllocator = 318 };  // NpyString_*
-  struct Loaded {                                                               // npy_static_string
+  struct Loaded {  // npy_static_string
     size_t size;
     const char* data;
   };
 
-  template <class Function>
-  static Function api(Slot slot) {
-    if (!table_) {
-      const nb::object capsule = nb::module_::import_("numpy._core._multiarray_umath").attr("_ARRAY_API");
-      table_ = static_cast<void**>(nb::borrow<nb::capsule>(capsule).data());
-    }
-    return reinterpret_cast<Function>(table_[slot]);
-  }
-
-  static inline void** table_;  // guarded by the GIL
-  nb::object missing_;          // what a missing item reads as; it is a tag only if it is text
+  nb::object missing_;  // what a missing item reads as; it is a tag only if it is text
   int (*load_)(void*, const char*, Loaded*);
   void* allocator_;
 };

@@ -32,9 +32,9 @@ def _header(length: int) -> bytes:
 
 
 def read_records(file: BinaryIO) -> Iterator[bytes]:
-    """Each payload that `file` holds now. A cut-off record is an EOFError, a corrupt one a ValueError."""
-    unread = os.fstat(file.fileno()).st_size
-    while unread:
+    """Each further payload that `file` has. A cut-off record is an EOFError, a corrupt one a ValueError."""
+    unread = os.fstat(file.fileno()).st_size - file.tell()
+    while unread > 0:
         if unread < _HEADER_BYTES:
             raise EOFError
         header = file.read(_LENGTH.size)

@@ -61,9 +61,10 @@ def test_a_pytorch_loss_needs_no_detach():
     assert scalar_summary("loss", loss) == scalar_summary("loss", 3)
 
 
-def test_bfloat16_values(encode):
-    bfloat16 = pytest.importorskip("ml_dtypes").bfloat16
-    assert encode(["a", "b"], np.array([1.5, -3], bfloat16)) == encode(["a", "b"], [1.5, -3])
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e5m2"])
+def test_values_of_another_librarys_dtype(encode, name):
+    dtype = getattr(pytest.importorskip("ml_dtypes"), name)
+    assert encode(["a", "b"], np.array([1.5, -3], dtype)) == encode(["a", "b"], [1.5, -3])
 
 
 @pytest.mark.parametrize(
@@ -71,6 +72,10 @@ def test_bfloat16_values(encode):
     [
         (["a", "b"], [1.0], ValueError, r"tags have shape \(2,\), but values have shape \(1,\)"),
         ("a", [1.0], ValueError, "shape"),
+        (np.full((2, 3), "a"), np.ones((3, 2)), ValueError, "shape"),
+        (["a", "b"], np.ones((2, 1)), ValueError, "shape"),
+        ([["a"], ["b"]], [1.0, 2.0], ValueError, "shape"),
+        (np.ma.array(["a"]), [1.0], TypeError, "masked"),
         ([["a", "b"], ["c", 4]], np.ones((2, 2)), TypeError, r"tags\[1, 1\] must be str or bytes, not int"),
         ([["a", "b"], ["c"]], np.ones(2), TypeError, r"tags\[0\] must be str or bytes, not list"),
         (None, 1.0, TypeError, "the tag must be str or bytes, not NoneType"),

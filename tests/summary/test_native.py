@@ -110,6 +110,16 @@ def test_unaligned_and_byte_swapped_arrays():
     assert_matches_reference(table["tag"].astype(">U9"), table["value"].astype(">f8"))
 
 
+@pytest.mark.sanitize
+@pytest.mark.parametrize("count", [0, 1, 2, 20_000])
+def test_lists_tuples_and_arrays_in_any_pairing(count):
+    tags, values = TAG_KINDS["str_objects"](mixed_tags(count)), np.arange(count) / 7
+    expected = scalar_summary(tags, values, backend="reference")
+    for tags_form in (tags, tags.astype("U"), list(tags), tuple(tags)):
+        for values_form in (values, values.tolist(), tuple(values.tolist()), list(values)):
+            assert scalar_summary(tags_form, values_form) == expected
+
+
 @pytest.mark.parametrize("dtype", "efdgbBhHiIlLqQ")
 def test_rounds_every_dtype_as_numpy_does(instruction_set, dtype):
     rng = np.random.default_rng(2)
