@@ -1,4 +1,4 @@
-"""Bias add and its gradient on the float32 NHWC shapes of TensorFlow's benchmark, 16 to 512 MiB."""
+"""Bias add and its gradient: TensorFlow's float32 NHWC shapes, of 16 to 512 MiB, and inputs unlike them."""
 
 import math
 
@@ -16,6 +16,7 @@ from ._support import (
     to_host,
 )
 from ._support.bias import activations, bias_vector, check_gradient, check_sum, dimensions
+from ._support.bias_corners import ADD_PEERS, CORNERS, GRADIENT_PEERS
 
 SHAPES = [f"32x{side}x{side}x{channels}" for side in (32, 64) for channels in (128, 256, 512, 1024)]
 BACKENDS = ["native", "cuda"]
@@ -92,3 +93,47 @@ class BiasAddGrad:
         size, channels = math.prod(dimensions(shape)), dimensions(shape)[-1]
         moved, written = (size + channels) * ELEMENT_BYTES, channels * ELEMENT_BYTES
         return Work(moved, written, flops=size, items=size, device=device_of(backend))
+
+
+class CornerAdd:
+    params = list(CORNERS)
+    param_names = ["corner"]
+    version = "1"
+    setup_once = True
+    peers = {"time_allocating": ADD_PEERS}
+
+    def setup(self, corner: str) -> None:
+        self.add = require("bias_add", "native")
+        self.x, self.bias, self.layout = CORNERS[corner].x(), CORNERS[corner].bias(), CORNERS[corner].layout
+
+    def time_allocating(self, corner: str) -> None:
+        self.add(self.x, self.bias, data_format=self.layout)
+
+    def check_answer(self, corner: str) -> None:
+        CORNERS[corner].check_sum(self.add(self.x, self.bias, data_format=self.layout))
+
+    def work(self, corner: str) -> Work:
+        size, channels, element_bytes = CORNERS[corner].sizes()
+        return Work((2 * size + channels) * element_bytes, size * element_bytes, flops=size, items=size)
+
+
+class CornerGrad:
+    params = list(CORNERS)
+    param_names = ["corner"]
+    version = "1"
+    setup_once = True
+    peers = {"time_gradient": GRADIENT_PEERS}
+
+    def setup(self, corner: str) -> None:
+        self.gradient = require("bias_add_grad", "native")
+        self.dy, self.layout = CORNERS[corner].x(), CORNERS[corner].layout
+
+    def time_gradient(self, corner: str) -> None:
+        self.gradient(self.dy, data_format=self.layout)
+
+    def check_answer(self, corner: str) -> None:
+        CORNERS[corner].check_gradient(self.gradient(self.dy, data_format=self.layout))
+
+    def work(self, corner: str) -> Work:
+        size, channels, element_bytes = CORNERS[corner].sizes()
+        return Work((size + channels) * element_bytes, channels * element_bytes, flops=size, items=size)

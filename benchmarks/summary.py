@@ -1,7 +1,8 @@
 """Scalar summaries: TensorFlow's four benchmark cases, mixed tags in each kind of array, and event files."""
 
 from ._support import Work, peak_memory_increase, require
-from ._support.summary import TAG_DTYPES, Case, ScalarLog, tensorflow_summary, writer_peer
+from ._support.event_files import LoggedRun, ScalarLog, tensorboard_reader, writer_peer
+from ._support.summary import TAG_DTYPES, Case, tensorflow_summary
 
 SMALL, LARGE = (5, 10, 100), (500, 100, 100)
 CASES = {
@@ -99,3 +100,30 @@ class EventFile:
 
     def work(self, scalars: int) -> Work:
         return Work(items=scalars)
+
+
+class ReadScalars:
+    """Read a file of 20,000 scalars, which the system has cached, into a list."""
+
+    params = [1, 50]
+    param_names = ["per_event"]
+    version = "1"
+    setup_once = True
+    peers = {"time_read": {"tensorboard": tensorboard_reader}}
+
+    def setup(self, per_event: int) -> None:
+        self.read = require("summary.read_scalars")
+        self.run = LoggedRun(per_event)
+
+    def teardown(self, per_event: int) -> None:
+        if hasattr(self, "run"):
+            self.run.folder.cleanup()
+
+    def time_read(self, per_event: int) -> None:
+        self.read(self.run.path)
+
+    def check_answer(self, per_event: int) -> None:
+        self.run.check(self.read(self.run.path))
+
+    def work(self, per_event: int) -> Work:
+        return Work(items=LoggedRun.SCALARS)

@@ -4,6 +4,9 @@ import numpy as np
 
 from .inputs import random_values
 
+# The peers add up in the input's type, which is less accurate than what we ask of our own kernel.
+PEER_EPSILONS = 1000
+
 
 def dimensions(shape: str) -> tuple[int, ...]:
     return tuple(map(int, shape.split("x")))
@@ -26,7 +29,8 @@ def check_sum(actual: np.ndarray, x: np.ndarray, bias: np.ndarray) -> None:
 
 
 def check_gradient(actual: np.ndarray, dy: np.ndarray, epsilons: float = 4) -> None:
-    exact = dy.sum(axis=(0, 1, 2), dtype=np.float64)  # also the sum of magnitudes: the inputs are positive
+    # This is also the sum of magnitudes: the inputs are positive.
+    exact = dy.sum(axis=tuple(range(dy.ndim - 1)), dtype=np.float64)
     if (actual.shape, actual.dtype) != (exact.shape, dy.dtype):
         raise AssertionError(f"the result is {actual.dtype} {actual.shape}, not {dy.dtype} {exact.shape}")
     error = np.max(np.abs(actual - exact) / exact) / np.finfo(dy.dtype).eps

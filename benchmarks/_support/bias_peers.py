@@ -6,14 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import peers
-from .bias import activations, bias_vector, check_gradient, check_sum
+from .bias import PEER_EPSILONS, activations, bias_vector, check_gradient, check_sum
 from .gpu import require_gpu, rotating
 
 Call = Callable[[], Any]
 Make = Callable[[str, str], Call]
-
-# The peers add up in float32, which is less accurate than what we ask of our own kernel.
-_PEER_EPSILONS = 1000
 
 
 class _Library(NamedTuple):
@@ -78,7 +75,7 @@ def _gradient(load: Callable[[str], _Library], total: Callable[[Any, Any], Any])
         module, put, get = load(backend)
         dy = activations(shape)
         call = rotating(lambda tensor: total(module, tensor), backend, put(dy))
-        check_gradient(get(call()), dy, _PEER_EPSILONS)
+        check_gradient(get(call()), dy, PEER_EPSILONS)
         return call
 
     return make

@@ -1,11 +1,8 @@
 """The summary benchmarks' inputs, expected answers and peers."""
 
-import importlib
 import math
 import struct
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,37 +82,3 @@ def tensorflow_summary(case: Case) -> Callable[[], Any]:
     tags, values = tf.constant(case._replace(kind="bytes").tags()), tf.constant(case.values())
     case.check(tf.raw_ops.ScalarSummary(tags=tags, values=values).numpy())
     return lambda: tf.raw_ops.ScalarSummary(tags=tags, values=values)
-
-
-class ScalarLog:
-    """A training run's scalars, which any writer with `add_scalar` and `close` can log."""
-
-    def __init__(self, count: int) -> None:
-        case = Case((count,), kind="object")
-        self.rows = list(zip(case.tags().tolist(), case.values().tolist(), range(count), strict=True))
-
-    def write(self, make_writer: Callable[[str], Any], check: bool = False) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            writer = make_writer(folder)
-            for tag, value, step in self.rows:
-                writer.add_scalar(tag, value, step)
-            writer.flush()
-            writer.close()  # tensorboardX's flush alone leaves events in its queue
-            if check:
-                self._check(b"".join(path.read_bytes() for path in Path(folder).iterdir()))
-
-    def _check(self, content: bytes) -> None:
-        position = 0
-        for tag, value, step in self.rows:
-            position = content.find(encoded_scalar(tag, value), position + 1)
-            if position < 0:
-                raise AssertionError(f"the event file lacks {tag!r} of step {step}")
-
-
-def writer_peer(module: str) -> Callable[[int], Callable[[], None]]:
-    def make(scalars: int) -> Callable[[], None]:
-        make_writer, log = importlib.import_module(module).SummaryWriter, ScalarLog(scalars)
-        log.write(make_writer, check=True)
-        return lambda: log.write(make_writer)
-
-    return make
