@@ -1,9 +1,11 @@
 """Puts our kernels behind one of PyTorch's recurrent modules."""
 
 import functools
+import sys
 from typing import Any, ClassVar
 
 import torch
+from torch.autograd import forward_ad
 from torch.autograd.function import once_differentiable
 from torch.nn.utils.rnn import PackedSequence
 
@@ -30,8 +32,9 @@ class Module(torch.nn.RNNBase):  # type: ignore[misc]
 
     def forward(self, input: Any, hx: Any = None, lengths: Any = None) -> tuple[Any, Any]:
         """`output, state` for a batch, one sequence or a `PackedSequence`. `lengths` spares packing."""
-        if torch.compiler.is_compiling():
-            return torch.compiler.disable(self._forward)(input, hx, lengths)
+        # `torch.compile` skips a recurrent module's `forward`, but would go on to trace what that calls.
+        if "torch._dynamo" in sys.modules:
+            return _untraced_forward(self, input, hx, lengths)
         return self._forward(input, hx, lengths)
 
     def _forward(self, input: Any, hx: Any, lengths: Any) -> tuple[Any, Any]:
@@ -43,6 +46,8 @@ class Module(torch.nn.RNNBase):  # type: ignore[misc]
             if lengths is not None:
                 raise ValueError("lengths was given, but a PackedSequence has its own")
             y, state = self._packed(input, state)
+        elif not isinstance(input, torch.Tensor):
+            raise TypeError(f"input is a {type(input).__name__}, but it must be a tensor or a PackedSequence")
         elif input.dim() == 2:
             y, state = self._batch(
                 input.unsqueeze(1), tuple(t if t is None else t.unsqueeze(1) for t in state), lengths, False
@@ -93,7 +98,8 @@ class Module(torch.nn.RNNBase):  # type: ignore[misc]
         net = self._network(layers, names, params, batch_first)
         tensors = (x, *state, *params)
         needs_graph = torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)
-        if needs_graph or torch._C._is_tracing():
+        # Tracing and forward derivatives would not notice a bare call, and give wrong answers.
+        if needs_graph or torch._C._is_tracing() or forward_ad._current_level >= 0:
             y, *final = _Differentiable.apply(net, lengths, *tensors)
         else:
             (y, *final), _ = _run(net, lengths, tensors, keep=False)
@@ -117,6 +123,9 @@ class Module(torch.nn.RNNBase):  # type: ignore[misc]
             net = self._NETWORK(inputs, self.hidden_size, len(layers), **options)
             networks[layers] = key, net
         return net
+
+
+_untraced_forward = torch._disable_dynamo(Module._forward)  # imports the compiler when first called
 
 
 class _Differentiable(torch.autograd.Function):  # type: ignore[misc]
