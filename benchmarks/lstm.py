@@ -20,13 +20,16 @@ from ._support.lstm import BATCH, LAYERS, UNITS, Arrays
 SIZES = list(UNITS)
 VARIANTS = ["basic", "block", "fused"]
 BACKENDS = ["native", "cuda"]
-PEERS = {"pytorch": lstm_peers.pytorch, "tensorflow": lstm_peers.tensorflow}
+TORCH_PEERS: dict[str, lstm_peers.Build] = {"pytorch": lstm_peers.pytorch, "cudnn-fp32": lstm_peers.cudnn}
+PEERS = TORCH_PEERS | {"tensorflow": lstm_peers.tensorflow}
 
 
 class _Network:
     """Our LSTM with its inputs, on a backend."""
 
-    def __init__(self, size: str, variant: str, backend: str, batch: int, train: bool) -> None:
+    def __init__(
+        self, size: str, variant: str, backend: str, batch: int, train: bool, **options: Any
+    ) -> None:
         build = require("lstm.LSTM", backend)
         self.backend, self.train, self.wait = backend, train, synchronizer(backend)
         self.params = lstm.parameters(size)
@@ -37,6 +40,7 @@ class _Network:
             variant=variant,
             backend=backend,
             params=self._placed(self.params),
+            **options,
         )
         self.signals = self._placed(lstm.signals(size, batch))
         if backend == "cuda":
@@ -68,7 +72,9 @@ class LSTMTraining:
     setup_once = True
     peers = {
         "time_step": {name: lstm_peers.training(build) for name, build in PEERS.items()},
-        "track_peak_memory": {"pytorch": lstm_peers.memory_of(lstm_peers.training(lstm_peers.pytorch))},
+        "track_peak_memory": {
+            name: lstm_peers.memory_of(lstm_peers.training(build)) for name, build in TORCH_PEERS.items()
+        },
     }
 
     def setup(self, size: str, variant: str, backend: str) -> None:
@@ -89,6 +95,29 @@ class LSTMTraining:
         return lstm.work(size, BATCH, backend, train=True)
 
 
+class LSTMTrainingTF32:
+    """The `fused` training step with TensorFloat-32 allowed, as PyTorch allows it to cuDNN by default."""
+
+    params = (SIZES, ["cuda"])
+    param_names = ["size", "backend"]
+    version = "1"
+    timeout = 600
+    setup_once = True
+    peers = {"time_step": {"cudnn-tf32": lstm_peers.cudnn_tf32_training}}
+
+    def setup(self, size: str, backend: str) -> None:
+        self.network = _Network(size, "fused", backend, BATCH, train=True, tf32=True)
+
+    def time_step(self, size: str, backend: str) -> None:
+        self.network.step()
+
+    def check_answer(self, size: str, backend: str) -> None:
+        lstm.check(self.network.answer, self.network.params, size, BATCH, train=True, tf32=True)
+
+    def work(self, size: str, backend: str) -> Work:
+        return lstm.work(size, BATCH, backend, train=True)
+
+
 class LSTMInference:
     """The forward pass of `fused`. A batch of 1 measures latency."""
 
@@ -99,7 +128,9 @@ class LSTMInference:
     setup_once = True
     peers = {
         "time_forward": {name: lstm_peers.inference(build) for name, build in PEERS.items()},
-        "track_peak_memory": {"pytorch": lstm_peers.memory_of(lstm_peers.inference(lstm_peers.pytorch))},
+        "track_peak_memory": {
+            name: lstm_peers.memory_of(lstm_peers.inference(build)) for name, build in TORCH_PEERS.items()
+        },
     }
 
     def setup(self, size: str, batch: int, backend: str) -> None:

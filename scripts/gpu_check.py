@@ -30,6 +30,7 @@ _SMALL_CASES = "cuda-gpu and ((every_boundary and float32) or (every_tile and Tr
 _OUR_KERNELS = ("add_contiguous", "sum_columns", "sum_planes", "total_partials", "_wave", "_items")
 _BENCHMARKS = (
     r"^lstm\.LSTMTraining\.time_step\(('small', '\w+'|'\w+', 'fused'), 'cuda'",
+    r"^lstm\.LSTMTrainingTF32\.time_step",
     r"^lstm\.LSTMInference\.time_forward\('small', \d+, 'cuda'",
     r"^data_gpu\.DeviceChain\.time_pass\('\w+', 50\)",
     r"^bias\.\w+\.time_(into_out|gradient)\(.*'cuda'",

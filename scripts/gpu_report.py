@@ -37,10 +37,12 @@ def targets(run: dict[str, Any]) -> Iterator[Target]:
             if case["work"] and 4 * case["work"]["items"] >= _SATURATING_BYTES:
                 yield Target(name, "bandwidth", time and share_of_limit(case["work"], time, limits), 0.85)
         elif name.startswith("lstm.LSTMTraining.") and "'fused'" in name:
-            yield Target(name, "cuDNN", ratios.get("pytorch"), 1)
+            yield Target(name, "cuDNN, TF32 off", ratios.get("cudnn-fp32"), 1)
             if "'small'" in name:
                 basic = seconds.get(name.replace("'fused'", "'basic'"))
                 yield Target(name, "basic", time and basic and basic / time, 10)
+        elif name.startswith("lstm.LSTMTrainingTF32."):
+            yield Target(name, "cuDNN, TF32 on", ratios.get("cudnn-tf32"), 1)
         elif name.startswith("data_gpu.") and name.endswith(" 50)"):
             yield Target(name, "CuPy", ratios.get("cupy"), 10)
 

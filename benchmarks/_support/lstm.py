@@ -15,6 +15,7 @@ LAYERS, STEPS, BATCH = 4, 50, 64
 _CHECKED_STEPS = {"small": STEPS, "medium": 20, "large": 10}
 _DISTINCT_ROWS = 3
 _TOLERANCE = 2e-5
+_TF32_TOLERANCE = 2e-2  # its factors keep 10 bits
 
 
 def work(size: str, batch: int, backend: str, train: bool) -> Work:
@@ -48,10 +49,12 @@ def signals(size: str, batch: int = BATCH, steps: int = STEPS) -> Arrays:
     return {name: rng.standard_normal((n, batch, UNITS[size]), np.float32) for name, n in lengths.items()}
 
 
-def check(run: Callable[[Arrays], Arrays], params: Arrays, size: str, batch: int, train: bool) -> None:
+def check(
+    run: Callable[[Arrays], Arrays], params: Arrays, size: str, batch: int, train: bool, tf32: bool = False
+) -> None:
     error, name = worst_error(run, params, size, batch, train)
-    if not error <= _TOLERANCE:
-        raise AssertionError(f"{name} is off by {error:.3g} of its largest value; {_TOLERANCE} is allowed")
+    if not error <= (allowed := _TF32_TOLERANCE if tf32 else _TOLERANCE):
+        raise AssertionError(f"{name} is off by {error:.3g} of its largest value; {allowed} is allowed")
 
 
 def worst_error(

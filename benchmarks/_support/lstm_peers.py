@@ -50,25 +50,35 @@ def _torch_device_memory(call: Call) -> float:
     return whole_mebibytes(cuda.max_memory_allocated() - before)
 
 
-def _checked_call(build: Build, size: str, batch: int, backend: str, train: bool) -> Call:
-    if backend == "cuda":
-        if build is not pytorch:
-            raise NotImplementedError("this peer runs on the host")
-        build = _cudnn
+def cudnn_tf32_training(size: str, backend: str) -> Call:
+    """At PyTorch's default precision."""
+    return _checked_call(functools.partial(cudnn, tf32=True), size, BATCH, backend, train=True, tf32=True)
+
+
+def _checked_call(build: Build, size: str, batch: int, backend: str, train: bool, tf32: bool = False) -> Call:
+    if (backend == "cuda") != (on_gpu := build not in (pytorch, tensorflow)):
+        raise NotImplementedError(f"this peer runs on {'a GPU' if on_gpu else 'the host'}")
     params = parameters(size)
     peer = build(params, train)
-    check(lambda given: peer.read(peer.bind(given)()), params, size, batch, train)
+    check(lambda given: peer.read(peer.bind(given)()), params, size, batch, train, tf32)
     return peer.bind(signals(size, batch))
 
 
-def _cudnn(params: Arrays, train: bool) -> Peer:
+def cudnn(params: Arrays, train: bool, tf32: bool = False) -> Peer:
     """Waits after each step, as our side does."""
-    wait = peers.torch_on_gpu().cuda.synchronize
+    torch = peers.torch_on_gpu()
     peer = pytorch(params, train, "cuda")
 
     def bind(given: Arrays) -> Call:
         step = peer.bind(given)
-        return lambda: (step(), wait())[0]
+
+        def call() -> Any:
+            torch.backends.cudnn.allow_tf32 = tf32  # it is global, and another peer may have set it
+            results = step()
+            torch.cuda.synchronize()
+            return results
+
+        return call
 
     return Peer(bind, peer.read)
 

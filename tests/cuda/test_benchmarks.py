@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks import bias, data_gpu, lstm
 from benchmarks._support import gpu as support
-from benchmarks._support import peers
+from benchmarks._support import lstm_peers, peers
 from kernels._runtime.cuda.launch import Kernel
 from kernelwatch.bench import gpu_probes
 from kernelwatch.errors import UsageError
@@ -37,6 +37,7 @@ def cupy(request, monkeypatch):
         (bias.BiasAdd, ("4x8x8x64", "cuda")),
         (bias.BiasAddGrad, ("4x8x8x64", "cuda")),
         (lstm.LSTMTraining, ("small", "fused", "cuda")),
+        (lstm.LSTMTrainingTF32, ("small", "cuda")),
         (lstm.LSTMInference, ("small", 1, "cuda")),
         (data_gpu.DeviceChain, ("dropping", 10)),
     ],
@@ -51,7 +52,7 @@ def test_a_case_and_its_cupy_peer_give_the_right_answer(cupy, benchmark_class, p
         for name, make in case.peers[method].items():
             if name == "cupy":
                 make(*params)()
-            elif name != "pytorch":
+            elif name != "pytorch" and not name.startswith("cudnn"):
                 with pytest.raises(NotImplementedError):
                     make(*params)
 
@@ -92,6 +93,17 @@ def test_a_pytorch_without_cuda_is_a_missing_peer(cupy):
     else:
         with pytest.raises(ModuleNotFoundError, match="no CUDA"):
             peers.torch_on_gpu()
+
+
+@pytest.mark.parametrize("tf32", [False, True])
+def test_the_cudnn_peer_sets_its_own_precision_at_each_call(monkeypatch, tf32):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", not tf32)
+    monkeypatch.setattr(torch.cuda, "synchronize", lambda: None)
+    monkeypatch.setattr(peers, "torch_on_gpu", lambda: torch)
+    reporter = lstm_peers.Peer(lambda given: lambda: torch.backends.cudnn.allow_tf32, None)
+    monkeypatch.setattr(lstm_peers, "pytorch", lambda *_: reporter)
+    assert lstm_peers.cudnn({}, True, tf32).bind({})() is tf32
 
 
 def test_peak_memory_is_the_devices(gpu):

@@ -53,14 +53,15 @@ def test_every_target_has_its_case_and_its_verdict(chosen_cases):
     results = [CaseResult(case.name, case.version, case.unit, case.work) for case in chosen_cases]
     run = BenchRun("", {}, 1, {}, {"gpu": Limits(6e13, [1], [3e12], [3e12], [3e12])}, results)
     assert {case.work["device"] for case in chosen_cases} == {"gpu"}
-    assert [target.measured for target in targets(run.to_json())] == [None] * (2 * 16 + 8 + 3 + 1 + 2)
+    assert [target.measured for target in targets(run.to_json())] == [None] * (2 * 16 + 8 + 2 * 3 + 1 + 2)
 
     for result in results:
         result.value = 0.02 if "'basic'" in result.name else 1e-4
-        result.peers = {"pytorch": PeerResult(9e-5, 0.9)}
+        result.peers = dict.fromkeys(["pytorch", "cudnn-fp32", "cudnn-tf32"], PeerResult(9e-5, 0.9))
     report = render([Outcome("benchmarks", "passed", 1, "")], run.to_json())
     assert "time_into_out('32x32x32x1024', 'cuda')` | bandwidth | 0.89 | 0.85 | met |" in report
-    assert "('large', 'fused', 'cuda')` | cuDNN | 0.90 | 1 | missed |" in report
+    assert "('large', 'fused', 'cuda')` | cuDNN, TF32 off | 0.90 | 1 | missed |" in report
+    assert "('large', 'cuda')` | cuDNN, TF32 on | 0.90 | 1 | missed |" in report
     assert "| basic | 200.00 | 10 | met |" in report
     assert "('dropping', 50)` | CuPy |  | 10 | not measured |" in report
 
