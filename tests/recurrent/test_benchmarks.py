@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 from benchmarks import lstm as suite
-from benchmarks._support import lstm, lstm_peers
+from benchmarks import recurrent as recurrent_suite
+from benchmarks._support import lstm, lstm_peers, recurrent
+from kernels._rnn.network import Network
+from kernels.gru import GRU
 
 CASE = ("small", "fused", "native")
 
@@ -41,3 +44,39 @@ def test_pytorch_passes_the_same_check(set_threads):
     set_threads(1)  # PyTorch's threads spin while they wait, which is very slow on a loaded machine
     outputs = lstm_peers.training(lstm_peers.pytorch)(*CASE)()
     assert len(outputs) == 6 + 4 * lstm.LAYERS
+
+
+@pytest.mark.parametrize("cell", recurrent_suite.CELLS)
+@pytest.mark.parametrize(
+    ("name", "size"), [("Stream", "policy"), ("FrozenSequence", "utterance"), ("Training", "batch8")]
+)
+def test_a_recurrent_case_and_its_peers_pass_their_checks(set_threads, name, cell, size):
+    set_threads(1)
+    case, params = getattr(recurrent_suite, name)(), (cell, size, "native")
+    case.setup(*params)
+    ((method, peers),) = case.peers.items()
+    getattr(case, method)(*params)
+    case.check_answer(*params)
+    for library, make in peers.items():
+        pytest.importorskip(library.removeprefix("py"))
+        make(*params)()
+
+
+@pytest.mark.parametrize("name", ["y", "x", "weight_hh_l1", "bias_hh_l0"])
+def test_a_wrong_result_of_a_gru_fails(name):
+    shape = recurrent.Shape("GRU", 5, 6, layers=2, batch=3, steps=4)
+    net = GRU.from_torch(recurrent.parameters(shape))
+
+    def spoiled(x, dy):
+        (y, _), backward = net.vjp(x)
+        results = {"y": y} | backward(dy)
+        return lambda: results | {name: 1.01 * results[name]}
+
+    with pytest.raises(AssertionError, match=f"{name} is off"):
+        recurrent.training_contender(shape, spoiled).check()
+
+
+def test_a_commit_without_freeze_is_skipped(monkeypatch):
+    monkeypatch.delattr(Network, "freeze")
+    with pytest.raises(NotImplementedError, match=r"no LSTM\.freeze"):
+        recurrent_suite.Stream().setup("LSTM", "voice", "native")

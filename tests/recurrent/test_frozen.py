@@ -1,7 +1,9 @@
 """`freeze()` and streams."""
 
+import importlib.util
 import pickle
 import re
+import runpy
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,6 +12,7 @@ import pytest
 import kernels
 from kernels.gru import GRU
 from kernels.lstm import LSTM
+from tests.python import ROOT
 
 from .cases import assert_matches, clipping, expected, random_case
 from .runners import FUSED
@@ -98,3 +101,13 @@ X, H = np.ones((5, 2), "float32"), np.ones((1, 5, 3), "float32")
 def test_bad_steps(net, arguments, error, text):
     with pytest.raises(error, match=re.escape(text)):
         net.freeze().step(*arguments)
+
+
+def test_the_example_streams_a_pretrained_model_as_its_own_runtime_does():
+    if not all(map(importlib.util.find_spec, ["silero_vad", "onnx", "onnxruntime"])):
+        pytest.skip("needs silero-vad, onnx and onnxruntime")
+    example = runpy.run_path(str(ROOT / "examples" / "voice_activity.py"))
+    frames = example["frames_of"](example["vowels"]())
+    ours, published = (list(example[name](frames)) for name in ("ours", "published"))
+    np.testing.assert_allclose(ours, published, atol=1e-4)
+    assert max(ours[:30]) < 0.5 < max(ours)
