@@ -14,7 +14,7 @@ from kernels.data.backends.cuda.expressions import _TEMPLATES
 from kernels.data.elements import flatten
 from kernels.data.run import compiler, driver
 from tests.golden import golden_cases
-from tests.pipelines.test_equivalence import awkward_values
+from tests.pipelines.loops import awkward_values
 
 from .test_compile import assert_compiles_cleanly
 

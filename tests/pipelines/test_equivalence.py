@@ -9,34 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernels.data import Dataset, pure
-from kernels.data.run import driver, fused
 from tests.golden import golden_cases
 
-from .loops import SETTINGS, UNFUSED, build, fingerprint, observe, plain_loop
+from .loops import SETTINGS, UNFUSED, awkward_values, build, fingerprint, observe, plain_loop
 
 GOLDEN = golden_cases("data")
 DTYPES = "bool int8 uint8 int16 int32 uint32 int64 uint64 float16 float32 float64".split()  # noqa: SIM905
-
-
-@pytest.fixture
-def short_blocks(monkeypatch):
-    """Many block edges in few elements."""
-    monkeypatch.setattr(driver, "HOST_BLOCK_ELEMENTS", 7)
-    monkeypatch.setattr(driver, "BULK_BYTES_A_THREAD", 24)
-    monkeypatch.setattr(fused, "_CALLS_AFTER_A_SIGNAL", 2)
-    monkeypatch.setattr(fused, "_CALLS_LIKE_A_TRACE", 3)
-    monkeypatch.setattr(fused, "SHORTEST_HOST_BLOCK", 1)
-
-
-def awkward_values(dtype):
-    dtype = np.dtype(dtype)
-    if dtype.kind == "b":
-        return np.array([True, False])
-    if dtype.kind == "f":
-        info = np.finfo(dtype)
-        return np.array([0, -0.0, 0.5, 2, -1, 0.1, np.inf, -np.inf, np.nan, info.max, info.tiny], dtype)
-    info = np.iinfo(dtype)
-    return np.array([0, 1, 2, 7, 64, info.max, info.min, *([-1, -7] if info.min else [])], dtype)
 
 
 @pytest.mark.parametrize("name", GOLDEN)

@@ -49,11 +49,7 @@ class Compiler:
         if earlier and not earlier.is_trusted and holds(earlier.everything):
             return earlier
         traced = trace(self.steps, spec, is_batched=self._is_batched)
-        if (
-            earlier
-            and earlier.runner
-            and (earlier.traced, earlier.program.key) == (traced.traced, traced.program.key)
-        ):
+        if earlier and earlier.runner and _identity(earlier) == _identity(traced):
             compiled = _compiled(traced, earlier.runner)
         elif traced.is_trusted and traced.traced and not self._agrees_with_calls(traced, spec):
             traced = trace(self.steps, spec, is_batched=self._is_batched, trust_marks=False)
@@ -88,6 +84,10 @@ class Compiler:
             except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError):
                 return False
         return True
+
+
+def _identity(made: Trace | Compiled) -> object:
+    return made.traced, made.program.key, made.program.spec
 
 
 def _contents(element: Element) -> object:

@@ -114,6 +114,27 @@ def rearrange(recorder: Recorder, argument: Traced, call: Callable[[Any], Any], 
     )
 
 
+def look_up(recorder: Recorder, table: np.ndarray, index: Traced) -> Traced:
+    """`table[index]`. An index that is out of bounds makes its block fail."""
+    dtype, shape = index.value.leaf
+    if dtype.kind not in "iu" or dtype == np.uint64 or not table.size or not is_traceable(table.dtype):
+        recorder.refuse("it indexes in a way that is not traced")
+    sample = np.zeros_like(table)[np.zeros_like(index.sample)[()]]
+    rows, numbers = np.int64(len(table)), Leaf(np.dtype(np.int64), shape)
+    row = recorder.cast(index.value, numbers.dtype)
+    if dtype.kind == "i":
+        from_end = recorder.record("add", [row, rows], numbers, np.add)
+        row = recorder.record(
+            "where", [recorder.apply(np.less, row, np.int64(0), shape=shape), from_end, row], numbers
+        )
+    row = recorder.cast(row, np.dtype(np.uint64))
+    outside = recorder.apply(np.greater_equal, row, np.uint64(rows), shape=shape)
+    recorder.record("fail", [outside], outside.leaf, reports=True)
+    row = recorder.cast(row, np.dtype(np.int32))
+    row = recorder.record("where", [outside, np.int32(0), row], row.leaf)
+    return Traced(recorder.record("look_up", [row, table.copy()], Leaf(sample.dtype, sample.shape)), sample)
+
+
 def _try(recorder: Recorder, call: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     """A sample of the result."""
     samples = [each.sample if isinstance(each, Traced) else each for each in arguments]

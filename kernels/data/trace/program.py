@@ -33,6 +33,7 @@ class Operation(NamedTuple):
         astype(value)            to the result's dtype
         reshape(value)           to the result's shape
         view(value, indices)     each item of the result is the item of `value` that has that flat index
+        look_up(rows, table)     `table[rows]`, where those are int32, and neither negative nor too large
         scalar_power(a, b)       the C library's power, which `**` calls for two scalars
         fail(condition)          where it is true, the functions have to be called; its result is not used
 
@@ -62,7 +63,7 @@ class Program:
 
     @functools.cached_property
     def key(self) -> object:
-        """Equal for two programs that do the same."""
+        """Equal for two programs that compute the same columns."""
         steps = [
             step.condition.number
             if isinstance(step, Keep)
@@ -75,7 +76,7 @@ class Program:
             for step in self.instructions
         ]
         inputs = tuple(value.leaf for value in self.inputs)
-        return inputs, tuple(steps), tuple(map(key_of, self.outputs)), self.spec
+        return inputs, tuple(steps), tuple(map(key_of, self.outputs))
 
 
 def dtype_of(operand: Operand) -> np.dtype:

@@ -32,12 +32,13 @@ from .bytecode import scan
 from .guards import Kind, Watches
 from .purity import can_tell_stand_ins, is_marked, unwrapped
 from .recorder import Untraceable
-from .stand_ins import is_numpy_ufunc, is_stand_in
+from .stand_ins import Table, is_numpy_ufunc
+from .substitutes import FrozenDict, FrozenList, Members, NumberType, Opaque, PythonNumberType, array_maker
 
 # Not every scalar type: `np.datetime64("now")` reads the clock.
 _NUMBER_TYPES = frozenset(kind for kind in SCALAR_TYPES if issubclass(kind, np.number | np.bool_))
 _CONSTANT_TYPES = {bool, int, float, complex, str, bytes, range, type(None), type(...), *_NUMBER_TYPES}
-_BUILTINS = "abs all any bool dict divmod enumerate float int len list max min pow range reversed round"
+_BUILTINS = "abs all any bool dict divmod enumerate len list max min pow range reversed round"
 _OPERATORS = "abs add and_ eq floordiv ge gt invert le lshift lt mod mul ne neg or_ pos pow rshift sub"
 _PURE_FUNCTIONS = frozenset(
     id(function)
@@ -45,9 +46,13 @@ _PURE_FUNCTIONS = frozenset(
         *(vars(builtins)[name] for name in f"{_BUILTINS} slice sorted sum tuple zip".split()),
         *(vars(operator)[name] for name in f"{_OPERATORS} truediv xor".split()),
         *(value for value in vars(math).values() if type(value) is BuiltinFunctionType),
-        *(np.array, np.asarray, np.arange, np.zeros, np.ones, *stand_ins.FUNCTIONS),
+        *(np.arange, np.zeros, np.ones, *stand_ins.FUNCTIONS),
     )
 )
+_SUBSTITUTES = {
+    **{id(kind): PythonNumberType(kind) for kind in (int, float)},
+    **{id(make): array_maker(make) for make in (np.array, np.asarray, np.ascontiguousarray)},
+}
 _FIELD = type(namedtuple("Pair", "first").first)  # type: ignore[attr-defined]
 _PLAIN_DESCRIPTORS = (FunctionType, staticmethod, classmethod, MemberDescriptorType, _FIELD)
 # Comparing more than this before each draw would take longer than calling the function does.
@@ -72,6 +77,8 @@ class Sandbox:
         kind = type(value)
         if kind in _CONSTANT_TYPES or id(value) in _PURE_FUNCTIONS or is_numpy_ufunc(value):
             return value
+        if id(value) in _SUBSTITUTES:
+            return _SUBSTITUTES[id(value)]
         if id(value) not in self._copies:
             self._copies[id(value)] = value, _Proxy(self, value, name)  # for a list that holds itself
             if (frozen := self._freeze(value, name)) is not None:
@@ -92,7 +99,7 @@ class Sandbox:
         if issubclass(kind, np.dtype):
             return value if value.kind in "biufc" else None
         if kind is type and value in _NUMBER_TYPES:
-            return _NumberType(value)
+            return NumberType(value)
         if kind is type and issubclass(value, Exception):
             return Exception
         if kind is slice:
@@ -103,7 +110,7 @@ class Sandbox:
             return None
         self._items_left -= len(value)
         if kind in (set, frozenset):
-            return _Members(
+            return Members(
                 self.variables.add(Kind.ITEMS, value, None, frozenset(value)) if kind is set else value
             )
         items = tuple(chain.from_iterable(value.items()) if kind is dict else value)
@@ -112,8 +119,8 @@ class Sandbox:
         frozen = [self.admit(item, f"an item of {name}") for item in items]
         if kind is dict:
             are_plain = all(type(key) in _CONSTANT_TYPES for key in items[::2])
-            return _FrozenDict(zip(frozen[::2], frozen[1::2], strict=True)) if are_plain else None
-        return tuple(frozen) if kind is tuple else _FrozenList(frozen)
+            return FrozenDict(zip(frozen[::2], frozen[1::2], strict=True)) if are_plain else None
+        return tuple(frozen) if kind is tuple else FrozenList(frozen)
 
     def _freeze_array(self, array: np.ndarray) -> np.ndarray | None:
         if array.dtype.kind not in "biuf" or not array.flags.forc or array.nbytes > self._bytes_left:
@@ -121,19 +128,20 @@ class Sandbox:
         self._bytes_left -= array.nbytes
         data = self.variables.add(Kind.BYTES, array, array.shape, array.tobytes("A"))
         self.variables.add(Kind.ATTRIBUTE, array, "dtype", array.dtype)
-        return np.ndarray(array.shape, array.dtype, data, order="C" if array.flags.c_contiguous else "F")
+        kind = Table if array.ndim else np.ndarray
+        return kind(array.shape, array.dtype, data, order="C" if array.flags.c_contiguous else "F")
 
     def attribute(self, holder: Any, name: str, label: str) -> Any:
         if type(holder) is ModuleType and name in vars(holder):
             watches = self.definitions if holder in (np, math, operator) else self.variables
             return self.admit(watches.add(Kind.ENTRY, vars(holder), name, vars(holder)[name]), label)
+        has_plain_lookup = type(type(holder).__getattribute__) is WrapperDescriptorType
         stored = inspect.getattr_static(holder, name, holder)
+        if type(stored) is property and not issubclass(type(holder), type) and has_plain_lookup:
+            self.definitions.add(Kind.ATTRIBUTE, type(holder), name, stored)
+            return self.admit(stored.fget, label)(self.admit(holder, "self"))
         is_computed = hasattr(type(stored), "__get__") and type(stored) not in _PLAIN_DESCRIPTORS
-        if (
-            stored is holder
-            or is_computed
-            or type(type(holder).__getattribute__) is not WrapperDescriptorType
-        ):
+        if stored is holder or is_computed or not has_plain_lookup:
             raise Untraceable(f"it reads {label}, which cannot be watched")
         return self.admit(self.variables.add(Kind.ATTRIBUTE, holder, name, getattr(holder, name)), label)
 
@@ -209,35 +217,10 @@ _FIELD_FREE = ("_replace", "_asdict", "_fields", "count", "index")
 def _with_searchable_sets(code: CodeType) -> CodeType:
     if not any(type(constant) is frozenset for constant in code.co_consts):
         return code
-    return code.replace(co_consts=tuple(_Members(c) if type(c) is frozenset else c for c in code.co_consts))
+    return code.replace(co_consts=tuple(Members(c) if type(c) is frozenset else c for c in code.co_consts))
 
 
-class _Opaque:
-    """Refuses whatever is done to it, so that it never answers differently from what it replaces."""
-
-    __slots__ = ()
-
-    def refuse_use(self, *arguments: object, **keywords: object) -> NoReturn:
-        raise Untraceable("it uses a set or a number type in a way that is not traced")
-
-
-def _refuse(self: _Opaque, *arguments: object, **keywords: object) -> NoReturn:
-    type(self).refuse_use(self)
-
-
-for _method in (
-    *"bool eq ne lt le gt ge hash len iter contains getitem setitem delitem index int float".split(),  # noqa: SIM905
-    *"array array_ufunc repr str format neg pos abs invert".split(),  # noqa: SIM905
-    *(
-        form + name
-        for name in "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split()  # noqa: SIM905
-        for form in ("", "r")
-    ),
-):
-    setattr(_Opaque, f"__{_method}__", _refuse)
-
-
-class _Proxy(_Opaque):
+class _Proxy(Opaque):
     """A module, an object or a function. Its attributes can be read, and it can be called."""
 
     __slots__ = ("parts",)
@@ -258,48 +241,3 @@ class _Proxy(_Opaque):
     def refuse_use(self, *arguments: object, **keywords: object) -> NoReturn:
         _, _, name = object.__getattribute__(self, "parts")
         raise Untraceable(f"it reads {name}, which cannot be watched")
-
-
-class _NumberType(_Opaque):
-    """Such as `np.float32`: NumPy takes it as a dtype, and it converts stand-ins too."""
-
-    __slots__ = ("dtype",)
-
-    def __init__(self, kind: type) -> None:
-        self.dtype = np.dtype(kind)
-
-    def __call__(self, *arguments: Any) -> Any:
-        if len(arguments) == 1 and is_stand_in(arguments[0]):
-            if arguments[0].dtype.kind == "f" and self.dtype.kind != "f":
-                self.refuse_use()  # unlike `astype`, it may raise for a NaN
-            return stand_ins.cast(arguments[0], self.dtype.type)
-        return self.dtype.type(*arguments)
-
-
-class _Members(_Opaque):
-    """A set, which would otherwise ask a stand-in for its hash."""
-
-    __slots__ = ("_members",)
-
-    def __init__(self, members: frozenset) -> None:
-        self._members = members
-
-    def __contains__(self, value: Any) -> bool:
-        if not all(type(member) in (int, str) for member in self._members):
-            self.refuse_use()
-        if not is_stand_in(value) or not isinstance(value, np.integer):
-            return value in self._members
-        numbers = sorted(member for member in self._members if type(member) is int)
-        return bool(functools.reduce(operator.or_, (value == number for number in numbers), False))
-
-
-def _refuse_change(self: object, *arguments: object) -> NoReturn:
-    raise Untraceable("it changes a list or a dict outside itself")
-
-
-class _FrozenList(list):
-    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse_change
-
-
-class _FrozenDict(dict):
-    __setitem__ = __delitem__ = __ior__ = _refuse_change

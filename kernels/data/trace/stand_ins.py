@@ -82,10 +82,26 @@ class StandIn:
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._traced.sample, name)  # or else the element's own AttributeError
+        if name in ("__array_struct__", "__array_interface__"):
+            self._recorder.refuse("it converts a value")
         return found if name in _SAME_FOR_ALL_ELEMENTS else self._recorder.refuse(f"it uses .{name}")
 
     def __dir__(self) -> list[str]:
         return dir(self._traced.sample)
+
+
+class Table(np.ndarray):
+    """An array that a function reads, and may index by a stand-in."""
+
+    def __getitem__(self, key: Any) -> Any:
+        if not is_stand_in(key):
+            return super().__getitem__(key)
+        found = operations.look_up(key._recorder, np.asarray(self), key._traced)
+        return stand_in(key._recorder, found, is_shared=True)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        """What is computed from it is what would be from a plain array."""
+        return np.asarray(array)[()] if return_scalar else np.asarray(array)
 
 
 def stand_in(recorder: Recorder, traced: Traced, *, is_shared: bool = False) -> Any:
@@ -117,6 +133,8 @@ def _arguments(self: StandIn, values: Any) -> list[Any]:
     for value in values:
         if is_stand_in(value):
             value = traced_of(recorder, value)
+        elif type(value) is Table:
+            value = np.asarray(value)
         elif issubclass(type(value), list | tuple) and self._traced.value.leaf.shape:
             value = np.array(value)
         elif not (type(value) in (bool, int, float, np.ndarray) or issubclass(type(value), np.generic)):

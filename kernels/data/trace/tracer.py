@@ -15,6 +15,7 @@ from .program import Keep, Operand, Program
 from .recorder import BOOL, Recorder, Untraceable
 from .sandbox import Sandbox
 from .stand_ins import is_stand_in, traced_of
+from .substitutes import returned
 
 
 class Trace(NamedTuple):
@@ -91,7 +92,7 @@ def _trace_step(recorder: Recorder, sandbox: Sandbox, step: Step, elements: Elem
             structure_after, leaves_after = flatten(element)
             if structure_after != structure or list(map(id, leaves_after)) != list(map(id, leaves)):
                 recorder.refuse("it is a filter that changes its element")
-        return _result(recorder, result)
+        return _result(recorder, result, on_device=elements.spec.on_device)
 
     recorder.start_function()
     try:
@@ -111,17 +112,17 @@ def _trace_step(recorder: Recorder, sandbox: Sandbox, step: Step, elements: Elem
     return elements
 
 
-def _result(recorder: Recorder, element: Any) -> Result:
+def _result(recorder: Recorder, element: Any, *, on_device: bool) -> Result:
     structure, leaves = flatten(element)
     operands: list[Operand] = []
     samples = []
-    for leaf in leaves:
+    for leaf in leaves if on_device else map(returned, leaves):  # `int(x)` is a way to leave the device
         if is_stand_in(leaf):
             leaf, sample = traced_of(recorder, leaf)
         elif issubclass(type(leaf), np.generic) and is_traceable(leaf.dtype):
             sample = type(leaf)(0)
         else:
-            recorder.refuse("it returns a constant that is not a real number")
+            recorder.refuse("it returns something other than a real number or a computed array")
         operands.append(leaf)
         samples.append(sample if sample.shape or isinstance(sample, np.generic) else sample[()])
     return Result(structure, operands, samples)

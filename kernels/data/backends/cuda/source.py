@@ -128,7 +128,7 @@ class _Body:
                 self.statements.append(f"if (!{self.need(step.condition, 0)}) return false;")
         elif step.name == "fail":
             if step.result.leaf.size != 1:
-                raise Unsupported("branches that give arrays of floats and of 64-bit integers")
+                raise Unsupported("checking the range of each item of an array")
             if select:
                 terms = [self.need(each, 0) for each in (*step.operands, step.when) if each is not None]
                 self.statements.append(f"if ({' && '.join(terms)}) *has_failed = 1;")
@@ -145,9 +145,18 @@ class _Body:
             if isinstance(place, int):
                 return self.need(first, int(indices.flat[place]))
             return self.need(first, self._named(self._look_up(indices, place)) if indices.any() else 0)
+        if operation.name == "look_up":
+            return self._table_item(first, np.asarray(operation.operands[1]), place)
         shape = operation.result.leaf.shape
         items = [self.need(each, self._broadcast(each, shape, place)) for each in operation.operands]
         return expression(operation, items)
+
+    def _table_item(self, rows: Operand, table: np.ndarray, place: Place) -> str:
+        """Which item that is depends on a computed value, so `load` cannot read it."""
+        width = table[0].size
+        row, column = self.need(rows, 0), f"column{len(self.loads)}"  # `add` refuses an array of rows
+        self.loads[column] = np.dtype(np.int32), f"int32({place})"
+        return _half("to_float", table.dtype, self._look_up(table, f"{row} * {width} + {column}"))
 
     def _broadcast(self, operand: Operand, shape: tuple[int, ...], place: Place) -> Place:
         """The place in `operand` of the item that broadcasts to this place in `shape`."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...._runtime.native import extension
-from .steps import Call, Filter, Gather, Input, Lowered, Register, Step, reads
+from .steps import Call, Filter, Gather, Input, LookUp, Lowered, Register, Step, reads
 
 _STRIP_BYTES = 8 << 10  # of one register. A few of them, and the input and output, stay in the L1 cache.
 _TILE_BYTES = 32 << 10  # of the widest register, if that takes several strips
@@ -70,7 +70,7 @@ def _with_late_inputs(lowered: Lowered) -> tuple[list[Step], list[Register]]:
             fetched = {}
         elif isinstance(step, Gather):
             step = step._replace(by_position=fetched is not None and step.source in wide)
-        else:
+        elif isinstance(step, Call):
             step = step._replace(inputs=tuple(map(at_hand, step.inputs)))
         steps.append(step)
     return steps, list(map(at_hand, lowered.outputs))
@@ -87,7 +87,7 @@ class _Phase:
         constants: bytearray,
     ) -> None:
         self._positions, self._constants = positions, constants
-        areas = itertools.count(_FIRST_COLUMN)
+        areas = self._areas = itertools.count(_FIRST_COLUMN)
         self._places = {each: _Place(next(areas), 0) for each in sources}
         target_places = [_Place(next(areas), 0) for _ in targets]
         self._inputs = {each: _Place(next(areas), 0) for each in inputs}
@@ -114,7 +114,8 @@ class _Phase:
             if register.nbytes and self._places[register] != place:
                 self._add_gather(Gather(register, register, register.nbytes, None), place)
         sizes = ([each.nbytes for each in registers] for registers in (sources, targets))
-        self.encoded = *sizes, self._tile, self._strip, self._scratch_bytes, self._nanoseconds, self._steps
+        layout = self._tile, self._strip, self._scratch_bytes, next(areas)
+        self.encoded = *sizes, *layout, self._nanoseconds, self._steps
 
     def _choose_lengths(self, steps: Sequence[Step]) -> None:
         made = [step.result for step in steps if not isinstance(step, Filter)]
@@ -187,9 +188,20 @@ class _Phase:
             self._steps.append(("keep", condition, moves.pop(self._positions), list(moves.values())))
             self._release(expired)
             return
+        if isinstance(step, Gather) and step.by_position and step.starts is None and self._is_row(step):
+            place = self._places[step.result] = _Place(next(self._areas), 0)
+            source = self._rows(step.source, self._inputs[step.source])
+            self._steps.append(("point", source, self._rows(self._positions), place.area))
+            return
         place = self._allocate(step.result, is_final=not self._selects)
         if isinstance(step, Gather):
             self._add_gather(step, place)
+        elif isinstance(step, LookUp):
+            table = self._constant(step.table, step.table[0].nbytes, 0)
+            self._steps.append(("look up", table, self._rows(step.rows), self._rows(step.result)))
+            self._nanoseconds += (
+                _NANOSECONDS_A_BYTE * step.result.nbytes + _NANOSECONDS_A_RUN * step.rows.size
+            )
         else:
             values = (*step.inputs, step.result)
             operands = [
@@ -198,6 +210,10 @@ class _Phase:
             strides = [each.item_bytes * (each.size > 1) if type(each) is Register else 0 for each in values]
             self._steps.append(("one by one", step.result.size, self._instruction(step, operands), strides))
         self._release(self._expired(index, step))
+
+    def _is_row(self, step: Gather) -> bool:
+        """Whether all that it makes for a tile is a copy of one element."""
+        return self._tile == 1 and step.result.nbytes == step.source.nbytes
 
     def _add_gather(self, step: Gather, place: _Place) -> None:
         source = self._rows(step.source, self._inputs[step.source] if step.by_position else None)

@@ -49,18 +49,14 @@ int64_t BlockRun::select() {
 
   std::deque<Machine> team = machines(phase, select_columns_, length_);
   std::atomic<size_t> next{0};
-  run_team(team.size(), [&](const Team& member) {
+  const auto take_tasks = [&](const Team& member) {
     for (size_t index; (index = next.fetch_add(1, std::memory_order_relaxed)) < tasks_.size();) {
-      int64_t kept = 0;
-      const int64_t start = index * task_length_, stop = std::min(start + task_length_, length_);
-      for (int64_t first = start; first < stop; first += phase.tile) {
-        const int64_t count = std::min(phase.tile, stop - first);
-        kept_in_tiles_[first / phase.tile] = team[member.rank].run(first, count, start + kept, code_.reads_positions);
-        kept += kept_in_tiles_[first / phase.tile];
-      }
-      tasks_[index] = {kept, 0, member.rank};
+      const int64_t start = index * task_length_, count = std::min(task_length_, length_ - start);
+      int32_t* kept_in_tiles = &kept_in_tiles_[start / phase.tile];
+      tasks_[index] = {team[member.rank].run(start, count, start, code_.reads_positions, kept_in_tiles), 0, member.rank};
     }
-  });
+  };
+  run_team(team.size(), take_tasks, Latecomers::kExcused);
   for (const Machine& machine : team) signals_ |= machine.signals();
   int64_t total = 0;
   for (Task& task : tasks_) task.first_result = total, total += task.kept;
@@ -88,7 +84,8 @@ void BlockRun::finish(const std::vector<Column>& outputs, int64_t count) {
     std::atomic<size_t> next{0};
   };
   std::vector<Queue> queues(team.size());
-  const int64_t longest = task_length(phase);
+  // Long enough for prefetching to get going, yet many for each thread.
+  const int64_t longest = task_length(phase) * std::clamp<int64_t>(count / task_length(phase) / (8 * team.size()), 1, 8);
   for (size_t index = 0; index < tasks_.size(); ++index) {
     const Task& task = tasks_[index];
     const int64_t wanted = std::min(task.kept, count - task.first_result);
@@ -98,18 +95,16 @@ void BlockRun::finish(const std::vector<Column>& outputs, int64_t count) {
       queues[rank].pieces.push_back({source, std::min(longest, wanted - first), task.first_result + first});
     }
   }
-  run_team(team.size(), [&](const Team& member) {
+  const auto take_pieces = [&](const Team& member) {
     for (size_t turn = 0; turn < queues.size(); ++turn) {
       Queue& queue = queues[(member.rank + turn) % queues.size()];
       for (size_t index; (index = queue.next.fetch_add(1, std::memory_order_relaxed)) < queue.pieces.size();) {
         const Piece piece = queue.pieces[index];
-        for (int64_t first = 0; first < piece.count; first += phase.tile) {
-          const int64_t length = std::min(phase.tile, piece.count - first);
-          team[member.rank].run(piece.source + first, length, piece.target + first, false);
-        }
+        team[member.rank].run(piece.source, piece.count, piece.target, false, nullptr);
       }
     }
-  });
+  };
+  run_team(team.size(), take_pieces, Latecomers::kExcused);
   for (const Machine& machine : team) signals_ |= machine.signals();
 }
 
@@ -117,7 +112,7 @@ int64_t BlockRun::inputs_for(int64_t count) {
   if (!filters() || count == 0) return count;
   int64_t first = 0;
   for (const int32_t* kept = kept_in_tiles_.data(); *kept < count; first += code_.select.tile) count -= *kept++;
-  Machine(code_, code_.select, select_columns_).run(first, std::min(code_.select.tile, length_ - first), 0, true);
+  Machine(code_, code_.select, select_columns_).run(first, std::min(code_.select.tile, length_ - first), 0, true, nullptr);
   return staging_[0].data<int32_t>()[count - 1] + 1;
 }
 

@@ -7,7 +7,8 @@
 
 namespace kernels {
 
-// What an operand's offset counts from. After these come a phase's sources, its targets and the block's inputs.
+// What an operand's offset counts from. After these come a phase's sources, its targets, the block's inputs,
+// and those that `Point` makes.
 enum Area { kScratch, kConstants, kFirstColumn };
 
 // Item i is at `area + offset + i * bytes`, with i taken modulo `period` if there is one.
@@ -55,6 +56,18 @@ struct Gather {
   Operand positions;
 };
 
+// Copies the rows of a constant table that some int32 pick.
+struct LookUp {
+  Operand table;     // its `bytes` are a row's
+  Operand rows, to;  // their `bytes` are an element's
+};
+
+// For a tile of one element: makes an area of its row in an input of the whole block, in place of a copy.
+struct Point {
+  Operand from, positions;
+  int64_t area;
+};
+
 // Where each element stands in the block, as int32.
 struct Number {
   Operand positions;
@@ -71,13 +84,13 @@ struct Keep {
   Move positions;
 };
 
-using Step = std::variant<Strips, OneByOne, Gather, Number, Keep>;
+using Step = std::variant<Strips, OneByOne, Gather, LookUp, Point, Number, Keep>;
 
 struct Phase {
   std::vector<int64_t> source_bytes, target_bytes;  // for each element
   int64_t tile = 1;                                 // the elements that go through all steps together
   int64_t strip = 1;                                // the items that go through a `Strips` together
-  int64_t scratch_bytes = 0;
+  int64_t scratch_bytes = 0, areas = 0;
   int64_t instructions = 0;
   double nanoseconds = 0;  // a guess at the time for one element
   std::vector<Step> steps;

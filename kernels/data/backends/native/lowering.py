@@ -12,7 +12,7 @@ from ...trace.operations import EXACT, NEVER_REPORT
 from ...trace.program import Keep, Operand, Operation, Program, Value, dtype_of
 from .. import Unsupported
 from . import integers
-from .steps import Call, Filter, Gather, Input, Lowered, Register, Step, reads
+from .steps import Call, Filter, Gather, Input, LookUp, Lowered, Register, Step, reads
 
 _FLOAT32, _INT32 = np.dtype(np.float32), np.dtype(np.int32)
 _MIRRORED = {
@@ -71,6 +71,10 @@ class _Lowering:
             return self._registers[first]
         if name == "view":
             return self._gather(self._registers[first], np.asarray(operands[1]))
+        if name == "look_up":
+            result = Register(operation.result.leaf.size, dtype.itemsize)
+            self._steps.append(LookUp(self._registers[first], result, np.asarray(operands[1])))
+            return result
         if name == "constant":
             return self._own("and_xor", _unsigned(dtype), [first], dtype.itemsize, (-1, 0))
         if name == "astype":

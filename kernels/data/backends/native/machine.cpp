@@ -4,6 +4,7 @@
 #include <cfenv>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "kernels/_runtime/threads/thread_pool.h"
 
@@ -12,8 +13,8 @@ namespace {
 
 constexpr int kWatchedFlags = FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW | FE_INVALID;
 constexpr int kSpares = 5, kMaskSpare = 3, kRangeSpare = 4;
+constexpr int64_t kLongestPrefetchedRow = 4096;  // bytes; along a longer one, the hardware has time to catch on
 
-// After each loop, since some of NumPy's clear the flags.
 uint32_t take_flags() {
   const int flags = std::fetestexcept(kWatchedFlags);
   if (!flags) return 0;
@@ -55,14 +56,32 @@ Machine::Machine(const Code& code, const Phase& phase, const std::vector<Column>
       loops_(KERNELS_DISPATCH(loops)()),
       spare_bytes_(8 * round_up(phase.strip, kGroup)),
       scratch_(phase.scratch_bytes + kSpares * spare_bytes_),
-      areas_(kFirstColumn + columns.size()),
+      areas_(phase.areas),
       is_masked_(phase.instructions) {
   areas_[kScratch] = scratch_.data<char>();
   areas_[kConstants] = const_cast<char*>(code.constants.data());
   for (size_t i = 0; i < columns.size(); ++i) areas_[kFirstColumn + i] = columns[i].data;
 }
 
-int64_t Machine::run(int64_t source, int64_t count, int64_t target, bool with_positions) {
+int64_t Machine::run(int64_t source, int64_t count, int64_t target, bool with_positions, int32_t* kept_in_tiles) {
+  take_flags();
+  int64_t kept = 0;
+  for (int64_t first = 0; first < count; first += phase_.tile) {
+    const int64_t length = std::min(phase_.tile, count - first);
+    next_count_ = kept_in_tiles ? 0 : std::min(phase_.tile, count - first - length);
+    run_tile(source + first, length, target + kept, with_positions);
+    if (kept_in_tiles) *kept_in_tiles++ = count_;
+    kept += count_;
+  }
+  settle_flags();
+  return kept;
+}
+
+void Machine::settle_flags() {
+  if (std::exchange(has_unread_flags_, false)) signals_ |= take_flags();
+}
+
+void Machine::run_tile(int64_t source, int64_t count, int64_t target, bool with_positions) {
   source_ = source, count_ = count, with_positions_ = with_positions;
   const Column* column = columns_.data();
   char** area = areas_.data() + kFirstColumn;
@@ -72,12 +91,10 @@ int64_t Machine::run(int64_t source, int64_t count, int64_t target, bool with_po
     ++area, ++column;
   }
   for (const int64_t bytes : phase_.target_bytes) *area++ = column++->data + target * bytes;
-  take_flags();
   for (const Step& step : phase_.steps) {
     if (count_ == 0) break;
     std::visit([this](const auto& each) { run(each); }, step);
   }
-  return count_;
 }
 
 void Machine::run(const Strips& step) {
@@ -131,6 +148,10 @@ void Machine::mask_inputs(const Instruction& instruction, const char* mask, cons
 }
 
 uint32_t Machine::call(const Instruction& instruction, char** operands, int64_t items) {
+  // Reading the flags waits for all arithmetic under way, so they pile up for as long as all of them count.
+  // Some of NumPy's loops clear them.
+  const bool piles_up = instruction.reports && !instruction.is_conditional && !instruction.numpy_loop;
+  if (instruction.numpy_loop || (instruction.sets_flags && !piles_up)) settle_flags();
   uint32_t signals = 0;
   if (instruction.numpy_loop) {
     const intptr_t count = items;
@@ -141,7 +162,8 @@ uint32_t Machine::call(const Instruction& instruction, char** operands, int64_t 
   } else {
     signals = call_own(instruction, operands, items);
   }
-  if (instruction.sets_flags) signals |= take_flags();
+  if (instruction.sets_flags && !piles_up) signals |= take_flags();
+  has_unread_flags_ |= instruction.sets_flags && piles_up;
   return signals & instruction.reports;
 }
 
@@ -179,6 +201,7 @@ void Machine::count_up(char* out, uint64_t start, uint64_t step, int64_t items) 
 void Machine::run(const OneByOne& step) {
   const Instruction& instruction = step.instruction;
   const intptr_t size = step.size;
+  settle_flags();
   for (int64_t element = 0; element < count_; ++element) {
     if (instruction.is_conditional && !*address(instruction.when, element)) continue;
     char* operands[4];
@@ -207,6 +230,25 @@ void Machine::run(const Gather& step) {
       out += runs * bytes;
     }
   });
+  // The hardware cannot foresee which rows passed. The next tile's arrive while this one is computed.
+  if (!positions || from_bytes > kLongestPrefetchedRow || 2 * step.to.bytes < from_bytes) return;
+  for (int64_t element = count; element < count + next_count_; ++element) {
+    const char* row = from + positions[element] * from_bytes;
+    for (int64_t byte = 0; byte < from_bytes; byte += 64) __builtin_prefetch(row + byte, 0, 2);
+  }
+}
+
+void Machine::run(const LookUp& step) {
+  const auto* rows = reinterpret_cast<const int32_t*>(address(step.rows));
+  const int64_t count = count_ * step.rows.bytes / sizeof *rows;
+  with_size(step.table.bytes, [=, to = address(step.to), table = address(step.table)](auto bytes) {
+    for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * bytes, table + rows[i] * bytes, bytes);
+  });
+}
+
+void Machine::run(const Point& step) {
+  const int32_t position = *reinterpret_cast<const int32_t*>(address(step.positions));
+  areas_[step.area] = address(step.from, position);
 }
 
 void Machine::run(const Number& step) {

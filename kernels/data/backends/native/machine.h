@@ -1,4 +1,4 @@
-// Takes one tile of elements through a phase, on one thread.
+// Takes elements through a phase, a tile at a time, on one thread.
 #pragma once
 
 #include <cstdint>
@@ -22,14 +22,18 @@ class alignas(64) Machine {
   Machine(const Code& code, const Phase& phase, const std::vector<Column>& columns);
 
   // Reads `count` elements from `source` on, and writes those that pass from `target` on. Returns how many.
-  int64_t run(int64_t source, int64_t count, int64_t target, bool with_positions);
+  // A phase that filters also notes how many pass in each tile.
+  int64_t run(int64_t source, int64_t count, int64_t target, bool with_positions, int32_t* kept_in_tiles);
 
   uint32_t signals() const { return signals_; }
 
  private:
+  void run_tile(int64_t source, int64_t count, int64_t target, bool with_positions);
   void run(const Strips& step);
   void run(const OneByOne& step);
   void run(const Gather& step);
+  void run(const LookUp& step);
+  void run(const Point& step);
   void run(const Number& step);
   void run(const Keep& step);
 
@@ -37,6 +41,7 @@ class alignas(64) Machine {
   void mask_inputs(const Instruction& instruction, const char* mask, const char* taken, char** operands, int64_t items);
   uint32_t call(const Instruction& instruction, char** operands, int64_t items);
   uint32_t call_own(const Instruction& instruction, char** operands, int64_t items);
+  void settle_flags();
   void count_up(char* out, uint64_t start, uint64_t step, int64_t items);
 
   char* address(const Operand& operand, int64_t index = 0) const {
@@ -54,7 +59,8 @@ class alignas(64) Machine {
   std::vector<char*> areas_;
   std::vector<char> is_masked_;  // for each instruction: whether it has met a signal under its branch
   int64_t source_ = 0, count_ = 0;
-  bool with_positions_ = false;
+  int64_t next_count_ = 0;  // of the next tile, if its positions are known
+  bool with_positions_ = false, has_unread_flags_ = false;
   uint32_t signals_ = 0;
 };
 

@@ -89,6 +89,8 @@ Step read_step(nb::handle tuple, Phase& phase) {
     if ((step.by_position = !positions.is_none())) step.positions = read_operand(positions);
     return step;
   }
+  if (is("look up")) return LookUp{read_operand(fields.next()), read_operand(fields.next()), read_operand(fields.next())};
+  if (is("point")) return Point{read_operand(fields.next()), read_operand(fields.next()), fields.integer()};
   if (is("number")) return Number{read_operand(fields.next())};
   Keep step{read_operand(fields.next()), {}, read_move(fields.next())};
   for (nb::handle each : fields.next()) step.moves.push_back(read_move(each));
@@ -103,6 +105,7 @@ Phase read_phase(nb::handle tuple) {
   phase.tile = fields.integer();
   phase.strip = fields.integer();
   phase.scratch_bytes = fields.integer();
+  phase.areas = fields.integer();
   phase.nanoseconds = nb::cast<double>(fields.next());
   for (nb::handle step : fields.next()) phase.steps.push_back(read_step(step, phase));
   return phase;

@@ -45,11 +45,17 @@ class Gather(NamedTuple):
     by_position: bool = False  # whether `source` is an input that the filters so far have left whole
 
 
+class LookUp(NamedTuple):
+    rows: Register
+    result: Register
+    table: np.ndarray
+
+
 class Filter(NamedTuple):
     condition: Register
 
 
-Step: TypeAlias = Call | Gather | Filter
+Step: TypeAlias = Call | Gather | LookUp | Filter
 
 
 class Lowered(NamedTuple):
