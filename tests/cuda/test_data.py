@@ -182,13 +182,20 @@ def test_arrays_broadcast_and_follow_their_labels(cupy):
 
 def test_branches_slices_and_variables_are_kernels(cupy):
     rng = np.random.default_rng(3)
-    mean, limit = np.arange(3, dtype="f4"), 5
+    mean, limit, one_hot = np.arange(3, dtype="f4"), 5, np.eye(9, dtype="f2")
 
     def augment(image, label):
         image = image.reshape(4, 5, 3)
         image = image[:, ::-1] if label % 2 and label < limit else image
         centred = (image[1:3] - mean).transpose(2, 0, 1)
-        return centred[:, 1:] - centred[:, :-1], np.clip(image, 9, 99)[0, 1], max(label, 2), image[3, 4, 2]
+        return (
+            centred[:, 1:] - centred[:, :-1],
+            np.clip(image, 9, 99)[0, 1],
+            max(label, 2),
+            image[3, 4, 2],
+            one_hot[label],
+            mean[label % 3],
+        )
 
     columns = [rng.integers(0, 256, (300, 60), "u1"), rng.integers(0, 9, 300, "i4")]
     check(cupy, columns, lambda source: source.filter(lambda image, _: image[7] > 50).map(augment))

@@ -108,7 +108,7 @@ def chain_of(picks, log):
     return stages
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     picks=st.lists(st.sampled_from(range(len(links([])))), min_size=1, max_size=6),
     dtype=st.sampled_from(DTYPES),

@@ -1,9 +1,12 @@
 """What is traced, and that nothing else is frozen."""
 
+import collections.abc
+import dataclasses
 import functools
 import itertools
 import operator
 import random
+import types
 
 import numpy as np
 import pytest
@@ -15,6 +18,7 @@ from .loops import SETTINGS, UNFUSED, observe
 
 offset = 0
 operation = np.add
+ONE_HOT = np.eye(4, dtype=np.float32)
 
 
 @pure
@@ -35,6 +39,28 @@ def swallows(x):
         return x
 
 
+def piecewise(x):
+    if x > 99:
+        raise ValueError(f"{x} is too large")
+    if x < 5:
+        return 0.5
+    for _ in range(3):
+        x = x * 2 + 1
+    return min(x, 200) or -1
+
+
+@dataclasses.dataclass
+class Scaler:
+    factor: int = 2
+
+    @property
+    def twice(self):
+        return 2 * self.factor
+
+    def __call__(self, x):
+        return x * self.twice
+
+
 def in_place(x):
     x += 1
     return x
@@ -53,6 +79,11 @@ def in_place(x):
         lambda x, box=[1]: x + box[0],
         lambda x: x if x > 5 else -x,
         pure(swallows),
+        lambda x: 3 < x < 9 and x not in {5, 6},
+        lambda x: (int(x / 3), float(x)),
+        lambda x: ONE_HOT[x % 4 - 2],
+        piecewise,
+        Scaler(),
         with_locals,
         in_place,
         np.negative,
@@ -76,7 +107,7 @@ def test_a_pure_function_is_traced(function):
         (lambda x: x is x, "it compares identities"),
         (swallows, "it has a `try`"),
         (lambda x: x.item(), "it uses .item"),
-        (lambda x: float(x), "it converts a value"),
+        (lambda x: float(x) + 1, "it computes with int() or float()"),
         (lambda x: x * 1j, "complex"),
         (lambda x: np.float64(1.1) ** x, "power"),
         (functools.wraps(double)(lambda x: print(end="") or x), "it calls print"),
@@ -156,3 +187,72 @@ def test_an_array_updated_in_place_keeps_its_aliases():
 
     dataset = Dataset.from_tensors(np.zeros(2)).repeat(40).map(update)
     assert np.array_equal(list(dataset), np.ones((40, 2)))
+
+
+@pytest.mark.parametrize(
+    ("make", "read", "change"),
+    [
+        (lambda: [1], lambda box: box[0], lambda box: box.insert(0, 7)),
+        (lambda: {"a": 1}, lambda box: box.get("b", 1), lambda box: box.update(b=0.5)),
+        (lambda: {1}, lambda box: 2 in box, lambda box: box.add(2)),
+        (lambda: np.ones(3), lambda box: box.sum(), lambda box: box.fill(2)),
+        (lambda: types.SimpleNamespace(a=[1]), lambda box: box.a[0], lambda box: setattr(box, "a", (3,))),
+        (Scaler, lambda box: box(1), lambda box: setattr(box, "factor", 9)),
+    ],
+)
+@pytest.mark.parametrize("batch", [None, 3])
+def test_a_change_inside_an_object_takes_effect_at_the_next_element(make, read, change, batch):
+    def draw(options):
+        box = make()
+        dataset = Dataset.range(9000).filter(lambda x: x % 2 == 0).map(lambda x: x * read(box))
+        assert "traced," in dataset.explain()
+        dataset = (dataset.batch(batch) if batch else dataset).with_options(options).take(30)
+        return observe(dataset, after_each=lambda draws: draws == 9 and change(box)) + observe(dataset)
+
+    assert draw(SETTINGS[-1]) == draw(UNFUSED)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        lambda x: hasattr(x, "__len__"),
+        lambda x: hasattr(x, "__array_ufunc__"),
+        lambda x: isinstance(x, collections.abc.Iterable),
+        lambda x: isinstance(x, collections.abc.Hashable),
+        lambda x: isinstance(x, np.ndarray),
+        lambda x: isinstance(x, float),
+        lambda x: type(x) in (np.float64, np.ndarray),
+        lambda x: np.isscalar(x),
+        lambda x: np.iterable(x),
+        lambda x: np.ndim(x) == 0,
+        lambda x: callable(x),
+        lambda x: "." in str(x),
+        lambda x: getattr(x, "base", 0) is None,
+    ],
+)
+@pytest.mark.parametrize("shape", [(40,), (40, 2)])
+def test_a_marked_function_that_inspects_its_argument_is_told_the_truth(question, shape):
+    dataset = Dataset.from_tensor_slices(np.full(shape, 1.5)).map(pure(lambda x: -x if question(x) else x))
+    assert observe(dataset) == observe(dataset.with_options(UNFUSED))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda image: image.reshape(4, 5, 3).astype(np.float32) / 255,
+        lambda image: np.asarray(image, np.float32).reshape(4, 5, 3)[1:3, ::-1].transpose(2, 0, 1),
+        lambda image: (image[:-1], image[1:], image[7]),
+        lambda image: image[::-1] if image[0] > 128 else image,
+        lambda image: ONE_HOT[image % 4],
+    ],
+)
+def test_reshaping_slicing_and_indexing_are_traced(function):
+    images = np.random.default_rng(0).integers(0, 256, (200, 60), np.uint8)
+    dataset = Dataset.from_tensor_slices(images).filter(lambda image: image[3] > 50).map(function).batch(16)
+    assert "traced," in dataset.explain()
+    assert observe(dataset) == observe(dataset.with_options(UNFUSED))
+
+
+def test_views_that_the_consumer_gets_are_real_views():
+    for inputs, targets in Dataset.from_tensor_slices(np.zeros((40, 5))).map(lambda x: (x[:-1], x[1:])):
+        assert np.shares_memory(inputs, targets)

@@ -6,7 +6,7 @@ from functools import partial
 
 from ..blocks import Block
 from ..elements import Element, on_device_of
-from .driver import RESTART, UNLIMITED, Chunk, Move, Pull, end, until_finished
+from .driver import AGAIN, RESTART, UNLIMITED, Chunk, Move, Pull, end, until_finished
 
 
 def repeat(passes: int | None, pull: Pull, has_yielded: bool = False) -> Move:
@@ -98,13 +98,14 @@ def _shard_elements(
 
 def unwind(pull: Pull) -> Move:
     """Draw elements from the driver's own frame, so that the iterators after this one start a new stack."""
-    return pull, _unwind_chunk
+    return pull, partial(_unwind_chunk, pull)
 
 
-def _unwind_chunk(chunk: Chunk | None) -> Move:
+def _unwind_chunk(pull: Pull, chunk: Chunk | None) -> Move:
     if chunk is None or isinstance(chunk, Block):
         return chunk, unwind
-    return (), partial(_draw_one, iter(chunk), [])
+    draw = partial(_draw_one, iter(chunk), [], pull)
+    return AGAIN, lambda _: draw()
 
 
 def _draw_one(elements: Iterator[Element], drawn: list[Element], pull: Pull) -> Move:
