@@ -1,6 +1,8 @@
 """The pipelines that the data benchmarks time, as lists of stages that every peer can build too."""
 
+import functools
 import itertools
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -64,6 +66,20 @@ def draw(elements: Iterator[Any], count: int) -> None:
 
 def check_constant(elements: Iterator[Any], count: int, value: int, stages: Stages) -> None:
     check_elements(itertools.islice(elements, count), [next(python_chain([value], stages))] * count)
+
+
+def check_every_stage_counts(build: Callable[[np.ndarray, Stages], Any], stages: Stages) -> None:
+    """A reference chain gives the same elements with most of its stages left out. So `build` is also given
+    a chain of the same form in which each map adds another amount, and each filter drops another element.
+    """
+    values, shift, telling = np.arange(2 * len(stages) + 64, dtype=np.int32), 0, Stages()
+    for place, (method, _) in enumerate(stages, 1):
+        if method == "map":
+            shift += place
+            telling.append((method, functools.partial(operator.add, place)))
+        else:
+            telling.append((method, functools.partial(operator.ne, place + shift)))
+    check_elements(build(values, telling), list(python_chain(values.tolist(), telling)))
 
 
 def check_varied(elements: Iterable[Any]) -> None:

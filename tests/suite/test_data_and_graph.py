@@ -7,13 +7,15 @@ import pytest
 
 import kernels.graph
 from benchmarks import data, graph
-from benchmarks._support import data_peers
+from benchmarks._support import data_batches, data_peers
 from kernels.data import Dataset
+from tests.pipelines.loops import UNFUSED
 
 CASES = [
     *((data.Chain, params) for params in itertools.product(data.CHAINS, [0, 2], data.FUSION)),
     (data.UntraceableChain, (1,)),
-    (data.VariedData, ("fused",)),
+    *((data.VariedData, (fusion,)) for fusion in data.FUSION[:2]),
+    *((data.Batches, (workload,)) for workload in data_batches.WORKLOADS),
     (graph.GroupedBias, ("BiasAdd",)),
     (graph.GroupedBias, ("BiasAddGrad",)),
     (graph.GroupedLSTM, ()),
@@ -31,29 +33,53 @@ def test_a_case_and_its_python_peers_give_the_right_answer(benchmark, params):
     getattr(case, method)(*params)
     case.check_answer(*params)
     for name, make in getattr(case, "peers", {}).get(method, {}).items():
-        if name != "tensorflow":
+        if name in ("python", "numpy"):
             make(*params)()
 
 
-def test_the_fused_arm_is_one_traced_stage_and_the_other_is_not_optimised():
-    case = data.VariedData()
-    case.setup("fused")
-    assert case.dataset.explain().splitlines()[1:] == [
-        "MapAndFilter(3 maps, 3 filters): traced, giving int32"
-    ]
-    case.setup("unfused")
-    assert case.dataset.explain().count("called per element") == 6
+@pytest.mark.parametrize(
+    ("peer", "workload"), [("polars", "integers"), ("polars", "branch"), ("numba", "branch")]
+)
+def test_a_compiled_peer_gives_the_right_batches(peer, workload):
+    """Each checks its own answer as it is made."""
+    pytest.importorskip(peer)
+    data.Batches.peers["time_pass"][peer](workload)()
+
+
+def test_the_staged_arm_differs_from_the_fused_one_in_fusion_alone():
+    case, plans = data.VariedData(), {}
+    for fusion in data.FUSION:
+        case.setup(fusion)
+        plans[fusion] = [line.split(": ")[1] for line in case.dataset.explain().splitlines()[1:]]
+    traced = ["traced, giving int32"]
+    assert plans == {"fused": traced, "staged": traced * 6, "unfused": ["called per element"] * 6}
+
+
+@pytest.mark.parametrize("fusion", data.FUSION)
+@pytest.mark.parametrize("chain", data.CHAINS)
+@pytest.mark.parametrize("skipped", [1, 3, 4])
+def test_a_chain_that_plans_a_stage_but_skips_it_fails(monkeypatch, chain, fusion, skipped):
+    def harmless_once(real, harmless):
+        def method(self, function):
+            is_skipped = len(self.with_options(UNFUSED).explain().split("called")) == skipped + 1
+            return real(self, harmless if is_skipped else function)
+
+        return method
+
+    monkeypatch.setattr(Dataset, "map", harmless_once(Dataset.map, lambda x: x))
+    monkeypatch.setattr(Dataset, "filter", harmless_once(Dataset.filter, lambda x: True))
+    case = data.Chain()
+    with pytest.raises(AssertionError, match="plain loop"):
+        case.setup(chain, 5, fusion)
+        case.check_answer(chain, 5, fusion)
 
 
 @pytest.mark.parametrize(
-    ("method", "benchmark", "params"),
-    [("map", data.Chain, ("map_and_filter", 2, "fused")), ("filter", data.VariedData, ("fused",))],
+    ("benchmark", "params"),
+    [(data.VariedData, ("fused",)), (data.Batches, ("integers",)), (data.Batches, ("images",))],
 )
-def test_a_pipeline_that_skips_a_stage_fails(monkeypatch, method, benchmark, params):
-    real, count = getattr(Dataset, method), itertools.count()
-    monkeypatch.setattr(
-        Dataset, method, lambda self, function: self if next(count) == 1 else real(self, function)
-    )
+def test_a_pass_without_its_filters_fails(monkeypatch, benchmark, params):
+    monkeypatch.setattr(Dataset, "filter", lambda self, function: self)
     case = benchmark()
     case.setup(*params)
     with pytest.raises(AssertionError, match="plain loop"):
