@@ -1,1 +1,6 @@
-"""Measures any asv project, and judges whether a commit changed its speed."""
+"""Measures any asv or pytest-benchmark project, and judges whether a change made it slower, and why."""
+
+import os
+
+if os.name != "posix":
+    raise ImportError("kernelwatch runs on Linux and macOS. On Windows, use it inside WSL.")

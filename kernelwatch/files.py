@@ -6,6 +6,8 @@ import secrets
 from collections.abc import Iterator
 from pathlib import Path
 
+from .errors import UsageError
+
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -25,3 +27,18 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_atomically(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def write_output(path: Path, content: str | bytes) -> None:
+    """Write a file that the user named. A pipe or a device is written to, not replaced."""
+    content = content.encode() if isinstance(content, str) else content
+    try:
+        if path.exists() and not path.is_file():
+            path.write_bytes(content)
+        else:
+            with replacing(path) as draft:
+                draft.write_bytes(content)
+    except BrokenPipeError:
+        pass  # the reader, such as `head`, has all that it wants
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None

@@ -1,12 +1,15 @@
 """From a case's work, its time and a machine's limits to its rate and its share of what is possible."""
 
+from __future__ import annotations
+
 import bisect
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
-Work = Mapping[str, Any]  # bytes_moved, bytes_written, flops, items, device
+if TYPE_CHECKING:  # the GPU check reports with this module before msgspec is installed
+    from .model import Work
 
 # A kernel can beat a probe by a little, or find more of its data in a cache. It cannot beat it this much.
 IMPOSSIBLE_SHARE = 4.0
@@ -30,16 +33,16 @@ class Limits:
 
     def least_seconds(self, work: Work) -> float:
         """How long the work takes at these limits: the longer of its arithmetic and its traffic."""
-        moved, written = work.get("bytes_moved", 0), work.get("bytes_written", 0)
+        moved, written = work.bytes_moved, work.bytes_written
         copied = min(written, moved - written)
         traffic = (
             2 * copied / self._at(self.copy, moved)
             + (written - copied) / self._at(self.write, moved)
             + (moved - written - copied) / self._at(self.read, moved)
         )
-        return max(traffic, work.get("flops", 0) / self.flops)
+        return max(traffic, work.flops / self.flops)
 
-    def raised_to(self, other: "Limits") -> "Limits":
+    def raised_to(self, other: Limits) -> Limits:
         """The higher of each rate, at this one's sizes."""
         read, write, copy = (
             [max(rate, other._at(theirs, size)) for size, rate in zip(self.sizes, ours, strict=True)]
@@ -68,7 +71,7 @@ def rate(work: Work | None, seconds: float) -> tuple[float, str] | None:
     """The rate that says most about this work, and its unit: "FLOP/s", "B/s" or "items/s"."""
     if not work or seconds <= 0:
         return None
-    flops, moved, items = (work.get(key, 0) for key in ("flops", "bytes_moved", "items"))
+    flops, moved, items = work.flops, work.bytes_moved, work.items
     if moved and flops <= _COMPUTE_BOUND_INTENSITY * moved:
         return moved / seconds, "B/s"
     if moved or (flops and not items):
@@ -87,5 +90,5 @@ def did_no_work(work: Work | None, seconds: float, limits: Limits | None) -> boo
     """Whether the time is too short for the work to have been done. An item takes at least one operation."""
     if not work or not limits:
         return False
-    least = max(limits.least_seconds(work), work.get("items", 0) / limits.flops)
+    least = max(limits.least_seconds(work), work.items / limits.flops)
     return seconds * IMPOSSIBLE_SHARE < least

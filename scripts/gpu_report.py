@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from kernelwatch.limits import Limits, share_of_limit
@@ -35,7 +36,8 @@ def targets(run: dict[str, Any]) -> Iterator[Target]:
             yield Target(name, "PyTorch", ratios.get("pytorch"), 1)
             yield Target(name, "CuPy", ratios.get("cupy"), 1)
             if case["work"] and 4 * case["work"]["items"] >= _SATURATING_BYTES:
-                yield Target(name, "bandwidth", time and share_of_limit(case["work"], time, limits), 0.85)
+                work: Any = SimpleNamespace(**case["work"])
+                yield Target(name, "bandwidth", time and share_of_limit(work, time, limits), 0.85)
         elif name.startswith("lstm.LSTMTraining.") and "'fused'" in name:
             yield Target(name, "cuDNN, TF32 off", ratios.get("cudnn-fp32"), 1)
             if "'small'" in name:

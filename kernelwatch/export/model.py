@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from ..bench.results import PeerResult
-from ..limits import Work
+from ..model import Work
+from ..store.bench import PeerResult
 
 RATES = {"bytes_per_second": "bytes_moved", "flops_per_second": "flops", "items_per_second": "items"}
 
@@ -31,7 +31,7 @@ class Case:
         """Those of `RATES` whose work this case states, at `seconds` a call."""
         if not (self.is_time and self.work and seconds):
             return {}
-        return {rate: self.work[count] / seconds for rate, count in RATES.items() if self.work.get(count)}
+        return {rate: done / seconds for rate, count in RATES.items() if (done := getattr(self.work, count))}
 
 
 @dataclass

@@ -11,11 +11,12 @@ from asv import util
 from asv.benchmarks import Benchmarks
 from asv.results import Results
 
+from ..asv_adapter.project import Project
 from ..errors import UsageError
-from ..project import Project
-from ..store.records import machine_names, read_records
-from ..store.runs import KIND, load_problems
-from ..store.work import case_names, work_by_case
+from ..model import Problem, Work, case_names
+from ..store.records import machine_names
+from ..store.runs import load_problems, outcomes_in, run_records
+from ..store.work import work_by_case
 from .model import Case, Run
 
 _HASH_LENGTH = 8  # in the name of a result file: <hash>-<environment>.json
@@ -40,8 +41,8 @@ class StoredRuns:
 
     def newest(self) -> list[Run]:
         """Those of HEAD, or else of its nearest ancestor that has any."""
-        head = self._project.resolve("HEAD")
-        for commit in [head, *self._project.ancestors(head)]:
+        head = self._project.repository.resolve("HEAD")
+        for commit in [head, *self._project.repository.ancestors(head)]:
             if runs := self._of_commit(commit):
                 return runs
         raise UsageError("neither HEAD nor an ancestor has results; name a commit, or pass --all")
@@ -62,9 +63,11 @@ class StoredRuns:
 
     def _commits(self, revision: str) -> list[str]:
         older, is_range, newer = revision.partition("..")
-        resolve = self._project.resolve
+        resolve = self._project.repository.resolve
         if is_range:
-            return self._project.commits_between(resolve(older or "HEAD"), resolve(newer or "HEAD"))
+            return self._project.repository.commits_between(
+                resolve(older or "HEAD"), resolve(newer or "HEAD")
+            )
         return [resolve(revision)]
 
     def _of_commit(self, commit: str) -> list[Run]:
@@ -80,7 +83,7 @@ class StoredRuns:
             raise UsageError(f"cannot read {path}; `asv run --bench just-discover` writes it anew") from None
 
     @functools.cached_property
-    def _work(self) -> dict[str, dict[str, Any]]:
+    def _work(self) -> dict[str, Work]:
         return work_by_case(self._benchmarks)
 
     def _run(self, results: Results) -> Run:
@@ -127,9 +130,8 @@ def _recorded_samples(
 ) -> dict[str, list[float]]:
     """By case: the samples of the latest run of `commit` that measured it."""
     samples: dict[str, list[float]] = {}
-    for record in read_records(results_dir, machine, KIND, commit[:12]):
-        if record.summary.get("environment") == environment:
-            samples.update(zip(record.summary.get("measured", []), record.samples() or [], strict=False))
+    for record in run_records(results_dir, machine, environment, commit):
+        samples |= {name: each for name, each in outcomes_in(record).items() if not isinstance(each, Problem)}
     return samples
 
 

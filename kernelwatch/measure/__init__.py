@@ -1,17 +1,1 @@
-"""Runs benchmarks in worker processes, alone or in pairs."""
-
-from .cases import Case, Failed, NotMeasured, PeerMissing, Skipped, Suite, select
-from .worker import Calibration, Target, Worker
-
-__all__ = [
-    "Calibration",
-    "Case",
-    "Failed",
-    "NotMeasured",
-    "PeerMissing",
-    "Skipped",
-    "Suite",
-    "Target",
-    "Worker",
-    "select",
-]
+"""Takes samples: finds a suite's cases, and runs rounds of them among contenders."""

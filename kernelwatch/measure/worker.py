@@ -1,99 +1,51 @@
-"""The parent's handle on a process that runs benchmarks."""
+"""The tool's handle on a process that runs benchmarks; `standalone/server.py` is the other end."""
 
+import contextlib
+import json
 import os
 import re
-import sys
+import signal
+import socket
+import subprocess
 import tempfile
+import time
 from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import IO, Any, Self
 
-from ..limits import Work, assumed_limits, did_no_work
-from .cases import Case, Failed, NotMeasured, PeerMissing, Skipped, Suite
-from .placement import confine_threads
-from .process import GuardedProcess, ProcessEnded
+import msgspec
 
-WORKER_SCRIPT = Path(__file__).with_name("standalone_worker.py")
-DEFAULT_TIMEOUT = 60.0  # asv's
-SAMPLE_SECONDS = 0.001  # shorter than a scheduler's time slice, so that most samples run undisturbed
+from ..model import Problem
+from .processes import Processes, send_signal
+
+ENTRY = Path(__file__).with_name("standalone") / "__main__.py"
+NOT_INSTALLED = "not installed: "
 MAX_REASON_LENGTH = 300
-_ERRORS = {"skipped": Skipped, "missing": PeerMissing, "failed": Failed}
+_LIVENESS_CHECK_SECONDS = 1.0
+_ANSWER_SECONDS = 60.0  # for a request that runs none of the suite's code
+_OUTPUT_TAIL_BYTES = 8000
+_MOST_OUTPUT_BYTES = 1 << 22
 _FOLDERS_OF_A_PATH = re.compile(r"(?<![\w./])/(?:[^\s/'\"]+/)+")
 
 
-class Calibration(NamedTuple):
-    number: int  # the calls that make one sample
-    value: float  # of the last warm-up sample
+class NotMeasured(Exception):
+    """A request gave no result. `output` is what the worker printed."""
+
+    def __init__(self, problem: Problem, output: str = "") -> None:
+        super().__init__(problem.reason)
+        self.problem, self.output = problem, output
+
+    def during(self, step: str) -> "NotMeasured":
+        return NotMeasured(msgspec.structs.replace(self.problem, reason=f"{step}: {self}"), self.output)
 
 
-class Target:
-    """A suite, and the build that it is to run against.
+class _Reply(msgspec.Struct):
+    result: Any = None
+    problem: str = ""
+    reason: str = ""
 
-    `install` is a folder of packages that goes first on the import path. The caller's own
-    `PYTHONPATH` and working directory never do, so a working tree cannot stand in for the build.
-    """
 
-    def __init__(
-        self,
-        suite: Path,
-        python: str | Path = sys.executable,
-        install: Path | None = None,
-        env: Mapping[str, str] | None = None,
-        default_timeout: float = DEFAULT_TIMEOUT,
-    ) -> None:
-        self.suite = Path(suite).absolute()
-        self.python = str(python)
-        self.install = str(Path(install).absolute()) if install else ""
-        self.env = dict(env or {})
-        self.default_timeout = default_timeout
-        self._caches: dict[str, Path | NotMeasured] = {}
-
-    @cached_property
-    def _scratch(self) -> tempfile.TemporaryDirectory:
-        return tempfile.TemporaryDirectory(prefix="kernelwatch-", ignore_cleanup_errors=True)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._scratch.cleanup()
-
-    def new_folder(self) -> Path:
-        return Path(tempfile.mkdtemp(dir=self._scratch.name))
-
-    def environment(self) -> dict[str, str]:
-        env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | self.env
-        paths = [self.install, self.env.get("PYTHONPATH"), env.get("ASV_PYTHONPATH")]
-        return env | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
-
-    def discover(self, all_work: bool = True) -> Suite:
-        """List the suite's cases. Raises `Failed` if it cannot be read at all.
-
-        Without `all_work`, only classes that declare `setup_once` are asked for their `work`: in a suite that
-        knows nothing of our conventions, a method of that name may do anything.
-        """
-        with Worker(self) as worker:
-            found = worker.request("discover", all_work=all_work)
-        errors = {name: one_line(reason) for name, reason in found["errors"].items()}
-        return Suite([Case(**fields) for fields in found["cases"]], errors)
-
-    def cache_folder(self, case: Case) -> Path | None:
-        """Where the case's `setup_cache` left its results. It runs once, in a process of its own."""
-        if case.cache_key is None:
-            return None
-        if case.cache_key not in self._caches:
-            self._caches[case.cache_key] = folder = self.new_folder()
-            try:
-                with Worker(self) as worker:
-                    worker.timeout = case.cache_timeout or case.timeout or self.default_timeout
-                    worker.request("fill_cache", benchmark=case.benchmark, folder=str(folder))
-            except NotMeasured as error:
-                self._caches[case.cache_key] = type(error)(f"setup_cache: {error}", error.output)
-        cache = self._caches[case.cache_key]
-        if isinstance(cache, NotMeasured):
-            raise cache
-        return cache
+_REPLIES = msgspec.json.Decoder(_Reply)
 
 
 def one_line(reason: str) -> str:
@@ -102,113 +54,145 @@ def one_line(reason: str) -> str:
 
 
 class Worker:
-    """A freshly spawned process that holds one case at a time, and is suspended between requests.
+    """A process in a group of its own. Any request may raise `NotMeasured`."""
 
-    Any request may raise `Skipped` or `Failed`; each may take as long as the case's `timeout`.
-    After `Failed`, close the worker and start another.
-    """
+    def __init__(
+        self, processes: Processes, channel: socket.socket, output: IO[bytes], pid: int, parent: Any
+    ) -> None:
+        self.pid = pid
+        self.timeout = _ANSWER_SECONDS
+        self.is_alive = True
+        self._processes, self._channel, self._output = processes, channel, output
+        self._parent: subprocess.Popen | Worker = parent
+        self._is_suspended = False
+        self._status: int | None = None
+        self._last_output = ""
+        channel.settimeout(_LIVENESS_CHECK_SECONDS)
+        processes.adopt(pid)
 
-    def __init__(self, target: Target) -> None:
-        self.target = target
-        self.timeout = target.default_timeout
-        self._work: Work | None = None
-        self._folder = target.new_folder()
-        command = [target.python, str(WORKER_SCRIPT), str(target.suite), target.install]
-        self.process = GuardedProcess(command, target.environment(), self._folder)
+    @classmethod
+    def spawn(cls, processes: Processes, python: Path, environ: Mapping[str, str], folder: Path) -> Self:
+        processes.raise_if_cancelled()
+        (ours, theirs), output = socket.socketpair(), _new_output()
+        with theirs:
+            child = subprocess.Popen(
+                [python, ENTRY, f"{theirs.fileno():06}"],
+                env=environ,
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        return cls(processes, ours, output, child.pid, child)
 
-    def __enter__(self) -> Self:
-        return self
+    def fork(self) -> "Worker":
+        (ours, theirs), output = socket.socketpair(), _new_output()
+        with theirs, contextlib.suppress(OSError):  # `wait` says how it died
+            socket.send_fds(self._channel, [b'["fork", {}]\n'], [theirs.fileno(), output.fileno()])
+        child = Worker(self._processes, ours, output, self.wait(int), self)
+        child.wait()
+        return child
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def request(self, name: str, kind: Any = Any, /, **arguments: object) -> Any:
+        self.send(name, **arguments)
+        return self.wait(kind)
+
+    def send(self, name: str, /, **arguments: object) -> None:
+        """The first half of a request, so that several workers can be busy at once. `wait` is the second."""
+        self.resume()
+        with contextlib.suppress(OSError):
+            self._channel.sendall(json.dumps([name, arguments]).encode() + b"\n")
+
+    def wait(self, kind: Any = Any) -> Any:
+        try:
+            reply = _REPLIES.decode(self._receive())
+            if not reply.problem:
+                return msgspec.convert(reply.result, kind)
+        except msgspec.DecodeError as error:
+            raise self._end(f"it gave an answer that makes no sense: {error}") from None
+        reason = one_line((NOT_INSTALLED if reply.problem == "missing" else "") + reply.reason)
+        if reply.problem in ("skipped", "missing"):
+            raise NotMeasured(Problem("skipped", reason))
+        raise NotMeasured(Problem("failed", reason, reply.problem == "blocked"), self.output())
+
+    def suspend(self) -> None:
+        """Until the next request, so that its idle threads cannot spin."""
+        if self.is_alive and not self._is_suspended:
+            send_signal(self.pid, signal.SIGSTOP)
+            self._is_suspended = True
+
+    def resume(self) -> None:
+        if self.is_alive and self._is_suspended:
+            send_signal(self.pid, signal.SIGCONT)
+            self._is_suspended = False
+
+    def output(self) -> str:
+        """The end of what the process has printed."""
+        if self.is_alive:
+            start = max(0, os.fstat(self._output.fileno()).st_size - _OUTPUT_TAIL_BYTES)
+            tail = os.pread(self._output.fileno(), _OUTPUT_TAIL_BYTES, start)
+            self._last_output = tail.decode(errors="replace")
+        return self._last_output
 
     def close(self) -> None:
-        self.process.close()
+        """Kill the process and whatever it started, and wait until its files and ports are free."""
+        if self.is_alive:
+            self._processes.kill(self.pid)
+            self.output()
+            self.is_alive = False
+            self._channel.close()
+            self._output.close()
+            self._exit_status(waits=True)
 
-    def prepare(
-        self,
-        case: Case,
-        peer: str | None = None,
-        *,
-        folder: Path | None = None,
-        attributes: Mapping[str, object] | None = None,
-    ) -> None:
-        """Run the case's `setup`, or make one of its peers.
+    def _receive(self) -> bytes:
+        reply, waited = bytearray(), 0.0
+        while self.is_alive and not reply.endswith(b"\n"):
+            start = time.monotonic()
+            if self.timeout < _LIVENESS_CHECK_SECONDS:
+                self._channel.settimeout(self.timeout)
+            try:
+                chunk = self._channel.recv(1 << 16)
+            except TimeoutError:
+                # Time that this process spent stopped (Ctrl-Z) is not held against the worker.
+                waited += min(time.monotonic() - start, 2 * _LIVENESS_CHECK_SECONDS)
+                if waited >= self.timeout:
+                    raise self._end(f"timed out after {self.timeout:g} s", is_blocked=True) from None
+                chunk = b"" if self._exit_status(waits=False) is not None else b" "
+            except OSError:
+                chunk = b""
+            if not chunk:
+                raise self._death()
+            reply += chunk
+        if not self.is_alive:
+            raise self._end("the process has already ended")
+        if os.fstat(self._output.fileno()).st_size > _MOST_OUTPUT_BYTES:
+            self._output.truncate(0)
+        return bytes(reply)
 
-        `folder` is the working directory, for a caller that has run `setup_cache` there itself.
-        `attributes` override the benchmark's own, like asv's `--attribute`.
-        """
-        self.start_preparing(case, peer, folder=folder, attributes=attributes)
-        self.wait()
+    def _exit_status(self, *, waits: bool) -> int | None:
+        if self._status is None and isinstance(self._parent, subprocess.Popen):
+            self._status = self._parent.wait() if waits else self._parent.poll()
+        elif self._status is None and isinstance(self._parent, Worker) and self._parent.is_alive:
+            with contextlib.suppress(NotMeasured):
+                self._status = self._parent.request("status", child=self.pid, waits=waits)
+        return self._status
 
-    def start_preparing(
-        self,
-        case: Case,
-        peer: str | None = None,
-        *,
-        folder: Path | None = None,
-        attributes: Mapping[str, object] | None = None,
-    ) -> None:
-        """The first half of `prepare`, so that several workers can set up at once. `wait` is the second."""
-        self.timeout = case.timeout or self.target.default_timeout
-        self._work = case.work
-        self._send(
-            "prepare",
-            benchmark=case.benchmark,
-            index=case.index,
-            peer=peer,
-            folder=str(folder or self.target.cache_folder(case) or self._folder),
-            attributes=dict(attributes or {}),
-        )
+    def _death(self) -> NotMeasured:
+        self.close()
+        status = self._status or 0
+        if status < 0:
+            reason = f"crashed with signal {-status} ({signal.strsignal(-status)})"
+            return self._end(reason, is_blocked=-status == signal.SIGKILL)  # as when memory runs out
+        last_line = self._last_output.strip().rpartition("\n")[2]
+        return self._end(f"exited with status {status}" + (f": {last_line}" if last_line else ""))
 
-    def start_loading(self, case: Case) -> None:
-        """Begin to import the case's module, without setting it up. Follow it with `wait`."""
-        self.timeout = case.timeout or self.target.default_timeout
-        self._send("load", benchmark=case.benchmark)
+    def _end(self, reason: str, is_blocked: bool = False) -> NotMeasured:
+        self.close()
+        self._processes.raise_if_cancelled()
+        return NotMeasured(Problem("failed", one_line(reason), is_blocked), self._last_output)
 
-    def check_answer(self) -> None:
-        """Run the class's `check_answer`, if it has one."""
-        try:
-            self.request("check_answer")
-        except Failed as error:
-            raise Failed(f"check_answer: {error}", error.output) from None
 
-    def calibrate(self, sample_seconds: float = SAMPLE_SECONDS) -> Calibration:
-        """Warm up, and choose the number of calls in a sample."""
-        found = Calibration(**self.request("calibrate", sample_seconds=sample_seconds))
-        if work := self._work:
-            fastest = assumed_limits(str(work.get("device")), os.cpu_count() or 1)
-            if did_no_work(work, found.value, fastest):
-                raise Failed("did no work: its rate is far beyond any hardware")
-        return found
-
-    def sample(self, number: int | None = None, cpu: int | None = None) -> float:
-        """Seconds per call over `number` calls (by default, as calibrated), or the tracked value.
-
-        The main thread wakes on `cpu` and the others elsewhere. None is held there during the sample.
-        """
-        affinities = [] if cpu is None else confine_threads(self.process.pid, cpu)
-        return self.request("sample", number=number, affinities=affinities)
-
-    def release(self) -> int:
-        """Run `teardown` and free the case. Returns the most bytes that the process has ever held."""
-        return self.request("release")
-
-    def request(self, name: str, **arguments: object) -> Any:
-        self._send(name, **arguments)
-        return self.wait()
-
-    def wait(self) -> Any:
-        try:
-            ((outcome, content),) = self.process.receive(self.timeout).items()
-        except ProcessEnded as error:
-            outcome, content = "failed", str(error)
-        if outcome in _ERRORS:
-            raise _ERRORS[outcome](one_line(content), self.process.output())
-        return content
-
-    def _send(self, name: str, **arguments: object) -> None:
-        try:
-            self.process.send([name, arguments])
-        except ProcessEnded as error:
-            raise Failed(str(error)) from None
+def _new_output() -> IO[bytes]:
+    return tempfile.TemporaryFile("a+b", buffering=0)

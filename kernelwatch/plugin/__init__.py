@@ -1,13 +1,20 @@
-"""The asv plugin, and the only place that patches asv. Name it in asv.conf.json as ".kernelwatch.plugin"."""
+"""The asv plugin. Name it in asv.conf.json as ".kernelwatch.plugin"."""
 
 import functools
+import sys
+
+from ..errors import EXIT_USAGE, UsageError
+from ..terminal import say
 
 
 @functools.cache
 def setup() -> None:
     """asv calls this once it has read its configuration."""
-    from . import compare, environments, machine, publish, results, run, sampling, site
+    try:
+        from ..asv_adapter.commands import take_over
+        from .commands import HANDLERS
 
-    # A later patch wraps an earlier one, so `publish` comes last and guards the whole site.
-    for module in (machine, environments, results, sampling, run, compare, site, publish):
-        module.install()
+        take_over(HANDLERS)
+    except UsageError as error:
+        say(f"kernelwatch: {error}")
+        sys.exit(EXIT_USAGE)

@@ -1,7 +1,6 @@
-"""A comparison as a terminal table, Markdown or JSON."""
+"""Comparisons, benches and explanations as a terminal table, Markdown or JSON."""
 
 from .documents import as_json, as_markdown
-from .selfcheck import print_selfcheck
 from .table import print_comparison
 
-__all__ = ["as_json", "as_markdown", "print_comparison", "print_selfcheck"]
+__all__ = ["as_json", "as_markdown", "print_comparison"]

@@ -1,57 +1,134 @@
 """The comparison as JSON for programs, and as Markdown for a pull request."""
 
-import json
 import re
+import signal
+from pathlib import Path
 
-from ..comparison import Comparison
+import msgspec
+from msgspec import Struct
+
+from ..errors import UsageError
+from ..model import Basis, Function
 from ..terminal import printable
-from ..verdict import Judgement, Verdict
-from .wording import CHANGES, HEADINGS, cells, notes, tally
+from ..verdict import Comparison, Judgement, Shard, Verdict
+from .wording import CHANGES, HEADINGS, cells, notes, remarks, short, tally, unjudged_text
 
 JSON_FORMAT = 1
 # Two tables of this size stay below the 65,536 characters that GitHub allows a comment.
 MOST_TABLE_CHARACTERS = 30_000
+_AS_JUDGED = (
+    "name",
+    "verdict",
+    "ratio",
+    "low",
+    "high",
+    "unit",
+    "base_value",
+    "head_value",
+    "pairs",
+    "basis",
+    "causes",
+)
 
 
-def as_json(comparison: Comparison) -> str:
-    document = {
-        "format": JSON_FORMAT,
-        "base": comparison.base,
-        "head": comparison.head,
-        "machine": comparison.machine,
-        "threshold": comparison.threshold,
-        "interrupted": comparison.interrupted,
-        "cases": [_case_fields(found) for found in comparison.judgements],
-    }
-    return json.dumps(document, indent=2, allow_nan=False) + "\n"
+class _Case(Struct, kw_only=True):
+    name: str
+    verdict: Verdict
+    ratio: float | None
+    low: float | None
+    high: float | None
+    base_seconds: float | None
+    head_seconds: float | None
+    unit: str
+    base_value: float | None
+    head_value: float | None
+    pairs: int
+    reason: str | None
+    basis: Basis = "measured"
+    unjudged: bool = False
+    causes: list[Function] = []
 
 
-def _case_fields(found: Judgement) -> dict[str, object]:
-    is_time = found.unit == "seconds"
-    return {
-        "name": found.name,
-        "verdict": found.verdict.value,
-        "ratio": found.ratio,
-        "low": found.low,
-        "high": found.high,
-        "base_seconds": found.base_value if is_time else None,
-        "head_seconds": found.head_value if is_time else None,
-        "unit": found.unit,
-        "base_value": found.base_value,
-        "head_value": found.head_value,
-        "pairs": found.pairs,
-        "reason": found.reason or None,
-    }
+class _Document(Struct, kw_only=True):
+    format: int
+    base: str
+    head: str
+    machine: str
+    threshold: float
+    interrupted: bool
+    differences: list[str] = []
+    shard: Shard | None = None
+    cases: list[_Case]
+
+
+def as_json(comparison: Comparison) -> bytes:
+    cases = [
+        _Case(
+            **{name: getattr(found, name) for name in _AS_JUDGED},
+            base_seconds=found.base_value if found.unit == "seconds" else None,
+            head_seconds=found.head_value if found.unit == "seconds" else None,
+            reason=found.reason or None,
+            unjudged=found.is_unjudged,
+        )
+        for found in comparison.judgements
+    ]
+    document = _Document(
+        format=JSON_FORMAT,
+        base=comparison.base,
+        head=comparison.head,
+        machine=comparison.machine,
+        threshold=comparison.threshold,
+        interrupted=bool(comparison.interruption),
+        differences=comparison.differences,
+        shard=comparison.shard,
+        cases=cases,
+    )
+    return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
+
+
+def read_json(path: Path) -> Comparison:
+    try:
+        document = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=_Document)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except (msgspec.DecodeError, ValueError) as error:
+        raise UsageError(f"{path} was not written by `kernelwatch compare --json`: {error}") from None
+    if document.format != JSON_FORMAT:
+        raise UsageError(f"{path} has format {document.format}, and only format {JSON_FORMAT} can be read")
+    judgements = [
+        Judgement(
+            **{name: getattr(case, name) for name in _AS_JUDGED},
+            reason=case.reason or "",
+            is_unjudged=case.unjudged,
+        )
+        for case in document.cases
+    ]
+    return Comparison(
+        document.base,
+        document.head,
+        document.machine,
+        judgements,
+        document.threshold,
+        document.differences,
+        document.shard,
+        signal.SIGINT if document.interrupted else 0,
+    )
 
 
 def as_markdown(comparison: Comparison) -> str:
-    """Changes and failures are in view; the other cases are folded away."""
-    changed = [found for found in comparison.judgements if found.verdict in CHANGES]
-    others = [found for found in comparison.judgements if found.verdict not in (*CHANGES, Verdict.SKIPPED)]
-    parts = [
-        f"### Benchmarks: {tally(comparison)}",
-        f"`{comparison.base[:8]}` → `{comparison.head[:8]}` on {_literal(comparison.machine)}",
-    ]
+    """Changes, failures and what could not be judged are in view; the other cases are folded away."""
+    changed, others = [], []
+    for found in comparison.judgements:
+        if found.is_unjudged or found.verdict in CHANGES:
+            changed.append(found)
+        elif found.verdict is not Verdict.SKIPPED:
+            others.append(found)
+    base, head, machine = map(_literal, (short(comparison.base), short(comparison.head), comparison.machine))
+    parts = [f"### Benchmarks: {tally(comparison)}", f"{base} → {head} on {machine}"]
+    if comparison.unjudged:
+        parts.insert(1, f"**{unjudged_text(comparison)}**")
+    if comparison.differences:
+        parts.append(f"Differences: {', '.join(map(_literal, comparison.differences))}")
     if changed:
         parts.append(_table(changed))
     if others:
@@ -66,8 +143,9 @@ def _table(judgements: list[Judgement]) -> str:
         verdict, ratio, interval, base, head, pairs = cells(found)
         if found.unit not in ("seconds", "bytes"):  # any other is the benchmark's own text
             base, head = _literal(base), _literal(head)
-        case = "<br>".join(map(_literal, filter(None, (found.name, found.reason))))
-        line = f"| {' | '.join([verdict, ratio, interval, base, head, pairs, case])} |"
+        case = "<br>".join(map(_literal, [found.name, *remarks(found)]))
+        row = [cell.replace("|", r"\|") for cell in (verdict, ratio, interval, base, head, pairs, case)]
+        line = f"| {' | '.join(row)} |"
         length += len(line) + 1
         if length > MOST_TABLE_CHARACTERS:
             lines.append(f"\n…and {len(judgements) - shown} more.")
@@ -79,6 +157,5 @@ def _table(judgements: list[Judgement]) -> str:
 def _literal(text: str) -> str:
     """A code span, in which neither markup, HTML nor an @mention takes effect."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    escaped = printable(text).replace("|", r"\|")
     padding = " " if "`" in text else ""
-    return text and f"{fence}{padding}{escaped}{padding}{fence}"
+    return text and f"{fence}{padding}{printable(text)}{padding}{fence}"

@@ -2,27 +2,33 @@
 
 import math
 import statistics
+from collections.abc import Sequence
 
-from ..comparison import Comparison
+from ..model import Measurement
 from ..terminal import printable
-from ..verdict import Rule, Verdict, is_comparable, pair_change
+from ..verdict import Comparison, Evidence, Verdict, is_comparable
+from ..verdict.judgement import rule_for
 from .table import print_failure_outputs, print_rows, print_skips
 from .wording import cells, tally
 
 HEADINGS = ("Verdict", "Resolves", "Pair noise", "Ratio", "Value", "Pairs", "Case")
 
 
-def print_selfcheck(comparison: Comparison) -> None:
-    rule = Rule.for_run(comparison.measurements, comparison.threshold)
-    changes = {m.name: list(map(pair_change, m.pairs)) for m in comparison.measurements if is_comparable(m)}
-    resolution = {name: rule.resolution(found) for name, found in changes.items() if len(found) > 1}
+def print_selfcheck(comparison: Comparison, measurements: Sequence[Measurement]) -> None:
+    comparable = list(filter(is_comparable, measurements))
+    evidence = {each.name: Evidence.of(each) for each in comparable}
+    resolution = {
+        each.name: rule_for(each, comparison.threshold, len(comparable)).resolution(evidence[each.name])
+        for each in comparable
+        if len(evidence[each.name].changes) > 1
+    }
     rows = []
     for found in sorted(comparison.judgements, key=lambda found: -resolution.get(found.name, math.inf)):
         verdict, ratio, _, value, _, pairs = cells(found)
         resolves = noise = ""
         if found.name in resolution:
             resolves = _percent(resolution[found.name])
-            noise = _percent(statistics.stdev(changes[found.name]))
+            noise = _percent(statistics.stdev(evidence[found.name].changes))
         if found.verdict is not Verdict.SKIPPED:
             rows.append((found, [verdict, resolves, noise, ratio, value, pairs]))
 

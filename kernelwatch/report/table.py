@@ -8,11 +8,10 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from ..comparison import Comparison
 from ..formatting import counted
 from ..terminal import printable
-from ..verdict import Judgement, Verdict
-from .wording import CHANGES, HEADINGS, cells, notes, tally
+from ..verdict import Comparison, Judgement, Verdict
+from .wording import CHANGES, HEADINGS, cells, notes, remarks, short, tally, unjudged_text
 
 STYLES = {
     Verdict.FAILED: "bold red",
@@ -21,29 +20,43 @@ STYLES = {
     Verdict.FASTER: "green",
     Verdict.INCONCLUSIVE: "yellow",
 }
+MOST_UNCHANGED_ROWS = 200  # of one verdict; more are folded into their count
 MOST_OUTPUTS_SHOWN = 3
 OUTPUT_LINES_SHOWN = 12
 
 
 def print_comparison(
-    comparison: Comparison, *, only_changed: bool = False, split: bool = False, sort: str = "default"
+    comparison: Comparison,
+    *,
+    only_changed: bool = False,
+    split: bool = False,
+    folds: bool = True,
+    sort: str = "default",
 ) -> None:
     """The options are those of `asv compare`; `sort` is "default" (what matters first), "ratio" or "name"."""
     print_failure_outputs(comparison)
-    shown = [
-        found
-        for found in comparison.judgements
-        if found.verdict in CHANGES or not (only_changed or found.verdict is Verdict.SKIPPED)
+    counts = Counter(found.verdict for found in comparison.judgements if not found.is_unjudged)
+    others = [
+        verdict for verdict in counts if verdict not in (*CHANGES, Verdict.SKIPPED) and not only_changed
     ]
+    folded = [verdict for verdict in others if folds and counts[verdict] > MOST_UNCHANGED_ROWS]
+    listed = {*CHANGES, *others} - {*folded}
+    shown = [found for found in comparison.judgements if found.verdict in listed and not found.is_unjudged]
     if sort == "name":
         shown.sort(key=lambda found: found.name)
     elif sort == "ratio":
         shown.sort(key=lambda found: -(found.ratio or 0))
     groups = [[f for f in shown if f.verdict is verdict] for verdict in Verdict] if split else [shown]
 
-    print(f"{comparison.base[:8]} → {comparison.head[:8]} on {printable(comparison.machine)}\n")
-    for group in filter(None, groups):
+    title = f"{short(comparison.base)} → {short(comparison.head)} on {comparison.machine}"
+    differences = comparison.differences and f"Differences: {'; '.join(comparison.differences)}"
+    print(
+        *(printable(line) for line in (title, differences, unjudged_text(comparison)) if line), "", sep="\n"
+    )
+    for group in filter(None, [comparison.unjudged, *groups]):
         print_rows(HEADINGS, [(found, cells(found)) for found in group])
+    for verdict in folded:
+        print(f"{counted(counts[verdict], 'case')} {verdict}, not listed.")
     if not only_changed:
         print_skips(comparison.judgements)
     print(f"{tally(comparison)}.", *notes(comparison), sep="\n")
@@ -62,8 +75,8 @@ def print_rows(headings: Sequence[str], rows: Sequence[tuple[Judgement, list[str
     console.print(Text(aligned(headings), "bold"))
     for (found, _), line in zip(rows, lines[1:], strict=True):
         console.print(Text(aligned(line), STYLES.get(found.verdict, "")))
-        if found.reason:
-            console.print(Text(f"{'':{widths[0]}}  {printable(found.reason)}", "dim"))
+        for remark in remarks(found):
+            console.print(Text(f"{'':{widths[0]}}  {printable(remark)}", "dim"))
     console.print()
 
 

@@ -122,7 +122,7 @@ def _add_benchmarks(site: Site, benchmarks: dict[str, dict[str, Any]]) -> None:
     work = work_by_case(benchmarks)
     for case in site.cases:
         if case.benchmark.unit == "seconds":
-            case.work = work.get(case.name, {})
+            case.work = work.get(case.name, case.work)
 
 
 def _values(site: Site, results: Results, benchmarks: dict[str, dict[str, Any]]) -> tuple[Numbers, list[int]]:

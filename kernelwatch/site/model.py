@@ -10,7 +10,8 @@ from urllib.parse import urlencode
 import numpy as np
 from numpy.typing import NDArray
 
-from ..limits import Limits, Work
+from ..limits import Limits
+from ..model import Work
 
 Numbers = NDArray[np.float64]
 
@@ -62,7 +63,7 @@ class Case:
     column: int  # in a testbed's arrays
     benchmark: Benchmark
     params: tuple[str, ...]
-    work: Work = field(default_factory=dict)  # of one timed call, if the benchmark states it
+    work: Work = field(default_factory=Work)  # of one timed call, if the benchmark states it
 
     @cached_property
     def name(self) -> str:

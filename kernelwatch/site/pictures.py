@@ -75,7 +75,7 @@ def _figure(picture: Picture, testbed: Testbed, standings: list[Standing]) -> di
     needed, is_rate = _QUANTITIES[picture.y], picture.y.endswith("/s")
 
     def quantity(case: Case, value: float) -> float:
-        amount = case.work[needed] if needed else 1
+        amount = getattr(case.work, needed) if needed else 1
         return amount / value if is_rate else value / amount
 
     matching = [
@@ -83,7 +83,7 @@ def _figure(picture: Picture, testbed: Testbed, standings: list[Standing]) -> di
         for standing in standings
         if re.search(picture.cases, standing.case.name) and picture.x in standing.case.settings
     ]
-    shown = [row for row in matching if row.is_sound and (not needed or row.case.work.get(needed))]
+    shown = [row for row in matching if row.is_sound and (not needed or getattr(row.case.work, needed))]
     figure = {"title": picture.title, "note": picture.note, "style": picture.style, "log": picture.log}
     if not shown:
         why = "None of its cases has a result on this machine yet."
@@ -147,11 +147,11 @@ def _rooflines(testbed: Testbed, standings: list[Standing]) -> list[dict[str, An
     devices: dict[str, dict[str, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
     for row in standings:
         work = row.case.work
-        if row.is_sound and work.get("flops") and work.get("bytes_moved"):
-            devices[work.get("device", "cpu")][row.case.benchmark.family].append(
+        if row.is_sound and work.flops and work.bytes_moved:
+            devices[work.device][row.case.benchmark.family].append(
                 {
-                    "x": work["flops"] / work["bytes_moved"],
-                    "y": work["flops"] / row.value,
+                    "x": work.flops / work.bytes_moved,
+                    "y": work.flops / row.value,
                     "title": row.case.title,
                     "link": testbed.case_link(row.case),
                     "age": row.age,

@@ -85,7 +85,7 @@ def standings(site: Site, testbed: Testbed) -> list[Standing]:
     cpus = str(testbed.details.get("num_cpu"))
     found = []
     for case, row in zip(site.cases, last_rows, strict=True):
-        value, device = float(testbed.measured[row, case.column]), case.work.get("device", "cpu")
+        value, device = float(testbed.measured[row, case.column]), case.work.device
         limits = testbed.limits.get(device)
         bounds = limits or (assumed_limits(device, int(cpus)) if cpus.isdecimal() and int(cpus) else None)
         problem_row, problem_now = last_problems.get(case.column, (newest, None))

@@ -1,25 +1,70 @@
 """Paired measurements of two commits."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
-from ..project import Build, Project
-from ..verdict import Measurement, Pair, estimate, judge_all
-from ..verdict.intervals import half_width
-from .records import iter_records, rounded, set_aside, thread_settings, write_record
+from ..model import BASE, HEAD, Basis, Explanation, Function, Measurement, Round, Samples
+from ..verdict import Judgement
+from . import format_1
+from .records import (
+    Record,
+    Shelf,
+    Subject,
+    Summary,
+    iter_records,
+    read_records,
+    rounded,
+    thread_settings,
+    write_record,
+)
 
 KIND = "pairs"
 NUMBERS = ("ratio", "low", "high", "base_value", "head_value", "error")
-# One pair of processes has no measurable spread; this is a generous guess at their biases.
-_LONE_PAIR_ERROR = 0.1
-_NORMAL_95 = 1.96
+_OTHER_SIDE = {BASE: HEAD, HEAD: BASE}
+
+
+class Columns(Struct):
+    """Each has an entry for each case; format 1 has none of the last three."""
+
+    name: tuple[str, ...]
+    version: tuple[str, ...]
+    verdict: list[str]  # at the case's own threshold, or else the default one
+    reason: list[str]
+    ratio: list[float | None]
+    low: list[float | None]
+    high: list[float | None]
+    base_value: list[float | None]
+    head_value: list[float | None]
+    error: list[float | None]
+    unit: list[str] = []
+    pairs: list[int] = []
+    basis: list[Basis] = []
+
+    def __post_init__(self) -> None:
+        lengths = list(map(len, msgspec.structs.astuple(self)))
+        if {*lengths[:-3], *filter(None, lengths[-3:])} != {len(self.name)}:
+            raise ValueError("its columns differ in length")
+
+
+class PairRecord(Summary):
+    base: str
+    head: str
+    environment: str
+    threads: dict[str, str]
+    cases: Columns
+    libraries: dict[str, str] = {}
+    base_libraries: dict[str, str] = {}
+    settings: tuple[str, str] | None = None  # of the base and the head
+    suite_edited: bool = False
+    causes: dict[str, list[Function]] = {}
 
 
 @dataclass(frozen=True)
@@ -33,73 +78,97 @@ class PairSummary:
     threads: dict[str, str]
     names: tuple[str, ...]
     versions: tuple[str, ...]
-    verdicts: list[str]  # at the default threshold
+    verdicts: list[str]
     reasons: list[str]
     numbers: NDArray[np.float64]  # a row for each of NUMBERS; NaN where there is none
+    causes: dict[str, list[Function]] = field(default_factory=dict)
+    suite_edited: bool = False
+
+
+class StoredPairs(NamedTuple):
+    """The latest of each case."""
+
+    measurements: dict[str, Measurement]
+    explanations: dict[str, Explanation]
 
 
 def save_pairs(
-    project: Project, base: Build, head: Build, measurements: Sequence[Measurement]
-) -> Path | None:
-    """Keep these measurements. For each case, they take the place of any stored before."""
-    measurements = [
-        as_stored(each) for each in measurements if each.pairs or each.base_problem or each.head_problem
-    ]
-    if not measurements or base.commit == head.commit:
-        return None
-    summary = {
-        "base": base.commit,
-        "head": head.commit,
-        "environment": project.env_name,
-        "threads": thread_settings(),
-        "libraries": head.versions,
-        "base_libraries": dict(sorted(base.versions.items() - head.versions.items())),
-        "cases": summarize(measurements),
-    }
-    samples = [asdict(measurement) for measurement in measurements]
-    label = _label(base.commit, head.commit)
-    return write_record(project.results_dir, project.machine, KIND, label, summary, samples)
+    shelf: Shelf,
+    base: Subject,
+    head: Subject,
+    judged: Sequence[tuple[Measurement, Judgement]],
+    explanations: Mapping[str, Explanation],
+) -> Path:
+    """For each case, these take the place of any stored before."""
+    measurements, judgements = zip(*judged, strict=True)
+    explained = [explanations[each.name] for each in measurements if each.name in explanations]
+    summary = PairRecord(
+        base.commit,
+        head.commit,
+        shelf.environment,
+        thread_settings(),
+        _columns(measurements, judgements),
+        head.libraries,
+        dict(sorted(base.libraries.items() - head.libraries.items())),
+        (base.setting, head.setting),
+        shelf.is_suite_edited,
+        {each.case: each.causes for each in explained},
+    )
+    parts = {"samples": measurements, "explanations": explained}
+    return write_record(
+        shelf.results_dir, shelf.machine, KIND, _label(base.commit, head.commit), summary, **parts
+    )
 
 
-def summarize(measurements: Sequence[Measurement]) -> dict[str, list[Any]]:
-    judgements = judge_all(measurements)
-    columns: dict[str, list[Any]] = {
-        "name": [measurement.name for measurement in measurements],
-        "version": [measurement.version for measurement in measurements],
-        "verdict": [judgement.verdict.value for judgement in judgements],
-        "reason": [judgement.reason for judgement in judgements],
-        "error": [
-            judgement.ratio and rounded(_error(measurement), 3)
-            for measurement, judgement in zip(measurements, judgements, strict=True)
-        ],
-    }
-    for name in NUMBERS[:-1]:
-        columns[name] = [(value := getattr(each, name)) and rounded(value, 6) for each in judgements]
-    return columns
+def _columns(measurements: Sequence[Measurement], judgements: Sequence[Judgement]) -> Columns:
+    def numbers(name: str) -> list[float | None]:
+        """Tracked values stay exact."""
+        return [
+            rounded(value, 8) if value and (each.unit == "seconds" or "value" not in name) else value
+            for each in judgements
+            for value in [getattr(each, name)]
+        ]
+
+    return Columns(
+        name=tuple(each.name for each in measurements),
+        version=tuple(each.version for each in measurements),
+        verdict=[each.verdict.value for each in judgements],
+        reason=[each.reason for each in judgements],
+        unit=[each.unit for each in judgements],
+        pairs=[each.pairs for each in judgements],
+        basis=[each.basis for each in judgements],
+        **{name: numbers(name) for name in NUMBERS},
+    )
 
 
-def load_pairs(project: Project, base: str, head: str, *, any_setting: bool = False) -> list[Measurement]:
-    """The latest measurement of each case on this machine, in this environment and with these threads.
+def pair_records(results_dir: Path, machine: str, base: str, head: str) -> list[Record[PairRecord]]:
+    """Those of these two commits, either way round, oldest first."""
+    return read_records(results_dir, machine, KIND, PairRecord, _label(base, head), _label(head, base))
 
-    Each carries its benchmark's `version`, for the caller to check.
-    """
-    labels = {_label(base, head), _label(head, base)}
-    folder = (project.results_dir, project.machine.name, KIND)
-    records = [record for label in labels for record in iter_records(*folder, label)]
-    found = {}
-    for record in sorted(records, key=lambda record: record.summary["created"]):
+
+def measurements_in(record: Record[PairRecord]) -> list[Measurement]:
+    if record.summary.format == 1:
+        return [each.migrated() for each in record.part(list[format_1.PairedCase]) or []]
+    return record.part(list[Measurement]) or []
+
+
+def explanations_in(record: Record[PairRecord]) -> list[Explanation]:
+    return (record.summary.causes and record.part(list[Explanation], "explanations")) or []
+
+
+def load_pairs(shelf: Shelf, base: Subject, head: Subject) -> StoredPairs:
+    """What was measured in exactly these settings. Versions and inputs are for the caller to check."""
+    found, settings = StoredPairs({}, {}), (base.setting, head.setting)
+    for record in pair_records(shelf.results_dir, shelf.machine.name, base.commit, head.commit):
         summary = record.summary
-        setting = summary.get("environment"), summary.get("threads")
-        if not any_setting and setting != (project.env_name, thread_settings()):
+        is_forward = (summary.base, summary.settings) == (base.commit, settings)
+        if summary.environment != shelf.environment or not (is_forward or summary.settings == settings[::-1]):
             continue
-        try:
-            measurements = [Measurement.from_dict(fields) for fields in record.samples() or []]
-            is_reversed = summary["base"] == head
-        except (KeyError, TypeError) as error:
-            set_aside(record.path, repr(error))
-            continue
-        found.update({each.name: _reversed(each) if is_reversed else each for each in measurements})
-    return list(found.values())
+        for each in measurements_in(record):
+            found.measurements[each.name] = each if is_forward else reversed_sides(each)
+            found.explanations.pop(each.name, None)
+        found.explanations.update({each.case: each for each in explanations_in(record) if is_forward})
+    return found
 
 
 def load_summaries(results_dir: Path, machine: str, environment: str) -> list[PairSummary]:
@@ -112,49 +181,45 @@ def load_summaries(results_dir: Path, machine: str, environment: str) -> list[Pa
 
 def _summaries(results_dir: Path, machine: str) -> Iterator[PairSummary]:
     shared: dict[Any, Any] = {}  # thousands of records repeat the same names
-    for record in iter_records(results_dir, machine, KIND):
-        summary = record.summary
-        try:
-            cases = summary["cases"]
-            names, versions = tuple(cases["name"]), tuple(cases["version"])
-            yield PairSummary(
-                summary["base"],
-                summary["head"],
-                summary["created"],
-                summary["environment"],
-                summary["threads"],
-                shared.setdefault(names, names),
-                shared.setdefault(versions, versions),
-                list(map(shared.setdefault, cases["verdict"], cases["verdict"])),
-                cases["reason"],
-                np.array([cases[name] for name in NUMBERS], dtype=float).reshape(len(NUMBERS), len(names)),
-            )
-        except (KeyError, TypeError, ValueError) as error:
-            set_aside(record.path, repr(error))
+    for record in iter_records(results_dir, machine, KIND, PairRecord):
+        summary, cases = record.summary, record.summary.cases
+        yield PairSummary(
+            summary.base,
+            summary.head,
+            summary.created,
+            summary.environment,
+            summary.threads,
+            shared.setdefault(cases.name, cases.name),
+            shared.setdefault(cases.version, cases.version),
+            list(map(shared.setdefault, cases.verdict, cases.verdict)),
+            list(map(shared.setdefault, cases.reason, cases.reason)),
+            np.array([getattr(cases, name) for name in NUMBERS], dtype=float),
+            summary.causes,
+            summary.suite_edited,
+        )
 
 
 def _label(base: str, head: str) -> str:
     return f"{head[:12]}-{base[:12]}"
 
 
-def _error(measurement: Measurement) -> float:
-    """The standard error of the log ratio, widened for being estimated from few pairs."""
-    width = half_width(estimate(measurement.pairs), 0.05)
-    return width / _NORMAL_95 if math.isfinite(width) else _LONE_PAIR_ERROR
-
-
 def as_stored(measurement: Measurement) -> Measurement:
     """Times keep five digits, which is far below their noise. Tracked values stay exact."""
-    if measurement.unit != "seconds":
-        return measurement
-    pairs = [Pair(list(map(rounded, pair.base)), list(map(rounded, pair.head))) for pair in measurement.pairs]
-    return replace(measurement, pairs=pairs)
+
+    def short(samples: Samples) -> Samples:
+        error, mean = samples.error and rounded(samples.error, 3), samples.mean and rounded(samples.mean)
+        values = list(map(rounded, samples.values))
+        return Samples(values, rounded(samples.offset), error, mean, samples.calls, samples.number)
+
+    rounds: list[Round] = measurement.rounds
+    if measurement.unit == "seconds":
+        rounds = [{name: short(samples) for name, samples in each.items()} for each in rounds]
+    return msgspec.structs.replace(measurement, rounds=rounds, seconds=rounded(measurement.seconds, 3))
 
 
-def _reversed(measurement: Measurement) -> Measurement:
-    return replace(
+def reversed_sides(measurement: Measurement) -> Measurement:
+    return msgspec.structs.replace(
         measurement,
-        pairs=[Pair(pair.head, pair.base) for pair in measurement.pairs],
-        base_problem=measurement.head_problem,
-        head_problem=measurement.base_problem,
+        rounds=[{_OTHER_SIDE[side]: each[side] for side in each} for each in measurement.rounds],
+        problems={_OTHER_SIDE[side]: problem for side, problem in measurement.problems.items()},
     )

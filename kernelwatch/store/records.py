@@ -1,104 +1,143 @@
 """Records: files that are written once under a name of their own, so that they merge in git.
 
 A record is two lines of JSON: a summary, and the raw samples, which most readers never parse. The suffix
-is not `.json` because asv would take the file for a result.
+is not `.json` because asv would take the file for a result. Reading changes no file.
 """
 
+import functools
 import json
-import logging
 import os
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from ..files import write_atomically
-from ..project import Machine
-from ..project.machine import usable_cpus
+import msgspec
+from msgspec import Struct
 
-FORMAT = 1
-DAMAGED_SUFFIX = ".damaged"
+from ..files import replacing, write_atomically
+from ..model import Machine
+from ..quotas import usable_cpus
+from ..terminal import say
+
+FORMAT = 2
 _ENDING = b'"end":true}'
 
-_log = logging.getLogger(__name__)
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+class Summary(Struct, kw_only=True):
+    format: int = FORMAT
+    created: str = msgspec.field(default_factory=_now)
+    machine: dict[str, str] = {}
+
+
+class _Format(Struct):
+    format: int
 
 
 @dataclass(frozen=True)
-class Record:
-    path: Path
-    summary: dict[str, Any]  # what was written, and "format", "created" (ISO 8601, UTC) and "machine"
+class Shelf:
+    """Where a run's records go, and what all of them say."""
 
-    def samples(self) -> Any:
-        """The second line, or None if it proves to be damaged."""
+    results_dir: Path
+    machine: Machine
+    environment: str
+    is_suite_edited: bool = False
+
+
+class Subject(NamedTuple):
+    """A build, as a record speaks of it."""
+
+    commit: str
+    libraries: dict[str, str]
+    setting: str = ""  # a digest of all that decides its measurements
+
+
+SummaryType = TypeVar("SummaryType", bound=Summary)
+
+
+@dataclass(frozen=True)
+class Record(Generic[SummaryType]):
+    path: Path
+    summary: SummaryType
+
+    def part(self, kind: Any, name: str = "samples") -> Any:
+        """A part of the second line, or None if it has none or proves to be damaged."""
         try:
             _, line = self.path.read_bytes().splitlines()
-            return json.loads(line)["samples"]
-        except (ValueError, KeyError) as error:
-            set_aside(self.path, str(error))
+            found = msgspec.json.decode(line, type=dict[str, msgspec.Raw]).get(name)
+            return None if found is None else msgspec.json.decode(found, type=kind)
+        except (ValueError, msgspec.DecodeError, OSError) as error:
+            leave_out(self.path, f"it is truncated or conflicted ({error})")
             return None
 
 
 def write_record(
-    results_dir: Path,
-    machine: Machine,
-    kind: str,
-    label: str,
-    summary: Mapping[str, Any],
-    samples: Any = None,
+    results_dir: Path, machine: Machine, kind: str, label: str, summary: Summary, **parts: Any
 ) -> Path:
-    """Write `<machine>/<kind>/<label>-<random id>.jsonl`. Numbers must be finite."""
-    created = datetime.now(UTC).isoformat(timespec="microseconds")
-    lines = [
-        {"format": FORMAT, "created": created, "machine": machine.details, **summary},
-        {"samples": samples, "end": True},
-    ]
-    path = results_dir / machine.name / kind / f"{label}-{secrets.token_hex(4)}.jsonl"
-    text = "".join(json.dumps(line, separators=(",", ":"), allow_nan=False) + "\n" for line in lines)
-    write_atomically(path, text)
+    """Write `<machine>/<kind>/<label>-<random id>.jsonl`."""
+    summary.machine = machine.details
+    path = new_path(results_dir / machine.name / kind, label)
+    write_lines(path, summary, {"samples": None, **parts, "end": True})
     return path
 
 
-def read_records(results_dir: Path, machine: str, kind: str, label: str = "*") -> list[Record]:
-    """A machine's records of one kind, oldest first. `label` is a glob pattern."""
-    return sorted(
-        iter_records(results_dir, machine, kind, label), key=lambda record: record.summary["created"]
-    )
+def new_path(folder: Path, label: str) -> Path:
+    return folder / f"{label}-{secrets.token_hex(4)}.jsonl"
 
 
-def iter_records(results_dir: Path, machine: str, kind: str, label: str = "*") -> Iterator[Record]:
-    """One at a time, by name. A file that is damaged or of another format gives a warning instead."""
-    return filter(None, map(_read, sorted((results_dir / machine / kind).glob(f"{label}-*.jsonl"))))
+def write_lines(path: Path, *lines: Any) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(msgspec.json.Encoder().encode_lines(lines))
 
 
-def _read(path: Path) -> Record | None:
-    try:
-        with path.open("rb") as file:
-            summary = json.loads(file.readline())
-            if summary["format"] != FORMAT:
-                _log.warning(f"Leaving out {path}: its format is {summary['format']}, and ours is {FORMAT}.")
-                return None
-            file.seek(max(0, file.seek(0, os.SEEK_END) - 2 * len(_ENDING)))
-            if not file.read().rstrip().endswith(_ENDING) or "created" not in summary:
-                raise ValueError("it is incomplete")
-    except (ValueError, KeyError, TypeError) as error:
-        set_aside(path, str(error))
-        return None
-    return Record(path, summary)
+def save_machine(results_dir: Path, machine: Machine) -> None:
+    """Write the `machine.json` without which asv ignores this machine's folder."""
+    text = json.dumps({**machine.details, "version": 1}, indent=4, sort_keys=True)
+    write_atomically(results_dir / machine.name / "machine.json", text)
 
 
-def set_aside(path: Path, reason: str) -> None:
-    """Rename a truncated or conflicted file, so that it is neither read again nor overwritten."""
-    target = path.with_name(path.name + DAMAGED_SUFFIX)
-    while target.exists():
-        target = target.with_name(target.name + DAMAGED_SUFFIX)
-    path.rename(target)
-    _log.warning(f"{path} is truncated or conflicted ({reason}). It is set aside as {target.name}.")
+def read_records(
+    results_dir: Path, machine: str, kind: str, summary_type: type[SummaryType], *labels: str
+) -> list[Record[SummaryType]]:
+    """Oldest first. With `labels`, only those that have one of them."""
+    found = iter_records(results_dir, machine, kind, summary_type, *labels)
+    return sorted(found, key=lambda record: record.summary.created)
 
 
-def damaged_files(results_dir: Path) -> list[Path]:
-    return sorted(results_dir.rglob(f"*{DAMAGED_SUFFIX}"))
+def iter_records(
+    results_dir: Path, machine: str, kind: str, summary_type: type[SummaryType], *labels: str
+) -> Iterator[Record[SummaryType]]:
+    """One at a time, by name. A file that is damaged or of a later format is named and left out."""
+    folder = results_dir / machine / kind
+    for path in sorted({path for label in labels or ["*"] for path in folder.glob(f"{label}-*.jsonl")}):
+        try:
+            line = _first_line(path)
+            if (found := msgspec.json.decode(line, type=_Format).format) > FORMAT:
+                leave_out(path, f"its format is {found}, and this release reads up to {FORMAT}")
+            else:
+                yield Record(path, msgspec.json.decode(line, type=summary_type))
+        except (ValueError, msgspec.DecodeError, OSError) as error:
+            leave_out(path, f"it is truncated, conflicted or not understood ({error})")
+
+
+def _first_line(path: Path) -> bytes:
+    with path.open("rb") as file:
+        line = file.readline()
+        file.seek(max(0, file.seek(0, os.SEEK_END) - 2 * len(_ENDING)))
+        if not file.read().rstrip().endswith(_ENDING):
+            raise ValueError("it is incomplete")
+    return line
+
+
+@functools.cache
+def leave_out(path: Path, reason: str) -> None:
+    say(f"Leaving out {path}: {reason}.")
 
 
 def machine_names(results_dir: Path) -> list[str]:

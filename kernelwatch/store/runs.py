@@ -2,45 +2,71 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import astuple
 from pathlib import Path
+from typing import Literal
 
-from ..project import Project
-from ..verdict import Problem
-from .records import read_records, rounded, set_aside, thread_settings, write_record
+from ..model import Problem
+from .records import Record, Shelf, Subject, Summary, read_records, thread_settings, write_record
 
 KIND = "runs"
 
 
+class RunRecord(Summary):
+    commit: str
+    environment: str
+    measured: list[str]  # the samples have a list of values for each
+    problems: dict[str, tuple[Literal["skipped", "failed"], str]]
+    threads: dict[str, str] = {}
+    libraries: dict[str, str] = {}
+    setting: str = ""
+    suite_edited: bool = False
+    copied_from: dict[str, str] = {}  # by case: the commit, with an identical build, that was measured
+
+
 def save_run(
-    project: Project, commit: str, libraries: Mapping[str, str], outcomes: Mapping[str, Problem | list[float]]
+    shelf: Shelf,
+    subject: Subject,
+    outcomes: Mapping[str, Problem | list[float]],
+    copied_from: Mapping[str, str] | None = None,
 ) -> Path:
     """Keep each case's samples, or the reason why it has none."""
-    problems = {name: astuple(found) for name, found in outcomes.items() if isinstance(found, Problem)}
     samples = {name: found for name, found in outcomes.items() if not isinstance(found, Problem)}
-    summary = {
-        "commit": commit,
-        "environment": project.env_name,
-        "threads": thread_settings(),
-        "libraries": libraries,
-        "measured": list(samples),
-        "problems": problems,
-    }
-    short = [list(map(rounded, values)) for values in samples.values()]
-    return write_record(project.results_dir, project.machine, KIND, commit[:12], summary, short)
+    summary = RunRecord(
+        subject.commit,
+        shelf.environment,
+        list(samples),
+        {name: (found.kind, found.reason) for name, found in outcomes.items() if isinstance(found, Problem)},
+        thread_settings(),
+        subject.libraries,
+        subject.setting,
+        shelf.is_suite_edited,
+        {name: commit for name, commit in (copied_from or {}).items() if name in outcomes},
+    )
+    label = subject.commit[:12]
+    return write_record(
+        shelf.results_dir, shelf.machine, KIND, label, summary, samples=list(samples.values())
+    )
+
+
+def run_records(
+    results_dir: Path, machine: str, environment: str, commit: str = "*"
+) -> list[Record[RunRecord]]:
+    """Oldest first."""
+    records = read_records(results_dir, machine, KIND, RunRecord, commit[:12])
+    return [record for record in records if record.summary.environment == environment]
+
+
+def outcomes_in(record: Record[RunRecord]) -> dict[str, Problem | list[float]]:
+    samples = zip(record.summary.measured, record.part(list[list[float]]) or [], strict=False)
+    return {name: Problem(*found) for name, found in record.summary.problems.items()} | dict(samples)
 
 
 def load_problems(results_dir: Path, machine: str, environment: str) -> dict[str, dict[str, Problem]]:
     """By commit and case: why the latest run of it gave no value."""
     problems: dict[str, dict[str, Problem]] = defaultdict(dict)
-    for record in read_records(results_dir, machine, KIND):
-        summary = record.summary
-        try:
-            if summary["environment"] == environment:
-                known = problems[summary["commit"]]
-                for name in known.keys() & summary["measured"]:
-                    del known[name]
-                known.update({name: Problem(*found) for name, found in summary["problems"].items()})
-        except (KeyError, TypeError) as error:
-            set_aside(record.path, repr(error))
+    for record in run_records(results_dir, machine, environment):
+        known = problems[record.summary.commit]
+        for name in known.keys() & record.summary.measured:
+            del known[name]
+        known.update({name: Problem(*found) for name, found in record.summary.problems.items()})
     return dict(problems)

@@ -1,19 +1,17 @@
 """What each case moves and computes. It belongs to the suite, so it is kept in asv's benchmarks.json."""
 
-import itertools
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
 
-def case_names(name: str, params: list[list[str]]) -> list[str]:
-    """The names that asv's `-b` matches, in the order of a benchmark's results."""
-    return [f"{name}({', '.join(values)})" for values in itertools.product(*params)] if params else [name]
+from ..model import Work, case_names
 
 
-def work_by_case(benchmarks: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
-    """The fields of each case's `work`, from asv's `Benchmarks`. Cases that state none are left out."""
+def work_by_case(benchmarks: Mapping[str, Mapping[str, Any]]) -> dict[str, Work]:
+    """Cases that state none are left out."""
     return {
-        case: work
+        case: msgspec.convert(work, Work)
         for name, benchmark in benchmarks.items()
         for case, work in zip(case_names(name, benchmark["params"]), benchmark.get("work", []), strict=False)
         if work

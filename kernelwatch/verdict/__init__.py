@@ -1,21 +1,21 @@
-"""Pure functions from paired samples to ratios, intervals and verdicts."""
+"""Pure functions from samples to ratios, intervals and verdicts."""
 
-from .intervals import Estimate, estimate, pair_change
-from .rules import Judgement, Rule, Verdict, is_comparable, judge, judge_all
-from .samples import DEFAULT_THRESHOLD, Measurement, Pair, Problem
+from .comparison import EXIT_NOT_MEASURED, EXIT_REGRESSION, Comparison, Shard
+from .evidence import Evidence
+from .judgement import Judgement, is_comparable, judge, judge_all
+from .rules import DEFAULT_THRESHOLD, Rule, Verdict
 
 __all__ = [
     "DEFAULT_THRESHOLD",
-    "Estimate",
+    "EXIT_NOT_MEASURED",
+    "EXIT_REGRESSION",
+    "Comparison",
+    "Evidence",
     "Judgement",
-    "Measurement",
-    "Pair",
-    "Problem",
     "Rule",
+    "Shard",
     "Verdict",
-    "estimate",
     "is_comparable",
     "judge",
     "judge_all",
-    "pair_change",
 ]

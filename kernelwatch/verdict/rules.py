@@ -5,21 +5,29 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Self
+from typing import NamedTuple
 
-from .intervals import FEW_PAIRS_HALF_WIDTH, Estimate, combine, enough_pairs, half_width, pair_change
-from .samples import DEFAULT_THRESHOLD, Measurement, Pair
+from .evidence import Evidence
+from .intervals import Estimate, combine, enough_rounds
 
+DEFAULT_THRESHOLD = 0.02
 # The chance that a run on unchanged code flags anything is the sum of these two. They add up to half of
-# the promised one in twenty, since a trimmed mean's interval is only approximate this far into its tails.
+# one in twenty, since a trimmed mean's interval is only approximate this far into its tails.
 FINAL_ERROR_RATE = 0.02
 EARLY_STOP_ERROR_RATE = 0.005
+# `same` raises no alarm, so its error rate is a case's own. Half of it lies on the slower side.
+SAME_ERROR_RATE = 0.01
 SAME_WITHIN_THRESHOLDS = 2.5
 SETTLED_WITHIN_THRESHOLDS = 1.25
-MISS_RATE = 0.05
+SETTLED_MISS_RATE = 0.1
+# A run never passes while a case may have become this much worse.
+GROSS_CHANGE = math.log(1.5)
+# Processes often fall into a fast and a slow mode. Until there are enough rounds, agreement between
+# them may be luck, and only a change larger than such modes tend to be is believed.
+MODES_APART = math.log(1.25)
+LONE_SAMPLE_ERROR = 0.05
+LOOK_AGREES_WITHIN = math.log(1.05), math.log(1.2)  # at least and at most; between them, its own noise
 NINETIETH_PERCENTILE = statistics.NormalDist().inv_cdf(0.9)
-# An interval that spans more than this factor either way says nothing, and is left out.
-WIDEST_INTERVAL = math.log(1000)
 
 
 class Verdict(StrEnum):
@@ -35,138 +43,132 @@ class Verdict(StrEnum):
     SKIPPED = "skipped"
 
 
-@dataclass(frozen=True)
-class Judgement:
-    name: str
+class Decision(NamedTuple):
     verdict: Verdict
-    ratio: float | None = None  # head over base
-    low: float | None = None
-    high: float | None = None
-    base_value: float | None = None  # in `unit`
-    head_value: float | None = None
-    unit: str = "seconds"
-    pairs: int = 0
-    reason: str = ""
+    change: float  # log(head / base)
+    margin: float  # half the width of the interval that the verdict rests on
+    is_of_totals: bool = False
 
 
 @dataclass(frozen=True)
 class Rule:
-    """How one run is judged. Its error rate is shared equally among the `cases` that it compares."""
+    """How a case is judged in a run whose false-alarm rate is shared equally among its `cases`."""
 
     threshold: float = DEFAULT_THRESHOLD
     cases: int = 1
-
-    @classmethod
-    def for_run(cls, measurements: Sequence[Measurement], threshold: float) -> Self:
-        return cls(threshold, max(1, sum(map(is_comparable, measurements))))
+    higher_is_better: bool = False
 
     @property
     def error_rate(self) -> float:
         return FINAL_ERROR_RATE / self.cases
 
     @property
-    def enough_pairs(self) -> int:
-        return enough_pairs(self.error_rate)
+    def enough_rounds(self) -> int:
+        return enough_rounds(self.error_rate)
 
-    def decide(self, changes: Sequence[float]) -> tuple[Verdict, float, float]:
-        """The verdict on the pairs' log ratios, their centre, and the interval's half-width."""
-        found, margin = self._interval(changes)
-        size = abs(found.change)
-        if size > max(margin, math.log1p(self.threshold)):
-            verdict = Verdict.SLOWER if found.change > 0 else Verdict.FASTER
-        elif size <= math.log1p(self.threshold) and size + margin <= self._same_within:
-            verdict = Verdict.SAME
-        else:
-            verdict = Verdict.INCONCLUSIVE
-        return verdict, found.change, margin
+    def decide(self, evidence: Evidence) -> Decision:
+        changes, is_of_totals = self._series(evidence)
+        found, margin = self._interval(changes, self.error_rate)
+        if abs(found.change) > max(margin, self._least_change):
+            verdict = Verdict.SLOWER if self._worse(found.change) > 0 else Verdict.FASTER
+            # Typical calls that are faster are no gain while the totals may be worse.
+            if verdict is Verdict.SLOWER or is_of_totals or not self._totals_are_worse(evidence):
+                return Decision(verdict, found.change, margin, is_of_totals)
+        near, within = self._interval(changes, SAME_ERROR_RATE)
+        is_close = abs(near.change) <= self._least_change and abs(near.change) + within <= self._same_within
+        if is_close and not self._totals_are_worse(evidence) and not self.may_be_grossly_worse(evidence):
+            return Decision(Verdict.SAME, near.change, within, is_of_totals)
+        return Decision(Verdict.INCONCLUSIVE, found.change, margin, is_of_totals)
 
-    def is_settled(self, changes: Sequence[float]) -> bool:
+    def is_settled(self, evidence: Evidence) -> bool:
         """Whether to stop before the budget says so.
 
-        Looking after every pair gives luck many chances, so a change must be clear at a far stricter
+        Looking after every round gives luck many chances, so a change must be clear at a far stricter
         rate, whose shares over all possible looks add up to `EARLY_STOP_ERROR_RATE`.
         """
+        changes, _ = self._series(evidence)
         count = len(changes)
-        if count >= 2 and not any(changes):
-            return True  # a tracked value that repeats exactly
-        if count < self.enough_pairs:
+        if count < 2 or (verdict := self.decide(evidence).verdict) is Verdict.INCONCLUSIVE:
             return False
-        found = combine(changes, self.error_rate)
-        size, threshold = abs(found.change), math.log1p(self.threshold)
-        if size <= threshold:
+        if verdict is Verdict.SAME:
             # Stopping here can only miss a change, so one just past the threshold need only be unlikely.
-            is_small = size + half_width(found, MISS_RATE) <= SETTLED_WITHIN_THRESHOLDS * threshold
-            return is_small and self.decide(changes)[0] is Verdict.SAME
-        this_look = EARLY_STOP_ERROR_RATE / self.cases * self.enough_pairs / (count * (count + 1))
+            found = combine(changes, SAME_ERROR_RATE)
+            reach = abs(found.change) + found.half_width(SETTLED_MISS_RATE)
+            return reach <= SETTLED_WITHIN_THRESHOLDS * self._least_change and not self.has_rare_cost(
+                evidence
+            )
+        this_look = EARLY_STOP_ERROR_RATE / self.cases * 2 / (count * (count + 1))
+        found, margin = self._interval(changes, this_look, trimming_rate=self.error_rate)
         # An estimate that has only just passed the threshold may yet fall back.
-        return size > half_width(found, this_look) and size - found.standard_error > threshold
+        return abs(found.change) > max(margin, self._least_change + found.standard_error)
 
-    def resolution(self, changes: Sequence[float]) -> float:
-        """The log ratio that as many pairs, as noisy as these, would flag nine times in ten."""
-        found, margin = self._interval(changes)
-        return max(margin, math.log1p(self.threshold)) + NINETIETH_PERCENTILE * found.standard_error
+    def has_rare_cost(self, evidence: Evidence) -> bool:
+        """Whether the totals hint at a cost that few calls pay, which only long rounds can measure."""
+        is_telling = len(evidence.excesses) > 2 and self._worse(evidence.excess) > 0
+        if abs(evidence.excess) <= (self._least_change if is_telling else self._same_within):
+            return False
+        agreeing = sum(excess * evidence.excess > 0 for excess in evidence.excesses)
+        return agreeing >= 0.8 * len(evidence.excesses)
 
-    def _interval(self, changes: Sequence[float]) -> tuple[Estimate, float]:
-        found = combine(changes, self.error_rate)
-        margin = half_width(found, self.error_rate)
-        if len(changes) < self.enough_pairs and any(changes):
-            margin = max(margin, FEW_PAIRS_HALF_WIDTH)
+    def may_be_grossly_worse(self, evidence: Evidence) -> bool:
+        return self._may_reach_gross(evidence, self._worse(1))
+
+    def may_be_grossly_better(self, evidence: Evidence) -> bool:
+        return self._may_reach_gross(evidence, -self._worse(1))
+
+    def look_agrees(self, evidence: Evidence, is_time: bool) -> bool:
+        """Whether the few samples of a case that the change does not reach bear that out."""
+        least, most = LOOK_AGREES_WITHIN
+        unknown = LONE_SAMPLE_ERROR if is_time else 0.0
+        noise = min(unknown if error is None else error for error in evidence.errors)
+        allowed = max(self._least_change, min(max(least, 3 * noise), most) if is_time else 0.0)
+        totals = statistics.median(evidence.totals or [0.0])
+        return abs(statistics.median(evidence.changes)) <= allowed and abs(totals) <= max(allowed, most)
+
+    def resolution(self, evidence: Evidence) -> float:
+        """The log ratio that as many rounds, as noisy as these, would flag nine times in ten."""
+        found, margin = self._interval(evidence.changes, self.error_rate)
+        return max(margin, self._least_change) + NINETIETH_PERCENTILE * found.standard_error
+
+    def _series(self, evidence: Evidence) -> tuple[Sequence[float], bool]:
+        """Typical samples are far less noisy than totals, so totals count only where they surely differ."""
+        if len(evidence.excesses) > 1 and abs(evidence.excess) > self._least_change:
+            found, margin = self._interval(evidence.excesses, self.error_rate)
+            if abs(found.change) > margin:
+                return evidence.totals, True
+        return evidence.changes, False
+
+    def _totals_are_worse(self, evidence: Evidence) -> bool:
+        return self._worse(statistics.median(evidence.totals or [0.0])) > self._same_within
+
+    def _may_reach_gross(self, evidence: Evidence, sign: float) -> bool:
+        gross = max(GROSS_CHANGE, self._least_change)
+        changes = [sign * change for change in evidence.changes]
+        if not changes or sign * statistics.median(evidence.totals or [0.0]) >= gross - MODES_APART / 2:
+            return True
+        if len(changes) == 1:
+            (error,) = evidence.errors
+            return error is None or changes[0] + max(MODES_APART, 3 * error) >= gross
+        found, margin = self._interval(changes, SAME_ERROR_RATE)
+        highest = max(changes) + MODES_APART / math.sqrt(len(changes) - 1) * any(changes)
+        return min(highest, found.change + margin) >= gross
+
+    def _interval(
+        self, changes: Sequence[float], error_rate: float, trimming_rate: float | None = None
+    ) -> tuple[Estimate, float]:
+        found = combine(changes, trimming_rate or error_rate)
+        margin = found.half_width(error_rate)
+        if len(changes) < enough_rounds(trimming_rate or error_rate) and any(changes):
+            margin = max(margin, MODES_APART)
         return found, margin
+
+    def _worse(self, change: float) -> float:
+        return -change if self.higher_is_better else change
+
+    @property
+    def _least_change(self) -> float:
+        return math.log1p(self.threshold)
 
     @property
     def _same_within(self) -> float:
         return math.log1p(SAME_WITHIN_THRESHOLDS * self.threshold)
-
-
-def is_comparable(measurement: Measurement) -> bool:
-    return not (measurement.base_problem or measurement.head_problem)
-
-
-def judge_all(measurements: Sequence[Measurement], threshold: float = DEFAULT_THRESHOLD) -> list[Judgement]:
-    """Judge the cases of one run together, so that the error rate holds for the run as a whole."""
-    rule = Rule.for_run(measurements, threshold)
-    return [judge(measurement, rule) for measurement in measurements]
-
-
-def judge(measurement: Measurement, rule: Rule) -> Judgement:
-    pairs = measurement.pairs
-    base, head = _typical([pair.base for pair in pairs]), _typical([pair.head for pair in pairs])
-    ratio = low = high = None
-    if is_comparable(measurement) and pairs:
-        verdict, change, margin = rule.decide([pair_change(pair) for pair in pairs])
-        reason = ""
-        if _has_ratio(pairs) and base is not None and head is not None:
-            ratio = math.exp(change)
-            if margin < WIDEST_INTERVAL:
-                low, high = math.exp(change - margin), math.exp(change + margin)
-            if base > 0 and head > 0 and measurement.unit == "seconds":
-                # Each side's own median drifts with the machine; only their level is taken from them.
-                level = math.sqrt(base * head)
-                base, head = level / math.sqrt(ratio), level * math.sqrt(ratio)
-    else:
-        verdict, reason = _verdict_without_ratio(measurement)
-    return Judgement(
-        measurement.name, verdict, ratio, low, high, base, head, measurement.unit, len(pairs), reason
-    )
-
-
-def _has_ratio(pairs: Sequence[Pair]) -> bool:
-    return all(pair.base == pair.head or min(pair.base + pair.head) > 0 for pair in pairs)
-
-
-def _typical(samples_by_pair: list[list[float]]) -> float | None:
-    medians = [statistics.median(samples) for samples in samples_by_pair if samples]
-    return statistics.median(medians) if medians else None
-
-
-def _verdict_without_ratio(measurement: Measurement) -> tuple[Verdict, str]:
-    base, head = measurement.base_problem, measurement.head_problem
-    if head and head.kind == "failed":
-        return Verdict.FAILED, head.reason
-    if head:
-        return Verdict.SKIPPED if base else Verdict.LOST, head.reason
-    if base:
-        # A commit that mends a case must pass, but a base that worked and then broke is unreliable.
-        has_worked = any(pair.base for pair in measurement.pairs)
-        return Verdict.FAILED if has_worked else Verdict.NEW, f"base {base.kind}: {base.reason}"
-    return Verdict.INCONCLUSIVE, "interrupted before it was measured"

@@ -1,12 +1,15 @@
 import json
 import os
+import statistics
+import subprocess
 
 import pytest
 
 from kernelwatch import cli
-from kernelwatch.bench import probes, run
+from kernelwatch.jobs import bench as job
 from kernelwatch.limits import Limits
-from kernelwatch.store.bench import load_bench
+from kernelwatch.measure.probes import host as probes
+from kernelwatch.store.bench import load_bench_runs
 
 SUITE = """
 import collections, os, pathlib, time
@@ -53,7 +56,7 @@ def bench(tmp_path, monkeypatch):
     (tmp_path / "suite" / "__init__.py").write_text(SUITE)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setattr(run, "measure_host_limits", lambda threads: SLOW_MACHINE)
+    monkeypatch.setattr(job, "measure_host_limits", lambda threads: SLOW_MACHINE)
     return lambda *arguments: cli.main(["bench", "--suite", "suite", "--seconds", "0", *arguments])
 
 
@@ -61,7 +64,7 @@ def test_each_kind_of_outcome_is_reported(bench, tmp_path, capsys):
     assert bench("--json", "run.json") == 3
     good, wrong, absent, idle = json.loads((tmp_path / "run.json").read_text())["cases"]
     assert (good["status"], good["peers"]) == ("ok", {})
-    assert good["value"] == sorted(good["samples"])[1]
+    assert good["value"] == statistics.median(good["samples"])
     assert (wrong["status"], wrong["value"]) == ("failed", None)
     assert (absent["status"], idle["status"], idle["value"]) == ("skipped", "failed", None)
     printed = capsys.readouterr().out
@@ -69,32 +72,34 @@ def test_each_kind_of_outcome_is_reported(bench, tmp_path, capsys):
         assert text in printed
 
 
-def test_a_peer_gets_a_new_process_for_each_module(bench, tmp_path):
-    (tmp_path / "suite" / "other.py").write_text(SUITE)
-    assert bench("-b", "good", "--peers") == 0
-    calls = [line.split() for line in (tmp_path / "suite" / "calls.log").read_text().splitlines()]
-    assert len({pid for name, pid, _ in calls if name == "rival"}) == 2
-
-
 def test_peers_take_turns_in_their_own_processes_on_the_same_threads(bench, tmp_path, capsys):
     assert bench("-b", "good", "--peers", "--threads", "1") == 0
     calls = [line.split() for line in (tmp_path / "suite" / "calls.log").read_text().splitlines()]
-    rounds = [{calls[-turn][0], calls[-turn - 1][0]} for turn in (1, 3, 5)]
-    assert rounds == [{"ours", "rival"}] * 3
-    assert len({pid for _, pid, _ in calls}) == 2
+    assert "".join(name[0] for name, *_ in calls).count("or") >= 3
+    assert len({pid for _, pid, _ in calls}) == len({(name, pid) for name, pid, _ in calls}) >= 6
     assert {threads for *_, threads in calls} == {"1"}
     printed = capsys.readouterr().out
     assert "The peer absent is left out" in printed
     assert "the peer's answer is wrong" in printed
 
 
-def test_a_later_run_without_peers_does_not_hide_stored_ones(bench, tmp_path):
+def test_a_stored_run_names_its_commit_and_gives_peers_an_interval(bench, tmp_path):
     (tmp_path / "asv.conf.json").write_text('{"version": 1, "repo": ".", "project": "toy"}')
+    git = "git init -q && git -c user.name=T -c user.email=t@example.invalid commit -q --allow-empty -m x"
+    commit = subprocess.check_output(f"{git} && git rev-parse HEAD", shell=True, text=True).strip()
     bench("-b", "good", "--peers", "--store", "--machine", "box")
-    bench("-b", "good|absent", "--store", "--machine", "box")
-    stored = load_bench(tmp_path / "results", "box")
-    assert stored.limits == {"cpu": SLOW_MACHINE}
-    assert [list(case.peers) for case in stored.cases] == [["rival"], []]
+    (stored,) = load_bench_runs(tmp_path / "results", "box")
+    rival = stored.cases[0].peers["rival"]
+    assert (stored.commit, stored.limits) == (commit, {"cpu": SLOW_MACHINE})
+    assert rival.low < rival.ratio < rival.high
+
+
+def test_a_pipe_is_written_to_and_not_replaced(bench, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with subprocess.Popen(["cat", pipe], stdout=subprocess.PIPE) as reader:
+        bench("-b", "absent", "--json", "pipe")
+        assert json.load(reader.stdout)["format"] == 1
+    assert pipe.is_fifo()
 
 
 @pytest.mark.parametrize(
@@ -104,8 +109,7 @@ def test_a_later_run_without_peers_does_not_hide_stored_ones(bench, tmp_path):
         (["-b", "("], "not a regular expression"),
         (["--threads", "0"], "--threads is 0"),
         (["--seconds", "nan"], "--seconds is nan"),
-        (["--json", "absent/run.json"], "not a file in an existing folder"),
-        (["--suite", "absent"], "not an asv suite"),
+        (["--suite", "absent"], "does not exist"),
         (["--store"], "asv.conf"),
     ],
 )

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernelwatch.bisection import Finding, bisect, classify
 from kernelwatch.verdict import Judgement, Verdict
+from kernelwatch.verdict.bisection import Finding, bisect, classify
 
 
 @given(st.integers(1, 40), st.integers(0, 40), st.sets(st.integers(1, 80)))

@@ -12,7 +12,7 @@ from ..scratch_project import SUITE, toy
 PICKY_SUITE = (
     SUITE
     + """
-import os, pathlib, time
+import os, time
 
 class Picky:
     setup_once = True
@@ -29,8 +29,8 @@ class Picky:
 
 def track_stall():
     with open(os.environ["PID_FILE"], "a") as file:
-        print(os.getpid(), file=file)
-    if len(pathlib.Path(os.environ["PID_FILE"]).read_text().split()) == 4:
+        print(f"{os.getpid():7}", file=file)
+    if os.path.getsize(os.environ["PID_FILE"]) == 4 * 8:
         time.sleep(600)
     return toy.SIZE
 """
@@ -73,9 +73,84 @@ def test_a_slowdown_is_found_in_the_commits_and_not_in_the_working_tree_and_then
     assert "2 cases came from stored pairs" in output
     assert again == cases
 
-    project.write({"toy.py": toy(), "benchmarks/suite.py": PICKY_SUITE + "track_size.version = 'next'"})
-    output, _ = compare(project, *arguments, expect=1)
-    assert "1 case came from stored pairs" in output
+
+def test_stored_pairs_count_only_for_the_same_suite_variables_and_inputs(make_scratch):
+    suite = "import toy\nfrom .helper import *\ndef track_it(): return toy.SIZE * N * int(open(DATA).read())"
+    project = make_scratch(plugin=False, suite=suite)
+    helper = f"DATA = {str(project.root / 'data.txt')!r}\nN = "
+    project.write({"benchmarks/helper.py": helper + "1", "data.txt": "1"})
+    project.commit("Grow", {"toy.py": toy(size=200)})
+
+    def head_value(**env):
+        output, cases = compare(project, "HEAD~1", "HEAD", expect=1, env=env)
+        return cases["suite.track_it"]["head_value"], "from stored pairs" in output
+
+    assert [head_value(), head_value(TERM="other"), head_value(KERNELS_ISA="avx2")] == [
+        (200, False),
+        (200, True),
+        (200, False),
+    ]
+    project.write({"benchmarks/helper.py": helper + "2"})
+    assert head_value() == (400, False)
+    project.write({"data.txt": "3"})
+    assert head_value() == (1200, False)
+
+
+def test_identical_builds_are_not_paired(project):
+    project.commit("Document", {"README.md": "Words."})
+    _, cases = compare(project, "HEAD~1", "HEAD", "-b", "Spin|suite.track_size", expect=0)
+    assert [(case["verdict"], case["reason"], case["pairs"]) for case in cases.values()] == [
+        ("same", "the builds are identical", 0)
+    ] * 2
+
+
+def test_a_larger_budget_goes_on_with_what_was_inconclusive(make_scratch):
+    project = make_scratch(plugin=False, suite="import toy\ndef track_it(): return toy.SIZE")
+    project.commit("Grow", {"toy.py": toy(size=110)})
+    _, cases = compare(project, "HEAD~1", "HEAD", "--budget", "0.001", expect=None)
+    first = cases["suite.track_it"]
+    assert first["verdict"] == "inconclusive"
+    _, cases = compare(project, "HEAD~1", "HEAD", "--budget", "60", expect=1)
+    assert cases["suite.track_it"]["pairs"] > first["pairs"]
+
+
+def test_shards_cover_the_cases_and_are_joined_only_when_all_are_there(make_scratch):
+    suite = "import toy\ndef track_it(n): return toy.SIZE if n == 3 else 1\ntrack_it.params = range(5)"
+    project = make_scratch(plugin=False, suite=suite)
+    project.commit("Grow", {"toy.py": toy(size=200)})
+    for index, status in (1, 0), (2, 1):
+        project.kernelwatch(
+            "compare", "HEAD~1", "HEAD", f"--shard={index}/2", f"--json={index}.json", expect=status
+        )
+    output = project.kernelwatch("report", "1.json", "2.json", "--markdown", "all.md", expect=1).stdout
+    assert "1 slower, 4 same" in output and "1 slower, 4 same" in (project.root / "all.md").read_text()
+    assert "shard 2/2 is missing" in project.kernelwatch("report", "1.json", expect=2).stdout
+    assert "more than one" in project.kernelwatch("report", "1.json", "2.json", "1.json", expect=2).stdout
+    assert "was not written by" in project.kernelwatch("report", "all.md", expect=2).stdout
+
+
+def test_a_result_that_cannot_be_stored_is_still_printed(project):
+    project.commit("Shrink", {"toy.py": toy(size=50)})
+    project.write({"results/box/pairs": "in the way"})
+    output, _ = compare(project, "HEAD~1", "HEAD", "-b", "suite.track_size", "-m", "box", expect=0)
+    assert "cannot be stored" in output and "1 faster" in output
+
+
+def test_a_repository_url_is_fetched_each_time(project, make_scratch):
+    apart = make_scratch(
+        plugin=False, repo=project.root.as_uri(), dvcs="git", project="mirror", branches=["main"]
+    )
+    compare(apart, project.first, "main", "-b", "size", expect=0)
+    project.commit("Grow", {"toy.py": toy(size=200)})
+    compare(apart, project.first, "main", "-b", "size", expect=1)
+
+
+def test_asvs_thresholds_count(make_scratch):
+    project = make_scratch(plugin=False, regressions_thresholds={"suite.track": 0.2})
+    project.commit("Grow", {"toy.py": toy(size=110)})
+    assert (
+        compare(project, "HEAD~1", "HEAD", "-b", "size", expect=0)[1]["suite.track_size"]["verdict"] == "same"
+    )
 
 
 @pytest.mark.parametrize(
@@ -88,16 +163,18 @@ def test_a_case_that_breaks_exits_3_with_its_reason(project, size, verdict, reas
     assert reason in output
 
 
-def test_interrupting_keeps_the_pairs_and_leaves_no_process(project, tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_interrupting_keeps_the_pairs_and_leaves_no_process_or_folder(project, tmp_path, number):
     project.commit("Grow", {"toy.py": toy(size=101)})
     pids = tmp_path / "pids"
     arguments = "HEAD~1", "HEAD", "-b", "stall"
-    env = {"PID_FILE": str(pids)}
+    env = {"PID_FILE": str(pids), "TMPDIR": str(tmp_path)}
     with project.start(sys.executable, "-m", "kernelwatch", "compare", *arguments, env=env) as process:
         wait_until(lambda: pids.exists() and len(pids.read_text().split()) == 4)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         output, _ = process.communicate(timeout=60)
-    assert process.returncode == 130
+    assert process.returncode == 128 + number
+    assert not list(tmp_path.glob("kernelwatch-*"))
     assert "1.010" in output
     assert not any(is_running(int(pid)) for pid in pids.read_text().split())
 

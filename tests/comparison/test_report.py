@@ -4,16 +4,17 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from kernelwatch.comparison import Comparison
+from kernelwatch.model import BASE, Function, Measurement, Problem, Samples
 from kernelwatch.report import as_json, as_markdown, print_comparison
-from kernelwatch.verdict import Measurement, Pair, Problem
+from kernelwatch.verdict import Comparison, judge_all
+from tests.verdict.made_up import measured, problems
 
 HOSTILE = "x('[red]a|b[/red] `` <img src=x> @someone *c* \\| \x1b[2J\n:smile:')"
 SKIP = Problem("skipped", "no GPU")
 
 
 def case(name, ratio, pairs=10, unit="seconds"):
-    return Measurement(name, "1", unit, [Pair([0.002], [0.002 * ratio])] * pairs)
+    return measured([ratio] * pairs, name, 0.002, unit=unit)
 
 
 CASES = {
@@ -21,14 +22,14 @@ CASES = {
     "faster": case("b", 0.5),
     "slower": case("c", 1.1),
     "much slower": case("d", 3.0),
-    "inconclusive": case("e", 1.2, pairs=1),
-    "lost": Measurement("f", "1", pairs=[Pair([3e-6], [])], head_problem=SKIP),
-    "skipped": Measurement("g", "1", base_problem=SKIP, head_problem=SKIP),
+    "inconclusive": case("e", 1.15, pairs=1),
+    "lost": Measurement("f", "1", rounds=[{BASE: Samples([3e-6])}], problems=problems(head=SKIP)),
+    "skipped": Measurement("g", "1", problems=problems(SKIP, SKIP)),
 }
 
 
 def comparison_of(*measurements, **fields):
-    return Comparison("a" * 40, "b" * 40, "machine", list(measurements), **fields)
+    return Comparison("a" * 40, "b" * 40, "machine", judge_all(measurements), **fields)
 
 
 @pytest.mark.parametrize(
@@ -65,13 +66,13 @@ def test_the_table_has_units_and_reasons(capsys):
     print_comparison(comparison_of(*CASES.values()))
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert "slower 3.000 3.000–3.000 2.00 ms 6.00 ms 10 d" in lines
-    assert "inconclusive 1.200 2.00 ms 2.40 ms 1 e" in lines
+    assert "inconclusive 1.150 2.00 ms 2.30 ms 1 e" in lines
     assert lines[lines.index("lost 3.00 µs f") + 1] == "no GPU"
     assert "1 case skipped: no GPU" in lines
 
 
 def test_json_gives_seconds_only_for_times():
-    size, time = json.loads(
+    time, size = json.loads(
         as_json(comparison_of(case("time", 2.0, pairs=1), case("size", 2, unit="bytes")))
     )["cases"]
     assert (time["low"], time["high"], time["head_seconds"]) == (None, None, pytest.approx(0.004))
@@ -79,18 +80,20 @@ def test_json_gives_seconds_only_for_times():
 
 
 def test_a_benchmarks_text_stays_text(capsys):
-    failed = Measurement("failed", "1", head_problem=Problem("failed", HOSTILE))
+    failed = Measurement("failed", "1", problems=problems(head=Problem("failed", HOSTILE)))
     comparison = comparison_of(case(HOSTILE, 2.0, unit=HOSTILE), failed, outputs={"failed": HOSTILE})
+    comparison.judgements[1].causes = [Function(HOSTILE, "", 0, 1)]
+    comparison.differences = [HOSTILE]
     spelled_out = HOSTILE.replace("\x1b", r"\x1b").replace("\n", r"\n")
 
     print_comparison(comparison)
     printed = capsys.readouterr()
-    assert printed.out.count(spelled_out) == 4
+    assert printed.out.count(spelled_out) == 6
     assert "\x1b" not in printed.out + printed.err
 
     html = MarkdownIt("commonmark").enable("table").render(as_markdown(comparison))
     page = ElementTree.fromstring(f"<body>{html.replace('<br>', '')}</body>")
-    assert sum(spelled_out in code.text for code in page.iter("code")) == 4
+    assert sum(spelled_out in code.text for code in page.iter("code")) == 6
 
 
 def test_markdown_fits_a_comment_and_says_what_it_left_out():
@@ -99,3 +102,16 @@ def test_markdown_fits_a_comment_and_says_what_it_left_out():
     assert len(markdown) < 65_536
     assert markdown.startswith("### Benchmarks: 500 slower, 500 same")
     assert markdown.count(" more.") == 2
+
+
+def test_what_could_not_be_judged_comes_first_even_among_changes_only(capsys):
+    comparison = comparison_of(*CASES.values(), case("suspect", 3.0, pairs=1))
+    print_comparison(comparison, only_changed=True, sort="name")
+    for text in capsys.readouterr().out, as_markdown(comparison):
+        assert text.index("Could not judge 1 case") < text.index("suspect") < text.index("no GPU")
+
+
+def test_thousands_of_unchanged_rows_become_a_count(capsys):
+    print_comparison(comparison_of(CASES["slower"], *(case(f"case{at}", 1.0) for at in range(2000))))
+    printed = capsys.readouterr().out
+    assert "2,000 cases same, not listed" in printed and len(printed.splitlines()) < 12

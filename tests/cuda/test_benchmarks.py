@@ -11,8 +11,8 @@ from benchmarks import bias, data_gpu, lstm
 from benchmarks._support import gpu as support
 from benchmarks._support import lstm_peers, peers
 from kernels._runtime.cuda.launch import Kernel
-from kernelwatch.bench import gpu_probes
 from kernelwatch.errors import UsageError
+from kernelwatch.measure.probes import gpu as gpu_probes
 
 from . import spin
 from .devices import using
@@ -129,18 +129,12 @@ class Spin:
 
 
 def test_work_on_a_side_stream_is_timed(gpu, tmp_path):
-    from kernelwatch.measure import Target, Worker
+    from tests.measure.suites import build, measure_once, write_suite
 
-    suite = tmp_path / "suite"
-    suite.mkdir()
-    (suite / "__init__.py").touch()
-    (suite / "spinning.py").write_text(SPINNING_SUITE)
-    shutil.copy(spin.__file__, suite)
-    with Target(suite) as target, Worker(target) as worker:
-        (case,) = target.discover().cases
-        worker.prepare(case)
-        worker.calibrate()
-        assert min(worker.sample() for _ in range(5)) >= 0.02
+    suite = write_suite(tmp_path, spinning=SPINNING_SUITE)
+    shutil.copy(spin.__file__, suite.folder)
+    (trial,) = measure_once(suite, build(tmp_path, "only", "")).values()
+    assert min(trial.measurement.values_of("only")) >= 0.02
 
 
 @pytest.mark.parametrize("architecture", [80, 90])

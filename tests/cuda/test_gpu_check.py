@@ -1,12 +1,16 @@
+import os
 import subprocess
 import sys
 
 import pytest
+from msgspec import to_builtins
 
-from kernelwatch.bench.results import BenchRun, CaseResult, PeerResult
-from kernelwatch.bench.run import installed_target
 from kernelwatch.limits import Limits
-from kernelwatch.measure import select
+from kernelwatch.measure.discovery import discover
+from kernelwatch.measure.processes import Processes
+from kernelwatch.measure.selection import Selection
+from kernelwatch.model import Contender, Suite
+from kernelwatch.store.bench import BenchRun, CaseResult, PeerResult
 from scripts import gpu_check
 from scripts.gpu_check import Step, run_steps
 from scripts.gpu_report import Outcome, render, targets
@@ -45,20 +49,31 @@ def test_the_total_time_bounds_every_step(tmp_path):
 
 @pytest.fixture(scope="module")
 def chosen_cases():
-    with installed_target(None, threads=1) as target:
-        return select(target.discover().cases, gpu_check._BENCHMARKS)
+    suite, selection = Suite(gpu_check.ROOT / "benchmarks", gpu_check.ROOT), Selection(gpu_check._BENCHMARKS)
+    with Processes() as processes:
+        found = discover(
+            processes, suite, Contender("", sys.executable, os.environ, path=suite.root), selection
+        )
+    return found.cases(selection).values()
 
 
 def test_every_target_has_its_case_and_its_verdict(chosen_cases):
-    results = [CaseResult(case.name, case.version, case.unit, case.work) for case in chosen_cases]
-    run = BenchRun("", {}, 1, {}, {"gpu": Limits(6e13, [1], [3e12], [3e12], [3e12])}, results)
-    assert {case.work["device"] for case in chosen_cases} == {"gpu"}
-    assert [target.measured for target in targets(run.to_json())] == [None] * (2 * 16 + 8 + 2 * 3 + 1 + 2)
+    results = [CaseResult(case.name, "", "seconds", case.work) for case in chosen_cases]
+    run = BenchRun(
+        date="",
+        machine={},
+        threads=1,
+        versions={},
+        limits={"gpu": Limits(6e13, [1], [3e12], [3e12], [3e12])},
+        cases=results,
+    )
+    assert {case.work.device for case in chosen_cases} == {"gpu"}
+    assert [target.measured for target in targets(to_builtins(run))] == [None] * (2 * 16 + 8 + 2 * 3 + 1 + 2)
 
     for result in results:
         result.value = 0.02 if "'basic'" in result.name else 1e-4
         result.peers = dict.fromkeys(["pytorch", "cudnn-fp32", "cudnn-tf32"], PeerResult(9e-5, 0.9))
-    report = render([Outcome("benchmarks", "passed", 1, "")], run.to_json())
+    report = render([Outcome("benchmarks", "passed", 1, "")], to_builtins(run))
     assert "time_into_out('32x32x32x1024', 'cuda')` | bandwidth | 0.89 | 0.85 | met |" in report
     assert "('large', 'fused', 'cuda')` | cuDNN, TF32 off | 0.90 | 1 | missed |" in report
     assert "('large', 'cuda')` | cuDNN, TF32 on | 0.90 | 1 | missed |" in report

@@ -4,9 +4,9 @@ import json
 from datetime import UTC, datetime
 
 import pytest
+from kernelwatch.bench.results import BenchRun, CaseResult, PeerResult
 
 from kernels.summary.wire import fields
-from kernelwatch.bench.results import BenchRun, CaseResult, PeerResult
 from kernelwatch.cli import main
 from kernelwatch.export import benchmark_entries, spreadsheet
 from kernelwatch.export.benchmark_entries import Entry, Metric

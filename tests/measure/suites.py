@@ -1,40 +1,103 @@
-"""Suites written on the spot, and helpers to watch their processes."""
+"""Suites and builds written on the spot, run without git or an environment."""
 
+import os
 import subprocess
+import sys
 import textwrap
 import time
+from pathlib import Path
 
-from kernelwatch.measure import Target
+from kernelwatch.digests import digest_of, digest_of_path
+from kernelwatch.jobs.measuring import find_trials
+from kernelwatch.jobs.options import Options
+from kernelwatch.measure.campaign import Campaign, Resources
+from kernelwatch.measure.differences import Differences
+from kernelwatch.measure.goals import Values, Verdicts
+from kernelwatch.measure.processes import Processes
+from kernelwatch.measure.selection import Selection
+from kernelwatch.model import BASE, HEAD, Contender, Installation, Suite
+from kernelwatch.verdict import Comparison, judge_all
+
+# A made-up clock, so that times are exact on a busy machine.
+CLOCK = """
+now = 0.0
+
+def timer():
+    return now
+
+def spend(seconds):
+    global now
+    now += seconds
+"""
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).encode())
 
 
 def write_suite(folder, **modules):
-    suite = folder / "benchmarks"
-    suite.mkdir(parents=True)
-    for name, source in {"__init__": "", **modules}.items():
-        (suite / f"{name}.py").write_text(textwrap.dedent(source))
-    return suite
+    write_files(
+        folder / "benchmarks", {f"{name}.py": text for name, text in {"__init__": "", **modules}.items()}
+    )
+    return Suite(folder / "benchmarks", folder)
 
 
-def target_with_library(suite, name, source):
-    """A target whose build is one module, `library`."""
-    install = suite.parent / name
-    install.mkdir()
-    (install / "library.py").write_text(textwrap.dedent(source))
-    return Target(suite, install=install)
+def build(folder, name, files):
+    """`files` are {path: text}, or the source of one module, `library`. A module `clock` comes with them."""
+    files = {"clock.py": CLOCK, **({"library.py": files} if isinstance(files, str) else files)}
+    home = folder / name
+    write_files(home / "site", files)
+    digests = {f"site/{path}": digest_of_path(home / "site" / path) for path in files}
+    environ = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    installation = Installation(home, digests, ("site",), "", digest_of(digests))
+    return Contender(name, Path(sys.executable), environ, installation, home / "site")
 
 
-def state_of(pid):
-    return subprocess.run(
-        ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True
-    ).stdout.strip()[:1]
+def run(suite, contenders, goal, *patterns, resources=None, changes=None):
+    """The trials, by name."""
+    with Processes() as processes:
+        trials = find_trials(processes, suite, contenders, Options(Selection(patterns)))
+        Campaign(processes, suite, contenders, goal, resources or Resources(), changes).run(trials)
+    return {trial.name: trial for trial in trials}
+
+
+def measure_once(suite, contender, *patterns):
+    return run(suite, [contender], Values(rounds=1, seconds=0), *patterns)
+
+
+def compare(suite, base, head, *patterns, budget=60, threshold=0.02, jobs=1):
+    """`base` and `head` are each a build's files."""
+    contenders = [build(suite.root, BASE, base), build(suite.root, HEAD, head)]
+    differences = Differences.between(*(each.installation for each in contenders))
+    changes = {each.name: differences.as_seen_by(each.installation, at) for at, each in enumerate(contenders)}
+    goal, resources = Verdicts(threshold, is_patient=False), Resources(budget, jobs=jobs)
+    trials = run(suite, contenders, goal, *patterns, resources=resources, changes=changes)
+    return Comparison(BASE, HEAD, "", judge_all([each.measurement for each in trials.values()], threshold))
+
+
+def by_name(comparison):
+    """By the end of each case's name: its parameter if it has one, or else its function."""
+    return {
+        found.name.split("'")[1] if "'" in found.name else found.name.rpartition(".")[2]: found
+        for found in comparison.judgements
+    }
+
+
+def verdicts(comparison):
+    return {name: found.verdict for name, found in by_name(comparison).items()}
 
 
 def is_running(pid):
-    return state_of(pid) not in ("", "Z")
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return state.strip()[:1] not in ("", "Z")
 
 
 def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
-    while not condition():
+    while not (found := condition()):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
+    return found

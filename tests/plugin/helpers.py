@@ -1,5 +1,4 @@
 import json
-import time
 from pathlib import Path
 
 UNPAIRED = {"KERNELWATCH_PAIR_BUDGET": "0"}
@@ -28,11 +27,3 @@ def summaries(scratch, kind):
 def contents(folder):
     files = [path for path in Path(folder).rglob("*") if path.is_file()]
     return {str(path.relative_to(folder)): path.read_bytes() for path in files}
-
-
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return found

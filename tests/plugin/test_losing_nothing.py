@@ -1,12 +1,12 @@
 import json
-import subprocess
 import sys
 
 import pytest
 
+from tests.measure.suites import is_running, wait_until
 from tests.scratch_project import toy
 
-from .helpers import SIZE, UNPAIRED, contents, result_file, values, wait_until
+from .helpers import SIZE, UNPAIRED, contents, result_file, values
 
 HANGING_SUITE = """
 import os, time
@@ -82,13 +82,8 @@ def test_publish_names_damaged_infinite_and_rewritten_results(make_scratch):
     (graph,) = scratch.html.glob(f"graphs/arch-*/**/{SIZE}.json")
     assert [value for _, value in json.loads(graph.read_text()) if value] == [100]
 
-    assert f"{path.name}.damaged was set aside" in scratch.asv("publish").stdout
+    assert path.read_text().startswith("<<<<<<< HEAD")
     assert SIZE in scratch.asv("compare", scratch.first, amended, expect=0).stdout
-
-
-def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout.strip()
-    return bool(state) and not state.startswith("Z")
 
 
 def test_a_second_run_is_refused_and_a_killed_one_leaves_nothing_behind(make_scratch):

@@ -5,7 +5,7 @@ import urllib.request
 
 import pytest
 
-from kernelwatch.plugin.publish import MANIFEST, _swap_in
+from kernelwatch.asv_adapter.publishing import MANIFEST, _swap_in
 
 from .helpers import SIZE, UNPAIRED, contents, wait_until
 

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from asv.results import Results
 
+from kernelwatch.model import Work
 from kernelwatch.store.work import work_by_case
 
 from .helpers import SPIN, UNPAIRED, result_file, summaries, values
@@ -81,7 +82,7 @@ def ran(make_scratch):
 
 
 def test_declared_set_up_runs_once_a_process_and_short_calls_are_looped(ran):
-    assert (ran.events.count("setup-right"), ran.events.count("check-right")) == (2, 1)
+    assert (ran.events.count("setup-right"), ran.events.count("check-right")) == (3, 1)
     results = Results.load(str(result_file(ran.scratch, ran.scratch.first)))
     stats = results._stats["suite.Reusable.time_call"][0]
     assert stats["number"] > 100 and stats["repeat"] > 1
@@ -97,7 +98,7 @@ def test_a_wrong_answer_fails_and_a_skip_keeps_its_reason(ran):
     assert right > 0 and wrong is None and math.isnan(absent)
     assert ran.problems["suite.Reusable.time_call('absent')"] == ["skipped", "this commit lacks it"]
     assert "off by one" in ran.problems["suite.Reusable.time_call('wrong')"][1]
-    assert "1 skipped: this commit lacks it" in ran.output
+    assert "1 case skipped: this commit lacks it" in ran.output
 
 
 @pytest.mark.parametrize(("name", "reason"), [("infinity", "finite"), ("hang", "timed out")])
@@ -109,7 +110,7 @@ def test_an_infinite_value_or_a_hang_is_a_failure(ran, name, reason):
 def test_work_is_kept_with_the_suite(ran):
     benchmarks = json.loads((ran.scratch.results / "benchmarks.json").read_text())
     del benchmarks["version"]
-    assert work_by_case(benchmarks)["suite.Reusable.time_call('absent')"] == {"flops": 6}
+    assert work_by_case(benchmarks)["suite.Reusable.time_call('absent')"] == Work(flops=6)
 
 
 def test_a_few_cases_of_a_large_grid_are_listed(make_scratch):

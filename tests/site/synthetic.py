@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import numpy as np
-
 from kernelwatch.bench.results import BenchRun, CaseResult, PeerResult
 from kernelwatch.project import Machine
+
 from kernelwatch.store.bench import save_bench
 from kernelwatch.store.pairs import save_pairs
 from kernelwatch.store.runs import save_run

@@ -1,8 +1,8 @@
 import pytest
-
 from kernelwatch.bench.results import BenchRun
-from kernelwatch.limits import Limits
 from kernelwatch.project import Machine
+
+from kernelwatch.limits import Limits
 from kernelwatch.store.bench import load_bench, save_bench
 
 

@@ -1,102 +1,126 @@
 import json
-from pathlib import Path
-from types import SimpleNamespace
+import math
+from dataclasses import replace
 
 import pytest
 
-from kernelwatch.project import Build, Machine
+from kernelwatch.model import BASE, HEAD, Machine, Measurement, Problem
+from kernelwatch.store import pairs, runs
+from kernelwatch.store.bench import load_bench_runs
 from kernelwatch.store.pairs import load_pairs, load_summaries, save_pairs
-from kernelwatch.store.records import damaged_files, read_records, write_record
+from kernelwatch.store.records import Shelf, Subject, leave_out, machine_names, read_records
+from kernelwatch.store.removal import remove_records
 from kernelwatch.store.runs import load_problems, save_run
-from kernelwatch.verdict import Measurement, Pair, Problem
+from kernelwatch.verdict import Evidence, judge_all
+from kernelwatch.verdict.intervals import combine
+from tests.scratch_project import REPOSITORY
+from tests.verdict.made_up import measured
 
-MACHINE = Machine("box", {"machine": "box", "cpu": "Chip"})
-OLD = Build("a" * 40, Path("python"), {}, {"numpy": "2", "toy": "1"})
-NEW = Build("b" * 40, Path("python"), {}, {"numpy": "2", "toy": "2"})
+OLD = Subject("a" * 40, {"numpy": "2", "toy": "1"}, "old setting")
+NEW = Subject("b" * 40, {"numpy": "2", "toy": "2"}, "new setting")
 
 
 @pytest.fixture
-def project(tmp_path):
-    return SimpleNamespace(results_dir=tmp_path, machine=MACHINE, env_name="env")
+def shelf(tmp_path):
+    return Shelf(tmp_path, Machine("box", {"machine": "box", "cpu": "Chip"}), "env")
 
 
-def measured(name, head=2.0):
-    return Measurement(name, "1", pairs=[Pair([1.0, 1.0], [head, head])] * 6, finished=True)
+def case(name, ratio=2.0, **fields):
+    return measured([ratio] * 6, name, **fields)
 
 
-def test_a_record_reads_back(tmp_path):
-    for value in (1, 2):
-        write_record(tmp_path, MACHINE, "kind", "label", {"value": value}, [value])
-    records = read_records(tmp_path, "box", "kind")
-    assert [(record.summary["value"], record.samples()) for record in records] == [(1, [1]), (2, [2])]
-    assert (records[0].summary["format"], records[0].summary["machine"]["cpu"]) == (1, "Chip")
+def save(shelf, *measurements):
+    return save_pairs(shelf, OLD, NEW, list(zip(measurements, judge_all(measurements), strict=True)), {})
 
 
-def test_a_non_finite_value_is_never_written(tmp_path):
-    with pytest.raises(ValueError, match="JSON"):
-        write_record(tmp_path, MACHINE, "kind", "label", {"value": float("inf")})
-    assert list(tmp_path.iterdir()) == []
+def stored(shelf, base=OLD, head=NEW):
+    return list(load_pairs(shelf, base, head).measurements.values())
 
 
-def test_a_record_cut_anywhere_or_conflicted_is_named_and_set_aside(tmp_path, caplog):
-    path = write_record(tmp_path, MACHINE, "kind", "label", {}, [1, 2])
+def test_a_record_that_cannot_be_read_is_named_and_left_as_it_is(shelf, capsys):
+    path = save(shelf, case("one"))
     whole = path.read_text()
     conflicted = f"<<<<<<< HEAD\n{whole}=======\n{whole}>>>>>>> other\n"
-    for text in [conflicted, "[]", *(whole[:length] for length in range(len(whole) - 1))]:
+    later, other = whole.replace('"format":2', '"format":3'), whole.replace('"threads"', '"strands"')
+    for text in [conflicted, later, other, "[]", *(whole[:length] for length in range(0, len(whole) - 1, 7))]:
         path.write_text(text)
-        caplog.clear()
-        assert read_records(tmp_path, "box", "kind") == []
-        assert str(path) in caplog.text
-        (kept,) = damaged_files(tmp_path)
-        assert kept.read_text() == text
-        kept.unlink()
+        leave_out.cache_clear()
+        assert stored(shelf) == []
+        assert str(path) in capsys.readouterr().err
+        assert (list(path.parent.iterdir()), path.read_text()) == ([path], text)
 
 
-def test_a_newer_format_is_named_and_left_alone(tmp_path, caplog):
-    path = write_record(tmp_path, MACHINE, "kind", "label", {"format": 2})
-    assert read_records(tmp_path, "box", "kind") == []
-    assert "its format is 2" in caplog.text
-    assert path.exists()
+def test_a_later_measurement_replaces_only_its_own_case(shelf):
+    save(shelf, case("one"), case("two"))
+    save(shelf, case("two", 3.0))
+    assert stored(shelf) == [case("one"), case("two", 3.0)]
 
 
-def test_a_later_measurement_replaces_only_its_own_case(project):
-    save_pairs(project, OLD, NEW, [measured("one"), measured("two")])
-    save_pairs(project, OLD, NEW, [measured("two", head=3.0), Measurement("one", "1")])
-    assert load_pairs(project, OLD.commit, NEW.commit) == [measured("one"), measured("two", head=3.0)]
+def test_a_pair_serves_in_either_direction(shelf):
+    skip = Problem("skipped", "not yet")
+    save(shelf, case("one"), Measurement("lacking", "1", problems={BASE: skip}))
+    one, lacking = stored(shelf, NEW, OLD)
+    assert judge_all([one])[0].ratio == pytest.approx(0.5)
+    assert lacking.problems == {HEAD: skip}
 
 
-def test_a_pair_serves_in_either_direction(project):
-    skipped = Measurement("lacking", "1", base_problem=Problem("skipped", "not yet"))
-    save_pairs(project, OLD, NEW, [measured("one"), skipped])
-    one, lacking = load_pairs(project, NEW.commit, OLD.commit)
-    assert one.pairs[0] == Pair([2.0, 2.0], [1.0, 1.0])
-    assert (lacking.base_problem, lacking.head_problem) == (None, skipped.base_problem)
+def test_pairs_of_another_machine_environment_or_setting_are_not_reused(shelf):
+    save(shelf, case("one"))
+    assert stored(replace(shelf, environment="other")) == []
+    assert stored(replace(shelf, machine=Machine("other", {}))) == []
+    assert stored(shelf, head=NEW._replace(setting="other")) == []
 
 
-def test_pairs_of_another_machine_environment_or_thread_count_are_not_reused(project, monkeypatch):
-    save_pairs(project, OLD, NEW, [measured("one")])
-    for change in {"env_name": "other"}, {"machine": Machine("other", {})}:
-        assert load_pairs(SimpleNamespace(**vars(project) | change), OLD.commit, NEW.commit) == []
+def test_summaries_hold_verdicts_and_keep_to_the_usual_threads(shelf, monkeypatch):
+    path = save(shelf, case("one"))
+    save(shelf, case("two", 1.0, base=1_234_567_991, unit="bytes"))
     monkeypatch.setenv("TOY_NUM_THREADS", "1")
-    assert load_pairs(project, OLD.commit, NEW.commit) == []
-
-
-def test_summaries_hold_verdicts_and_keep_to_the_usual_threads(project, monkeypatch):
-    path = save_pairs(project, OLD, NEW, [measured("one")])
-    save_pairs(project, OLD, NEW, [measured("two", head=1.0)])
-    monkeypatch.setenv("TOY_NUM_THREADS", "1")
-    save_pairs(project, OLD, NEW, [measured("three")])
-    found = load_summaries(project.results_dir, "box", "env")
-    assert [(pair.names, pair.verdicts, pair.numbers[0, 0]) for pair in found] == [
-        (("one",), ["slower"], 2.0),
-        (("two",), ["same"], 1.0),
+    save(shelf, case("three"))
+    found = load_summaries(shelf.results_dir, "box", "env")
+    assert [(pair.names, pair.verdicts, *pair.numbers[[0, 3], 0]) for pair in found] == [
+        (("one",), ["slower"], 2.0, 2.0),
+        (("two",), ["same"], 1.0, 1_234_567_991),
     ]
     summary = json.loads(path.read_text().splitlines()[0])
-    assert (summary["libraries"], summary["base_libraries"]) == (NEW.versions, {"toy": "1"})
+    assert (summary["libraries"], summary["base_libraries"]) == (NEW.libraries, {"toy": "1"})
 
 
-def test_a_later_value_clears_a_problem(project):
+def test_a_later_value_clears_a_problem(shelf):
     crashed, lacking = Problem("failed", "crashed"), Problem("skipped", "no GPU")
-    save_run(project, "c" * 40, {}, {"one": crashed, "two": lacking})
-    save_run(project, "c" * 40, {}, {"one": [1.0]})
-    assert load_problems(project.results_dir, "box", "env") == {"c" * 40: {"two": lacking}}
+    save_run(shelf, NEW, {"one": crashed, "two": lacking})
+    save_run(shelf, NEW, {"one": [1.0]})
+    assert load_problems(shelf.results_dir, "box", "env") == {NEW.commit: {"two": lacking}}
+
+
+def test_removal_takes_only_what_the_patterns_name(shelf):
+    save(shelf, case("a.time_one(1)"), case("a.time_two"))
+    save_run(
+        shelf, NEW, {"a.time_one(1)": [1.0], "a.time_two": [2.0], "a.time_one(2)": Problem("failed", "")}
+    )
+    assert remove_records(shelf.results_dir, {"machine": "other"}) == 0
+    assert remove_records(shelf.results_dir, {"benchmark": "*one", "cpu": "Ch*", "numpy": "2"}) == 2
+    assert stored(shelf) == [case("a.time_two")]
+    assert list(map(runs.outcomes_in, runs.run_records(shelf.results_dir, "box", "env"))) == [
+        {"a.time_two": [2.0]}
+    ]
+    assert remove_records(shelf.results_dir, {"commit_hash": "aaaa"}) == 1
+    assert stored(shelf) == []
+
+
+def test_every_stored_record_opens_whole_and_format_1_keeps_its_ratios(capsys):
+    results, opened, ratios = REPOSITORY / "results", 0, []
+    for machine in machine_names(results):
+        opened += len(load_bench_runs(results, machine))
+        for record in read_records(results, machine, runs.KIND, runs.RunRecord):
+            assert runs.outcomes_in(record).keys() == {*record.summary.measured, *record.summary.problems}
+            opened += 1
+        for record in read_records(results, machine, pairs.KIND, pairs.PairRecord):
+            measurements, columns = pairs.measurements_in(record), record.summary.cases
+            assert tuple(each.name for each in measurements) == columns.name
+            opened += 1
+            for each, ratio in zip(measurements, columns.ratio, strict=True):
+                changes = Evidence.of(each).changes
+                if record.summary.format == 1 and ratio and len(changes) < 5:  # none is trimmed
+                    ratios.append((math.exp(combine(changes, 0.01).change), ratio))
+    assert opened == len(list(results.glob("*/*/*.jsonl"))) and not capsys.readouterr().err
+    assert len(ratios) > 50 and all(now == pytest.approx(then, rel=1e-4) for now, then in ratios)

@@ -1,19 +1,20 @@
-import json
 import math
-from dataclasses import asdict
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from kernelwatch.verdict import Measurement, Pair, Problem, Rule, estimate, judge, judge_all
+from kernelwatch.model import Measurement, Problem
+from kernelwatch.store.pairs import reversed_sides
+from kernelwatch.verdict import Comparison, Rule, judge, judge_all
+from kernelwatch.verdict.intervals import combine
+
+from .made_up import measured, pair, problems
 
 SKIP, FAILURE = Problem("skipped", "no GPU"), Problem("failed", "crashed")
-
-
-def measured(ratios, **fields):
-    return Measurement("case", "1", pairs=[Pair([2.0], [2.0 * ratio]) for ratio in ratios], **fields)
+TIMEOUT = Problem("failed", "timed out", is_blocked=True)
 
 
 def around(centre, spread, pairs=10):
@@ -41,16 +42,14 @@ def test_verdicts(measurement, verdict):
 
 def test_the_interval_is_students_at_the_runs_share_of_the_error_rate():
     ratios = [1.1, 1.13, 1.08, 1.12, 1.09]
-    found = judge_all(
-        [measured(ratios)] * 3 + [Measurement("other", "1", base_problem=SKIP, head_problem=SKIP)]
-    )[0]
+    found = judge_all([measured(ratios)] * 3 + [Measurement("other", "1", problems=problems(SKIP, SKIP))])[0]
     expected = stats.ttest_1samp(list(map(math.log, ratios)), 0).confidence_interval(1 - 0.02 / 3)
     assert (math.log(found.low), math.log(found.high)) == pytest.approx(tuple(expected))
 
 
 def test_with_pairs_to_spare_the_mean_is_trimmed():
     changes = [0.01 * index for index in range(18)] + [3.0, -2.0]
-    found = estimate(measured(map(math.exp, changes)).pairs)
+    found = combine(changes, 0.02)
     assert found.change == pytest.approx(stats.trim_mean(changes, 0.2))
     assert found.standard_error == pytest.approx(stats.mstats.trimmed_stde(changes, (0.2, 0.2)), rel=0.03)
 
@@ -58,7 +57,7 @@ def test_with_pairs_to_spare_the_mean_is_trimmed():
 @given(st.lists(st.floats(0.2, 5), min_size=1, max_size=30))
 def test_swapping_the_builds_inverts_the_ratio_and_the_verdict(ratios):
     forward = measured(ratios)
-    backward = Measurement("case", "1", pairs=[Pair(pair.head, pair.base) for pair in forward.pairs])
+    backward = reversed_sides(forward)
     there, back = judge_all([forward, backward])
     assert there.ratio * back.ratio == pytest.approx(1)
     assert back.verdict == {"slower": "faster", "faster": "slower"}.get(there.verdict, there.verdict)
@@ -75,7 +74,7 @@ def test_swapping_the_builds_inverts_the_ratio_and_the_verdict(ratios):
     ],
 )
 def test_tracked_values_may_be_zero_or_negative(base, head, verdict, ratio):
-    found = judge(Measurement("case", "1", "bytes", [Pair([base], [head])] * 5), Rule())
+    found = judge(Measurement("case", "1", "bytes", [pair(base, head)] * 5), Rule())
     assert (found.verdict, found.ratio, found.base_value, found.head_value) == (verdict, ratio, base, head)
 
 
@@ -89,12 +88,22 @@ def test_tracked_values_may_be_zero_or_negative(base, head, verdict, ratio):
         (None, SKIP, 0, "lost"),
         (SKIP, None, 0, "new"),
         (FAILURE, None, 0, "new"),
+        (TIMEOUT, None, 0, "failed"),
         (SKIP, SKIP, 0, "skipped"),
         (None, None, 0, "inconclusive"),
     ],
 )
 def test_problems_outrank_samples_and_survive_json(base, head, earlier_pairs, verdict):
-    measurement = measured([0.5] * earlier_pairs, base_problem=base, head_problem=head)
-    found = judge(Measurement.from_dict(json.loads(json.dumps(asdict(measurement)))), Rule())
+    measurement = measured([0.5] * earlier_pairs, problems=problems(base, head))
+    found = judge(msgspec.json.decode(msgspec.json.encode(measurement), type=Measurement), Rule())
     assert (found.verdict, found.ratio) == (verdict, None)
     assert found.reason
+
+
+@given(
+    st.floats(1.5, 100), st.lists(st.floats(-0.1, 0.1), max_size=12), st.integers(1, 50_000), st.booleans()
+)
+def test_a_case_half_as_slow_again_never_passes(slowdown, noise, cases, is_untouched):
+    basis = "untouched" if is_untouched else "measured"
+    found = judge(measured([slowdown * math.exp(each) for each in noise], basis=basis), Rule(cases=cases))
+    assert Comparison("a", "b", "machine", [found]).exit_code in (1, 3)

@@ -5,7 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from kernelwatch.verdict import Pair, Rule, Verdict, pair_change
+from kernelwatch.verdict import Evidence, Rule, Verdict
+from kernelwatch.verdict.turns import offset_of
 
 FLAGS = (Verdict.SLOWER, Verdict.FASTER)
 # Each gives the lasting bias of a process, as a log ratio. Most are so large that the threshold is no help.
@@ -32,20 +33,21 @@ def simulated_changes(chance, bias, slowdown, pairs, blocks=4):
     times = np.exp(drift + np.where(is_head, head_bias + math.log1p(slowdown), base_bias)) * (
         1 + interruptions
     )
-    base, head = (times[mask].reshape(pairs, -1).tolist() for mask in (~is_head, is_head))
-    return map(pair_change, map(Pair, base, head))
+    base, head = (times[mask].reshape(pairs, -1, 1).tolist() for mask in (~is_head, is_head))
+    return map(offset_of, head, base)
 
 
 def simulated_run(chance, bias, slowdown=0.0, cases=4, most_pairs=16):
     rule = Rule(cases=cases)
     decisions = []
     for _ in range(cases):
-        changes = []
-        for change in simulated_changes(chance, bias, slowdown, most_pairs):
-            changes.append(change)
-            if rule.is_settled(changes):
+        evidence = Evidence([], [], [], [])
+        for change, error in simulated_changes(chance, bias, slowdown, most_pairs):
+            evidence.changes.append(change)
+            evidence.errors.append(error)
+            if rule.is_settled(evidence):
                 break
-        decisions.append(rule.decide(changes))
+        decisions.append(rule.decide(evidence)[:3])
     return decisions
 
 
@@ -74,3 +76,12 @@ def test_small_changes_are_found_and_lie_in_their_intervals(slowdown, verdict, s
 def test_a_few_stalled_processes_do_not_hide_a_slowdown():
     decisions = simulated_run(np.random.default_rng(3), BIASES["rare stalls"], 0.1, cases=50, most_pairs=40)
     assert sum(verdict == "slower" for verdict, _, _ in decisions) >= 45
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.02, 0.04, 0.08])
+def test_a_slowdown_of_five_percent_is_called_same_at_most_once_in_a_hundred(noise):
+    def bias(chance, shape):
+        return chance.normal(0, noise, shape)
+
+    decisions = simulated_run(np.random.default_rng(4), bias, 0.05, cases=400, most_pairs=20)
+    assert sum(verdict == "same" for verdict, _, _ in decisions) <= 4

@@ -1,0 +1,154 @@
+"""Creates asv's environment, and keeps in it the versions that its name promises."""
+
+import contextlib
+import copy
+import ctypes.util
+import json
+import logging
+import os
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from asv import util
+from asv.console import log
+from asv.environment import Environment
+from filelock import BaseFileLock, FileLock
+from packaging.requirements import InvalidRequirement, Requirement
+
+from ..errors import UsageError
+from ..files import write_atomically
+from ..terminal import saying_while
+from .machine import gpu_name
+from .seams import last_lines
+from .versions import KNOWN
+
+_STAMP = "kernelwatch-requirements.json"
+_CUPY = "cupy-cuda12x"
+_RUNNER = "pip+asv_runner"
+_PIP_ONLY = ("virtualenv", "uv")
+LAYER_FILE = "zz-asv-environment.pth"
+
+_MAKE_LAYER = f"""
+import site, sys, sysconfig, venv
+from pathlib import Path
+home = sys.argv[1]
+venv.create(home, symlinks=True)
+packages = sysconfig.get_path("purelib", "venv" if "venv" in sysconfig.get_scheme_names() else "posix_prefix",
+                              vars={{"base": home, "platbase": home}})
+beneath = site.getsitepackages() + [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)
+lines = [f"import site; site.addsitedir({{path!r}})\\n" for path in beneath]
+Path(packages, "{LAYER_FILE}").write_text("".join(lines))
+"""
+_LIST_VERSIONS = """
+import json, platform
+from importlib.util import find_spec
+module = "importlib.metadata" if find_spec("importlib.metadata") else "importlib_metadata"
+metadata = __import__(module, fromlist="_")
+found = [(str(d.metadata["Name"]).lower(), d.version) for d in metadata.distributions()]
+print(json.dumps({"python": platform.python_version(), **dict(reversed(found))}, sort_keys=True))
+"""
+
+
+def environment_lock(env: Environment) -> BaseFileLock:
+    """Held while the environment or its builds change: several projects may share one `env_dir`."""
+    Path(env._path).parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(f"{env._path}.lock", is_singleton=True)
+
+
+def prepare(env: Environment, extras: Sequence[str], *, is_for_asv_suite: bool = True) -> Environment:
+    """Create `env` if need be, with its packages up to date. Returns what builds can be laid over.
+
+    The user's own Python is left as it is: it gets a layer, which holds what it lacks.
+    """
+    wanted = {**env.requirements, **env._base_requirements} if is_for_asv_suite else {}
+    ground = copy.copy(env)
+    with environment_lock(env), _explaining_failure(env), log.set_level(logging.CRITICAL):
+        if not env.can_install_project():
+            ground._global_env_vars = {**env._global_env_vars, "ASV_ENV_DIR": env._path}
+            if not Path(env._path, _STAMP).exists():
+                make_layer(Path(env._executable), Path(env._path))
+        elif not env.check_presence():
+            # asv would install each package by itself, and let the later ones upgrade the pinned.
+            ground._base_requirements, ground._install_requirements = {}, lambda: None
+            with saying_while(f"Creating the environment {env.name}"):
+                ground.create()
+        _install(ground, wanted, extras)
+    return ground
+
+
+def make_layer(python: Path, home: Path) -> None:
+    """A thin virtual environment, through which the packages and programs of `python` show."""
+    home.mkdir(parents=True, exist_ok=True)
+    util.check_output(
+        [str(python), "-I", "-c", _MAKE_LAYER, str(home)], cwd=home, dots=False, display_error=False
+    )
+    for program in python.parent.iterdir():
+        shared = home / "bin" / program.name
+        if program.name.rstrip("0123456789.-") == "pip":  # it must install into the layer
+            shared.write_text(f'#!/bin/sh\nexec {shlex.quote(str(home / "bin" / "python"))} -m pip "$@"\n')
+            shared.chmod(0o755)
+        elif not os.path.lexists(shared):
+            shared.symlink_to(program)
+
+
+def run_python(env: Environment, *arguments: str, variables: Mapping[str, str] | None = None) -> str:
+    environ = {**os.environ, **env.build_env_vars, **(variables or {})}
+    return env.run_executable("python", list(arguments), env=environ, display_error=False, dots=False)
+
+
+def versions_in(env: Environment) -> dict[str, str]:
+    """Of Python and each installed package."""
+    return json.loads(run_python(env, "-I", "-c", _LIST_VERSIONS))
+
+
+@contextlib.contextmanager
+def _explaining_failure(env: Environment) -> Iterator[None]:
+    try:
+        yield
+    except util.ProcessError as error:
+        raise UsageError(f"cannot set up the environment {env.name}:\n{last_lines(error)}") from None
+
+
+def _install(env: Environment, wanted: Mapping[str, str], extras: Sequence[str]) -> None:
+    """In one call, so that no later package can upgrade a pinned one."""
+    plain, others = pip_arguments(env, wanted, extras)
+    stamp = Path(env._path, _STAMP)
+    if stamp.exists() and json.loads(stamp.read_text()) == [plain, others]:
+        return
+    with saying_while(f"Installing the packages of {env.name}"):
+        run_python(env, "-m", "pip", "install", *plain)
+        for line in others:
+            declaration = util.ParsedPipDeclaration(line)
+            util.construct_pip_call(lambda given: run_python(env, "-m", "pip", *given), declaration)()
+    write_atomically(stamp, json.dumps([plain, others]))
+
+
+def pip_arguments(
+    env: Environment, wanted: Mapping[str, str], extras: Sequence[str]
+) -> tuple[list[str], list[str]]:
+    """Requirements, and the lines with flags or paths that only asv can read and that need a call each."""
+    plain, others = ["wheel", *extras], []
+    for key, version in wanted.items():
+        if key in env.requirements and env.tool_name not in _PIP_ONLY:
+            continue  # conda has installed it
+        name = key.removeprefix("pip+")
+        version = version or (KNOWN["asv_runner"] if key == _RUNNER else "")
+        line = name + ("==" if version[:1].isdigit() else " ") + version if version else name
+        try:
+            plain.append(str(Requirement(line)))
+        except InvalidRequirement:
+            others.append(f"{name} {version}")
+    if _CUPY in env.requirements and gpu_name() and not has_cuda_toolkit():
+        plain.append(f"{_CUPY}[ctk]")
+    return plain, others
+
+
+def has_cuda_toolkit() -> bool:
+    """Whether CuPy will find CUDA 12's libraries without their wheels."""
+    roots = [os.environ.get("CUDA_PATH"), os.environ.get("CUDA_HOME")]
+    return all(
+        ctypes.util.find_library(name) == f"lib{name}.so.12"
+        or any(root and Path(root, "lib64", f"lib{name}.so.12").exists() for root in roots)
+        for name in ("nvrtc", "cublas")
+    )

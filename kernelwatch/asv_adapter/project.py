@@ -1,0 +1,201 @@
+"""A project, seen through one of its environments."""
+
+import contextlib
+import copy
+import functools
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from asv.config import Config
+from asv.environment import Environment, EnvironmentUnavailable, get_environments
+
+from ..errors import UsageError
+from ..model import Contender, Machine, Suite
+from . import configuration
+from .builds import Build, Builds, Source
+from .environment import prepare
+from .locks import measuring_lock
+from .machine import this_machine
+from .pytest_project import PytestSettings, configuration_for
+from .repository import Repository, has_edits
+from .seams import as_usage_error
+from .working_tree import Edits
+
+_PROSE_SUFFIXES = (".md", ".rst", ".png", ".svg")
+_ASKS_FOR_COMMIT = re.compile(rb"ASV_(COMMIT|BUILD_|ENV_DIR)")
+
+
+class Project:
+    """Make it from the folder that the paths in `conf` are relative to, as in asv itself."""
+
+    def __init__(
+        self,
+        conf: Config,
+        environment_specs: Sequence[str] = (),
+        machine: str | None = None,
+        *,
+        pytest: PytestSettings | None = None,
+        pulls: bool = True,
+    ) -> None:
+        self.settings = configuration.check(conf)
+        self.conf, self.pytest = conf, pytest
+        self.root = Path.cwd()
+        self.benchmark_dir, self.results_dir, self.html_dir, self.env_dir = (
+            Path(os.path.abspath(path))
+            for path in (conf.benchmark_dir, conf.results_dir, conf.html_dir, conf.env_dir)
+        )
+        conf.env_dir = str(self.env_dir)
+        conf.environment_type = conf.environment_type or "virtualenv"
+        self._specs, self._machine_name, self._pulls = list(environment_specs), machine, pulls
+        self._locks: list[object] = []
+
+    @classmethod
+    def load(
+        cls, config: Path | None = None, environment: str | None = None, machine: str | None = None
+    ) -> Self:
+        """Read `config`, by default the current folder's asv.conf.json."""
+        path = config.resolve() if config else None
+        if path and not path.is_file():
+            raise UsageError(f"there is no configuration file {config}")
+        with contextlib.chdir(path.parent if path else "."):
+            return cls(configuration.load(path), [environment] if environment else [], machine)
+
+    @classmethod
+    def for_pytest(cls, tests: Path, environment: str | None = None, machine: str | None = None) -> Self:
+        conf, settings, root = configuration_for(tests.resolve())
+        with contextlib.chdir(root):
+            return cls(conf, [environment] if environment else [], machine, pytest=settings)
+
+    def suite(self, attributes: Mapping[str, Any] | None = None) -> Suite:
+        return Suite(
+            self.benchmark_dir,
+            self.root,
+            "pytest" if self.pytest else "asv",
+            tuple(self.pytest.pytest_args) if self.pytest else (),
+            (self.env_dir, self.results_dir, self.html_dir),
+            self.conf.default_benchmark_timeout or Suite.timeout,
+            max(self.conf.install_timeout, Suite.import_timeout),
+            attributes or {},
+        )
+
+    @functools.cached_property
+    def machine(self) -> Machine:
+        return this_machine(self.results_dir, self._machine_name)
+
+    @functools.cached_property
+    def repository(self) -> Repository:
+        with contextlib.chdir(self.root):
+            return Repository(self.conf, pulls=self._pulls)
+
+    @functools.cached_property
+    def environments(self) -> list[Environment]:
+        if found := self._environments(self._specs):
+            return found
+        wanted = (
+            ", ".join(self._specs)
+            or f"{self.conf.environment_type} with Python {', '.join(self.conf.pythons)}"
+        )
+        raise UsageError(f"asv finds no usable environment for {wanted}")
+
+    @functools.cached_property
+    def environment(self) -> Environment:
+        """The one that builds are made in: the first, unless `within` chose another."""
+        return self.environments[0]
+
+    @property
+    def env_name(self) -> str:
+        return self.environment.name
+
+    @property
+    def is_users_own_python(self) -> bool:
+        return not self.environment.can_install_project()
+
+    def in_each_environment(self) -> list[Self]:
+        return [self._within(environment) for environment in self.environments]
+
+    def with_python(self, version: str) -> Self:
+        """In the environment that has another interpreter, and is otherwise most like this one."""
+        found = self._environments([f"{self.conf.environment_type}:{version}"])
+        if not found:
+            raise UsageError(f"there is no interpreter python{version} on the PATH")
+        ours = self.environment.requirements, self.environment.env_vars
+        return self._within(max(found, key=lambda env: (env.requirements, env.env_vars) == ours))
+
+    def prepare(self) -> Environment:
+        with as_usage_error():
+            return prepare(self.environment, self.settings.requirements, is_for_asv_suite=not self.pytest)
+
+    @functools.cached_property
+    def _builds(self) -> Builds:
+        sources = (
+            path.read_bytes() for path in self.benchmark_dir.rglob("*.py") if self.env_dir not in path.parents
+        )
+        is_told_commit = any(map(_ASKS_FOR_COMMIT.search, sources))
+        kept = getattr(self.conf, "build_cache_size", 0)
+        return Builds(self.prepare(), self.repository, kept, is_told_commit=is_told_commit)
+
+    def build(self, source: Source) -> Build:
+        """Built now if it was not before. Raises `BuildFailed`."""
+        with as_usage_error():
+            return self._builds.get(source)
+
+    def as_installed(self, name: str) -> Contender:
+        """The user's own Python, with the user's own path."""
+        environ = {**os.environ, **self.environment.env_vars}
+        if paths := list(filter(None, map(environ.get, ("ASV_PYTHONPATH", "PYTHONPATH")))):
+            environ["PYTHONPATH"] = os.pathsep.join(paths)
+        return Contender(name, Path(self.environment._executable), environ)
+
+    def edits(self) -> Edits:
+        mirror = self.root / self.conf.project
+        is_mirror = (mirror / "objects").is_dir()
+        return Edits.of(
+            self.repository, [self.env_dir, self.results_dir, self.html_dir, *[mirror] * is_mirror]
+        )
+
+    def uncommitted_files(self) -> list[str]:
+        """Edited or new files that no build holds. The suite is not among them: it is run as it stands."""
+        in_place = [
+            self.benchmark_dir,
+            self.results_dir,
+            self.html_dir,
+            self.env_dir,
+            self.root / "asv.conf.json",
+        ]
+        return [name for name in self.repository.edited_files(in_place) if not name.endswith(_PROSE_SUFFIXES)]
+
+    def is_suite_edited(self) -> bool:
+        return has_edits(self.benchmark_dir, self.suite().excluded)
+
+    def threshold_for(self, case: str) -> float | None:
+        """From asv's `regressions_thresholds`, where the largest that matches counts."""
+        thresholds = self.conf.regressions_thresholds.items()
+        return max((threshold for pattern, threshold in thresholds if re.match(pattern, case)), default=None)
+
+    @contextlib.contextmanager
+    def lock(self, *, stores: bool = True) -> Iterator[None]:
+        """Refuse to measure while another process is measuring this project. May be nested."""
+        with contextlib.ExitStack() as stack:
+            if not self._locks:
+                stack.enter_context(measuring_lock(self.env_dir, self.results_dir, stores=stores))
+            self._locks.append(self)
+            stack.callback(self._locks.pop)
+            yield
+
+    def _environments(self, specs: list[str]) -> list[Environment]:
+        with contextlib.chdir(self.root), as_usage_error():
+            try:
+                return list(get_environments(self.conf, specs, verbose=False))
+            except EnvironmentUnavailable as error:
+                raise UsageError(str(error)) from None
+            except ValueError as error:  # asv reads pyproject.toml here
+                raise UsageError(f"asv cannot make its environments: {error}") from None
+
+    def _within(self, environment: Environment) -> Self:
+        project = copy.copy(self)
+        vars(project).pop("_builds", None)
+        project.environment = environment
+        return project

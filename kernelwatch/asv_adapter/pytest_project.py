@@ -1,0 +1,116 @@
+"""The asv configuration that a project without one is given, from `[tool.kernelwatch]` in pyproject.toml."""
+
+import os
+import shlex
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from asv.config import Config
+from msgspec import Meta, Struct
+
+from ..digests import digest_of
+from ..errors import UsageError
+from .configuration import Seconds
+
+_TEST_RUNNER = ["pytest>=7", "pytest-benchmark>=4,<6"]
+
+
+class PytestSettings(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
+    requirements: list[str] = []  # what the tests need
+    extras: list[str] = []  # of the project itself
+    dependency_groups: list[str] = []
+    pytest_args: list[str] = []
+    python: str = f"{sys.version_info.major}.{sys.version_info.minor}"
+    timeout: Seconds = 60.0
+    threshold: Annotated[float, Meta(gt=0, lt=1)] | None = None
+    budget: Annotated[float, Meta(gt=0, le=1e9)] | None = None
+    explain: Annotated[int, Meta(ge=0)] = 3
+    env_dir: str | None = None
+
+
+def configuration_for(tests: Path) -> tuple[Config, PytestSettings, Path]:
+    """Also returns the project's folder: the nearest above `tests` that pip can install."""
+    if not tests.exists():
+        raise UsageError(f"there is no {tests} to find benchmarks in")
+    folder = tests if tests.is_dir() else tests.parent
+    top = subprocess.run(["git", "rev-parse", "--show-toplevel"], cwd=folder, capture_output=True, text=True)
+    if top.returncode:
+        raise UsageError(f"{tests} is not in a git repository")
+    repository = Path(top.stdout.removesuffix("\n"))
+    candidates = [each for each in (folder, *folder.parents) if each.is_relative_to(repository)]
+    root = next((each for each in candidates if _is_installable(each)), None)
+    if root is None:
+        raise UsageError(f"no folder above {tests} has a pyproject.toml or setup.py for pip to install")
+    document = _read(root / "pyproject.toml")
+    try:
+        given = document.get("tool", {}).get("kernelwatch", {})
+        settings = msgspec.convert({name.replace("_", "-"): given[name] for name in given}, PytestSettings)
+    except (msgspec.ValidationError, TypeError) as error:
+        raise UsageError(f"[tool.kernelwatch] in pyproject.toml has a wrong value: {error}") from None
+    groups = document.get("dependency-groups", {})
+    grouped = [line for name in settings.dependency_groups for line in _group(groups, name, ())]
+    home = root / settings.env_dir if settings.env_dir else _cache_folder(root)
+    extras = f"[{','.join(settings.extras)}]" if settings.extras else ""
+    conf = Config.from_json(
+        {
+            "project": root.name,
+            "repo": str(repository),
+            "repo_subdir": str(root.relative_to(repository)).removeprefix("."),
+            "branches": ["HEAD"],
+            "environment_type": "virtualenv",
+            "pythons": [settings.python],
+            "benchmark_dir": str(tests),
+            "env_dir": str(home),
+            "results_dir": str(home / "results"),
+            "html_dir": str(home / "html"),
+            "default_benchmark_timeout": settings.timeout,
+            "install_timeout": 3600,
+            "build_command": ["python -m pip wheel --no-deps --wheel-dir {build_cache_dir} {build_dir}"],
+            # A test plugin may have brought a released copy of the project with it.
+            "install_command": [
+                "in-dir={env_dir} python -m pip install --no-deps --force-reinstall {wheel_file}",
+                "in-dir={env_dir} python -m pip install " + shlex.quote("{wheel_file}" + extras),
+            ],
+            "uninstall_command": [],
+            "kernelwatch": {
+                "requirements": [*_TEST_RUNNER, *settings.requirements, *grouped],
+                "explain": settings.explain,
+            },
+        }
+    )
+    return conf, settings, root
+
+
+def _is_installable(folder: Path) -> bool:
+    """A pyproject.toml may hold only some tool's settings."""
+    return (folder / "setup.py").is_file() or bool(
+        {"project", "build-system"} & set(_read(folder / "pyproject.toml"))
+    )
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.is_file() else {}
+    except ValueError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from None
+
+
+def _group(groups: dict[str, list[Any]], name: str, within: tuple[str, ...]) -> list[str]:
+    if name not in groups or name in within:
+        raise UsageError(f"[dependency-groups] in pyproject.toml has no {name!r}, or it includes itself")
+    lines = []
+    for entry in groups[name]:
+        lines += (
+            [entry] if isinstance(entry, str) else _group(groups, entry["include-group"], (*within, name))
+        )
+    return lines
+
+
+def _cache_folder(root: Path) -> Path:
+    """Outside the project, which is then left exactly as it was."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return cache / "kernelwatch" / f"{root.name}-{digest_of(root)[:8]}"

@@ -1,1 +1,0 @@
-"""Times one installed build beside its peers and this machine's limits."""

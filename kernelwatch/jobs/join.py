@@ -1,0 +1,39 @@
+"""Joins the comparisons of several shards into one."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..errors import UsageError
+from ..report.documents import read_json
+from ..verdict import Comparison
+
+
+def join(paths: Sequence[Path]) -> Comparison:
+    """Refuses whatever could hide a case: a shard that is missing, or that comes from another run."""
+    parts = list(map(read_json, paths))
+    first = parts[0]
+    for path, part in zip(paths, parts, strict=True):
+        if _question(part) != _question(first):
+            raise UsageError(f"{path} and {paths[0]} differ in their commits, threshold, shards or cases")
+    if first.shard and (
+        missing := set(range(1, first.shard.count + 1)) - {p.shard.index for p in parts if p.shard}
+    ):
+        raise UsageError(f"shard {min(missing)}/{first.shard.count} is missing")
+    judgements = [found for part in parts for found in part.judgements]
+    for name, count in Counter(found.name for found in judgements).most_common(1):
+        if count > 1:
+            raise UsageError(f"the case {name} is in more than one of the files")
+    return Comparison(
+        first.base,
+        first.head,
+        ", ".join(dict.fromkeys(part.machine for part in parts)),
+        judgements,
+        first.threshold,
+        list(dict.fromkeys(line for part in parts for line in part.differences)),
+        interruption=max(part.interruption for part in parts),
+    )
+
+
+def _question(part: Comparison) -> tuple[object, ...]:
+    return part.base, part.head, part.threshold, part.shard and (part.shard.count, part.shard.digest)

@@ -1,0 +1,84 @@
+"""Enters what was measured in asv's own result files, and in the run records beside them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from ..asv_adapter.project import Project
+from ..asv_adapter.result_files import ResultFile, Value, listed_benchmarks, save_listing
+from ..measure.trial import Trial
+from ..model import Benchmark, Problem, Suite
+from ..store.records import Subject, rounded, save_machine
+from ..store.runs import save_run
+from .keeping import shelf_of, storing, subjects_of
+from .sides import Side
+
+
+@dataclass
+class Findings:
+    """What one build gave."""
+
+    benchmarks: dict[str, Benchmark] = field(default_factory=dict)
+    outcomes: dict[str, Value | Problem] = field(default_factory=dict)  # by case
+    copied_from: dict[str, str] = field(default_factory=dict)  # by case: a commit with an identical build
+
+    def fail(self, benchmarks: Iterable[Benchmark], cases: Iterable[str], problem: Problem) -> None:
+        self.benchmarks = {each.name: each for each in benchmarks} | self.benchmarks
+        self.outcomes = dict.fromkeys(cases, problem) | self.outcomes
+
+
+def findings_of(trials: Sequence[Trial], contender: str, *, only_new: bool = False) -> Findings:
+    found = Findings()
+    for trial in trials:
+        measurement = trial.measurement
+        rounds = (
+            measurement.rounds[len(measurement.rounds) - trial.new_rounds :]
+            if only_new
+            else measurement.rounds
+        )
+        samples = [each[contender] for each in rounds if contender in each]
+        if contender in measurement.problems:
+            found.outcomes[trial.name] = measurement.problems[contender]
+        elif samples:
+            values = [value for each in samples for value in each.values]
+            found.outcomes[trial.name] = Value(
+                values, samples[-1].number, measurement.seconds, trial.output, trial.profile
+            )
+        if contender in trial.cases:
+            found.benchmarks[trial.benchmark.name] = trial.cases[contender].benchmark
+        elif trial.cases:
+            found.benchmarks.setdefault(trial.benchmark.name, trial.benchmark)
+    return found
+
+
+def record_run(project: Project, subject: Subject, findings: Findings) -> None:
+    """Times keep five digits. Tracked values stay exact."""
+    timed = {
+        case.name for each in findings.benchmarks.values() if each.type == "time" for case in each.cases()
+    }
+    samples = {
+        name: found
+        if isinstance(found, Problem)
+        else [rounded(v) if name in timed else v for v in found.samples]
+        for name, found in findings.outcomes.items()
+    }
+    save_run(shelf_of(project), subject, samples, findings.copied_from)
+
+
+def fill_gaps(side: Side, suite: Suite, findings: Findings) -> None:
+    """Enter the cases for which this commit has no number yet."""
+    project = side.project
+    results = ResultFile(project, side.commit)
+    before = results.values()
+    entered = results.enter(findings.benchmarks.values(), findings.outcomes, only_gaps=True)
+    if not any(
+        isinstance(each, Value) or (each.kind == "failed" and name not in before)
+        for name, each in entered.items()
+    ):
+        return
+    with storing("results"):
+        listed = {each.name: each.version for each in listed_benchmarks(project)}
+        news = [each for each in findings.benchmarks.values() if listed.get(each.name) != each.version]
+        save_listing(project, news, lambda name: False)
+        save_machine(project.results_dir, project.machine)
+        results.save()
+        record_run(project, subjects_of(suite, side)[0], replace(findings, outcomes=entered))

@@ -1,0 +1,90 @@
+"""The two sides of a comparison, from what the user named to their builds."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ..asv_adapter.builds import Build, Source
+from ..asv_adapter.project import Project
+from ..measure.differences import Differences
+from ..model import Contender
+from ..terminal import say
+
+_MOST_NAMED = 12
+
+
+@dataclass(frozen=True)
+class Variant:
+    revision: str | None  # None for the working tree
+    requirements: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    python: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    project: Project  # within the environment that the build lies on
+    build: Build
+    is_plain: bool = True  # a commit as the project configures it, which alone may enter the history
+
+    @property
+    def commit(self) -> str:
+        return self.build.source.commit
+
+    def contender(self, name: str) -> Contender:
+        return Contender(name, self.build.python, self.build.environ, self.build.installation)
+
+
+def side_of_commit(project: Project, commit: str) -> Side:
+    """Raises `BuildFailed`."""
+    return Side(project, project.build(Source(commit)))
+
+
+def build_sides(project: Project, *variants: Variant) -> list[Side]:
+    """Every name is checked before anything is built."""
+    chosen = []
+    for variant in variants:
+        commit = project.repository.resolve(variant.revision or "HEAD")
+        edits = project.edits() if variant.revision is None else None
+        source = Source(commit, edits, variant.requirements, variant.variables)
+        within = project.with_python(variant.python) if variant.python else project
+        is_plain = variant == Variant(variant.revision or "") and not project.is_users_own_python
+        chosen.append((within, source, is_plain))
+    if all(variant.revision is not None for variant in variants):
+        warn_of_uncommitted_edits(project)
+    return [Side(within, within.build(source), is_plain) for within, source, is_plain in chosen]
+
+
+def warn_of_uncommitted_edits(project: Project) -> None:
+    if files := project.uncommitted_files():
+        names = ", ".join(files[:3]) + (", …" if len(files) > 3 else "")
+        say(f"Only commits are measured; uncommitted edits are ignored: {names}")
+
+
+@functools.lru_cache(4)
+def differences_between(base: Side, head: Side) -> Differences:
+    return Differences.between(base.build.installation, head.build.installation)
+
+
+def describe_differences(base: Side, head: Side) -> list[str]:
+    """All but the commits: "numpy 2.3.5 → 2.4.6"."""
+    old, new = base.build, head.build
+    ours = base.project.conf.project.lower()
+    packages = _changes(old.versions, new.versions, "{} {} → {}", "absent")
+    packages = [line for line in packages if line.partition(" ")[0] != ours]
+    asked = [
+        f"{name} with {requirement}"
+        for name, build in [("base", old), ("head", new)]
+        for requirement in build.source.requirements
+    ]
+    named = old.source.variables.keys() | new.source.variables.keys()
+    values = ({name: build.environ[name] for name in named & build.environ.keys()} for build in (old, new))
+    packages.sort(key=lambda line: not line.startswith("python "))
+    if len(packages) > _MOST_NAMED:
+        packages[_MOST_NAMED:] = [f"{len(packages) - _MOST_NAMED} more packages"]
+    return [*asked, *_changes(next(values), next(values), "{}: {} → {}", "unset"), *packages]
+
+
+def _changes(old: Mapping[str, str], new: Mapping[str, str], form: str, missing: str) -> list[str]:
+    names = sorted({name for name, _ in old.items() ^ new.items()})
+    return [form.format(name, old.get(name, missing), new.get(name, missing)) for name in names]

@@ -1,0 +1,216 @@
+"""Runs waves of rounds over a run's cases: a first look at all, suspects at once, then where the doubt is."""
+
+import math
+import os
+import queue
+import random
+import statistics
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent import futures
+from dataclasses import dataclass
+from typing import Any
+
+from ..model import Contender, Suite
+from .gate import Gate
+from .goals import Goal, Need
+from .processes import Processes
+from .round import Lane, take_round
+from .sampling import Player
+from .schedule import allot
+from .seat import Batch, Layout, Seat
+from .trial import Trial
+
+MOST_IN_A_BATCH = 250
+FEWEST_WORTH_AN_IMPORT = 20
+# A suspect waits for company for this many times as long as its module takes to import.
+IMPORTS_BEFORE_CONFIRMING = 10
+# Past the budget, suspects get this share of it again, or these seconds.
+OVERTIME_SHARE, LEAST_OVERTIME = 0.5, 10.0
+_USUAL_ROUNDS = 5
+_REPORT_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Status:
+    looked_at: int
+    settled: int
+    cases: int
+    seconds_spent: float
+    seconds_left: float | None  # a guess, once there is something to go by
+
+
+@dataclass(frozen=True)
+class Resources:
+    seconds: float = math.inf
+    bounds_suspects: bool = True  # otherwise they get whatever time they need
+    jobs: int = 1
+    cpus: Sequence[int] | None = None  # that the workers are held to
+
+
+class Campaign:
+    """The trials hold what has been measured so far at every moment, so an interruption loses nothing.
+
+    `changes` tells each contender's workers where the builds differ.
+    """
+
+    def __init__(
+        self,
+        processes: Processes,
+        suite: Suite,
+        contenders: Sequence[Contender],
+        goal: Goal,
+        resources: Resources,
+        changes: Mapping[str, dict[str, Any] | None] | None = None,
+        afterwards: Callable[[Trial, Sequence[Player]], None] = lambda trial, players: None,
+    ) -> None:
+        self._processes, self._goal, self._resources = processes, goal, resources
+        self._chance = random.Random()
+        self._lock = threading.Lock()
+        self._lanes: queue.SimpleQueue[Lane] = queue.SimpleQueue()
+        changes, gate = changes or {}, Gate()
+        for cpu in _cpus_of_lanes(resources):
+            seats = {each.name: Seat(processes, suite, each, changes.get(each.name)) for each in contenders}
+            self._lanes.put(Lane(seats, gate, cpu, knows_reach=any(changes.values()), afterwards=afterwards))
+        self._jobs = self._lanes.qsize()
+
+    def run(self, trials: Sequence[Trial], report: Callable[[Status], None] = lambda status: None) -> None:
+        self._trials, self._start, self._overtime = trials, time.monotonic(), 0.0
+        self._goal.survey(trials)
+        self._needs = {
+            trial: need for trial in trials if not trial.is_answered and (need := self._goal.need(trial))
+        }
+        self._unseen = set(self._needs)
+        self._import_shares: dict[Trial, float] = defaultdict(float)
+        self._rounds, self._rounds_seconds = 0, 0.0
+        with futures.ThreadPoolExecutor(self._jobs) as pool:
+            try:
+                rounds_before = -1
+                while self._rounds > rounds_before and (wave := self._next_wave()):
+                    rounds_before = self._rounds
+                    self._share = max(0, self._seconds_left()) * self._jobs / len(self._needs)
+                    running = [pool.submit(self._run_in_lane, batch) for batch in self._batches(wave)]
+                    for each in running:
+                        while not futures.wait([each], _REPORT_SECONDS).done:
+                            report(self._status())
+                        each.result()
+                    report(self._status())
+                    self._goal.survey(trials)
+            except BaseException:
+                self._processes.cancel()
+                pool.shutdown(cancel_futures=True)
+                raise
+            finally:
+                for trial in trials:
+                    trial.measurement.is_finished = trial not in self._needs
+        for trial in trials:
+            trial.measurement.is_finished = True
+
+    def _seconds_left(self) -> float:
+        return self._resources.seconds - (time.monotonic() - self._start)
+
+    def _cost(self, trial: Trial) -> float:
+        costs = trial.costs[-3:] or [trial.measurement.seconds / max(1, len(trial.measurement.rounds))]
+        return max(1e-3, min(statistics.median(costs), costs[-1]) + self._import_shares[trial])
+
+    def _may_go_first(self, trial: Trial) -> bool:
+        need = self._needs.get(trial, Need.NOTHING)
+        if need is Need.SUSPECT and self._seconds_left() <= 0:
+            most = max(LEAST_OVERTIME, OVERTIME_SHARE * self._resources.seconds)
+            return not self._resources.bounds_suspects or self._overtime < most
+        return need is Need.OWED or (need >= Need.SOON and self._seconds_left() > 0)
+
+    def _next_wave(self) -> list[Trial]:
+        first = [trial for trial in self._needs if self._may_go_first(trial)]
+        if first:
+            return first
+        waiting = list(self._needs)
+        demands = [self._goal.demand(trial, self._cost(trial)) for trial in waiting]
+        counts = allot(demands, self._seconds_left() * self._jobs)
+        return [trial for trial, count in zip(waiting, counts, strict=True) if count]
+
+    def _batches(self, trials: Sequence[Trial]) -> Iterator[list[Trial]]:
+        """A new order each time keeps one case from always following another."""
+        groups = defaultdict(list)
+        for trial in self._chance.sample(trials, len(trials)):
+            groups[trial.batch_key].append(trial)
+        size = min(MOST_IN_A_BATCH, max(FEWEST_WORTH_AN_IMPORT, math.ceil(len(trials) / self._jobs)))
+        for group in groups.values():
+            group.sort(key=lambda trial: trial.benchmark.setup_once and trial.benchmark.type == "time")
+            count = math.ceil(len(group) / size)
+            yield from (group[first::count] for first in range(count))
+
+    def _run_in_lane(self, trials: list[Trial]) -> None:
+        lane = self._lanes.get()
+        try:
+            if self._resources.cpus and hasattr(os, "sched_setaffinity"):
+                os.sched_setaffinity(0, self._resources.cpus)  # of this thread, whose workers inherit it
+            waiting = deque(trials)
+            while waiting:
+                suspects = self._run_batch(lane, waiting, may_break_off=True)
+                while suspects := [trial for trial in suspects if self._is_pressing(trial)]:
+                    for batch in self._batches(suspects):
+                        self._run_batch(lane, deque(batch), may_break_off=False)
+        finally:
+            self._lanes.put(lane)
+
+    def _is_pressing(self, trial: Trial) -> bool:
+        """A look that had to be thrown away is taken again at once: the change reaches that case."""
+        is_owed = self._needs.get(trial) is Need.OWED
+        return self._may_go_first(trial) and not (is_owed and trial.new_rounds)
+
+    def _run_batch(self, lane: Lane, waiting: deque[Trial], *, may_break_off: bool) -> list[Trial]:
+        """One round of each trial, from one import. Returns those that had one."""
+        benchmarks = {case.benchmark: None for trial in waiting for case in trial.cases.values()}
+        layout = Layout(self._chance.randrange(10**8, 10**9), self._chance.randrange(4096))
+        batch = Batch(tuple(benchmarks), not waiting[0].is_watched, layout)
+        start, lane.loading_seconds, done, has_suspect = time.monotonic(), 0.0, [], False
+        try:
+            while waiting:
+                self._processes.raise_if_cancelled()
+                trial = waiting.popleft()
+                if self._may_go_first(trial) or self._cost(trial) <= self._seconds_left():
+                    self._take_round(lane, batch, trial)
+                    done.append(trial)
+                    has_suspect |= self._needs.get(trial) is Need.SUSPECT and trial.benchmark.type == "time"
+                worthwhile = max(2.0, IMPORTS_BEFORE_CONFIRMING * lane.loading_seconds)
+                if may_break_off and has_suspect and time.monotonic() - start > worthwhile:
+                    break
+        finally:
+            lane.dismiss()
+        for trial in done:
+            self._import_shares[trial] = lane.loading_seconds / len(done)
+            trial.overhead += self._import_shares[trial]
+            trial.measurement.seconds += self._import_shares[trial]
+        return done
+
+    def _take_round(self, lane: Lane, batch: Batch, trial: Trial) -> None:
+        start, is_late = time.monotonic(), self._needs[trial] is Need.SUSPECT and self._seconds_left() <= 0
+        take_round(lane, batch, trial, self._goal.plan(trial, self._share))
+        need, seconds = self._goal.need(trial), time.monotonic() - start
+        with self._lock:
+            self._unseen.discard(trial)
+            self._rounds, self._rounds_seconds = self._rounds + 1, self._rounds_seconds + seconds
+            self._overtime += is_late * seconds / self._jobs
+            if need:
+                self._needs[trial] = need
+            else:
+                del self._needs[trial]
+
+    def _status(self) -> Status:
+        cases, unseen, pending = len(self._trials), len(self._unseen), len(self._needs)
+        left = None
+        if self._rounds:
+            each = self._rounds_seconds / self._rounds / self._jobs
+            in_doubt = (pending - unseen) * cases / max(1, cases - unseen)
+            later = in_doubt * (_USUAL_ROUNDS - 1 if unseen else 2) * each
+            left = max(unseen * each, min(unseen * each + later, self._seconds_left()))
+        return Status(cases - unseen, cases - pending, cases, time.monotonic() - self._start, left)
+
+
+def _cpus_of_lanes(resources: Resources) -> Sequence[int | None]:
+    if resources.jobs == 1 or not hasattr(os, "sched_getaffinity"):
+        return [None]
+    return list(resources.cpus or sorted(os.sched_getaffinity(0)))[: resources.jobs]

@@ -1,0 +1,149 @@
+"""Finds a suite's cases with one build, importing no module that an earlier look has already answered for."""
+
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from ..digests import digest_of
+from ..errors import UsageError
+from ..files import replacing
+from ..model import Benchmark, Case, Contender, Problem, Suite
+from . import fingerprints
+from .processes import Processes
+from .seat import Layout, Observation, Seat
+from .selection import Selection
+from .worker import ENTRY, NotMeasured, Worker, one_line
+
+MOST_CASES = 1_000_000
+
+
+class _Module(msgspec.Struct):
+    benchmarks: list[Benchmark] = []
+    errors: dict[str, str] = {}
+    holds: str = ""
+    inputs: dict[str, str] = {}
+
+
+@dataclass
+class Discovery:
+    modules: list[str] = field(default_factory=list)  # those that were looked at
+    benchmarks: list[Benchmark] = field(default_factory=list)
+    broken: dict[str, Problem] = field(default_factory=dict)  # the modules that cannot be imported
+    errors: dict[str, str] = field(default_factory=dict)  # by benchmark: why its `work` is unknown
+
+    def cases(self, selection: Selection) -> dict[str, Case]:
+        return {
+            case.name: case for each in self.benchmarks for case in each.cases() if selection.picks(case.name)
+        }
+
+    def problem_of(self, module: str) -> Problem | None:
+        return self.broken.get("") or self.broken.get(module)
+
+    def why_absent(self, case: Case) -> Problem:
+        absent = Problem("skipped", "the suite has no such case with this build")
+        return self.problem_of(case.benchmark.module) or absent
+
+
+def discover_all(
+    processes: Processes, suite: Suite, contenders: Sequence[Contender], selection: Selection
+) -> list[Discovery]:
+    """Side by side. But a module that fails is tried again alone, since imports may have met."""
+    one = functools.partial(discover, processes, suite, selection=selection)
+    with ThreadPoolExecutor(len(contenders)) as pool:
+        try:
+            found = list(pool.map(one, contenders))
+        except BaseException:
+            processes.cancel()
+            raise
+    is_shared = len(contenders) > 1
+    return [
+        one(each) if first.broken and is_shared else first
+        for each, first in zip(contenders, found, strict=True)
+    ]
+
+
+def discover(processes: Processes, suite: Suite, contender: Contender, selection: Selection) -> Discovery:
+    if not suite.folder.exists():
+        raise UsageError(f"the benchmarks' folder {suite.folder} does not exist")
+    if suite.kind == "asv" and not (suite.folder / "__init__.py").is_file():
+        raise UsageError(f"{suite.folder} is not an asv suite: it has no __init__.py")
+    found = Discovery(selection.modules_in(suite.folder) if suite.kind == "asv" else [""])
+    path = _cache_path(suite, contender)
+    known = {
+        name: each
+        for name, each in _read(path).items()
+        if fingerprints.are_unchanged(each.inputs, suite.root)
+    }
+    wanted = [name for name in found.modules if name not in known]
+    for name, outcome in _import(Seat(processes, suite, contender), wanted):
+        if isinstance(outcome, Problem):
+            found.broken[name] = outcome
+        else:
+            known[name] = outcome
+    if path and wanted:
+        with contextlib.suppress(OSError), replacing(path) as draft:
+            draft.write_bytes(msgspec.json.encode(known))
+    for module in filter(None, map(known.get, found.modules)):
+        found.benchmarks += module.benchmarks
+        errors = {name: one_line(reason) for name, reason in module.errors.items()}
+        if suite.kind == "pytest":
+            found.broken |= {name: Problem("failed", reason) for name, reason in errors.items()}
+        else:
+            found.errors |= errors
+    if (count := sum(_count_cases(each) for each in found.benchmarks)) > MOST_CASES:
+        raise UsageError(f"the suite has {count:,} cases, and at most {MOST_CASES:,} can be taken")
+    return found
+
+
+def _import(seat: Seat, modules: list[str]) -> Iterator[tuple[str, _Module | Problem]]:
+    worker: Worker | None = None
+    try:
+        for name in modules:
+            if not (worker and worker.is_alive):
+                worker = seat.start(Layout(), is_watched=True)
+                seat.check_runner(worker)
+            try:
+                module = worker.request("discover", _Module, module=name)
+                inputs = worker.request("observe", Observation).inputs
+            except NotMeasured as error:
+                if seat.suite.kind == "pytest":
+                    raise UsageError(f"{error}:\n{error.output.strip()[-2000:]}") from None
+                yield name, error.problem
+                if not name:  # every other module is inside it
+                    return
+                continue
+            module.inputs = fingerprints.digests_of_inputs(inputs, seat.suite.root)
+            for benchmark in module.benchmarks:
+                benchmark.holds = module.holds
+            if module.holds:
+                worker.close()
+            yield name, module
+    finally:
+        if worker:
+            worker.close()
+
+
+def _cache_path(suite: Suite, contender: Contender) -> Path | None:
+    """pytest's collection lists much of the working tree, and is quick."""
+    if not contender.installation or suite.kind != "asv":
+        return None
+    circumstances = fingerprints.circumstances(suite, fingerprints.digest_of_suite(suite), contender)
+    worker = fingerprints.digest_of_folder(ENTRY.parent, ())
+    return (
+        contender.installation.home / "discovered" / f"{digest_of(circumstances, worker, suite.folder)}.json"
+    )
+
+
+def _read(path: Path | None) -> dict[str, _Module]:
+    with contextlib.suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(path.read_bytes(), type=dict[str, _Module]) if path else {}
+    return {}
+
+
+def _count_cases(benchmark: Benchmark) -> int:
+    return functools.reduce(lambda count, axis: count * len(axis), benchmark.params, 1)

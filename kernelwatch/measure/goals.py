@@ -1,0 +1,168 @@
+"""What a run is after, which decides how many rounds each case gets and how long they are."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Protocol
+
+from ..verdict import Evidence, Rule, Verdict, is_comparable
+from ..verdict.evidence import THOROUGH_CALLS
+from ..verdict.intervals import combine, enough_rounds
+from ..verdict.judgement import is_borne_out, rule_for
+from ..verdict.rules import SAME_ERROR_RATE
+from .sampling import Plan
+from .schedule import Demand
+from .trial import Trial
+
+MOST_ROUNDS = 100
+# With no budget asked for, a case is given up on after this long, or its part of this much in a large run.
+PATIENCE = 15.0
+PATIENCE_OF_A_RUN = 1500.0
+LEAST_PATIENCE = 0.7
+PATIENCE_WITH_A_LIKELY_CHANGE = 4
+# A round samples for a tenth of the case's share of the time, within these limits.
+ROUND_SECONDS = 0.02, 0.4
+LONGEST_ROUND_SECONDS = 2.0
+LONGEST_THOROUGH_SECONDS = 20.0
+
+
+class Need(IntEnum):
+    NOTHING = 0
+    MORE = 1  # as far as the budget goes
+    SOON = 2  # before any other case, within the budget
+    SUSPECT = 3  # before any other case, and a little past the budget
+    OWED = 4  # whatever the budget
+
+
+class Goal(Protocol):
+    def survey(self, trials: Sequence[Trial]) -> None:
+        """Told of the whole run before each wave of rounds."""
+
+    def need(self, trial: Trial) -> Need: ...
+
+    def demand(self, trial: Trial, cost: float) -> Demand: ...
+
+    def plan(self, trial: Trial, share: float) -> Plan:
+        """`share` is the seconds that the case would have, if all that are in doubt had the same."""
+
+
+@dataclass
+class Values:
+    """A few rounds of each case, for its value and its ratios to peers."""
+
+    rounds: int
+    seconds: float  # of sampling, for each case and contender
+    is_recorded: bool = False
+    is_optional: bool = False  # cases are left out once the budget is spent
+    limit: float = math.inf
+
+    def survey(self, trials: Sequence[Trial]) -> None:
+        pass
+
+    def need(self, trial: Trial) -> Need:
+        if not trial.live or not self._has_subject(trial):
+            return Need.NOTHING
+        if self.is_optional:
+            return Need.NOTHING if trial.costs else Need.MORE
+        return Need.OWED if trial.new_rounds < self._rounds(trial) else Need.NOTHING
+
+    def demand(self, trial: Trial, cost: float) -> Demand:
+        return Demand(cost, 0, 1, 1)
+
+    def plan(self, trial: Trial, share: float) -> Plan:
+        seconds = self.seconds * len(trial.live) / self.rounds
+        return Plan(seconds, is_recorded=self.is_recorded, limit=self.limit)
+
+    def _rounds(self, trial: Trial) -> int:
+        if not self.is_recorded:
+            return self.rounds
+        is_quick = trial.benchmark.type == "time" and trial.call_seconds < 1
+        return trial.benchmark.rounds or (self.rounds if is_quick else 1)
+
+    def _has_subject(self, trial: Trial) -> bool:
+        """Peers are measured only beside the contender that they are peers of."""
+        return next(iter(trial.cases)) in trial.live
+
+
+@dataclass
+class Verdicts:
+    """Rounds of a base and a head, until each case's verdict is settled."""
+
+    threshold: float
+    is_patient: bool  # only the budget limits a case's time
+    cases: int | None = None  # that share the false-alarm rate, if not just these
+    is_recorded: bool = False
+    _comparable: int = 1
+
+    def survey(self, trials: Sequence[Trial]) -> None:
+        self._comparable = max(1, sum(is_comparable(trial.measurement) for trial in trials))
+
+    def need(self, trial: Trial) -> Need:
+        measurement = trial.measurement
+        if measurement.problems:
+            return (
+                Need.OWED if trial.live and not any(map(measurement.values_of, trial.live)) else Need.NOTHING
+            )
+        is_short = self.is_recorded and trial.new_rounds < max(1, trial.benchmark.rounds)
+        if is_short or not measurement.rounds:
+            return Need.OWED
+        evidence, rule = Evidence.of(measurement), self._rule(trial)
+        if trial.new_rounds >= MOST_ROUNDS:
+            return Need.NOTHING
+        verdict = rule.decide(evidence).verdict
+        if verdict not in (Verdict.SLOWER, Verdict.FASTER) and is_borne_out(measurement, evidence, rule):
+            return Need.NOTHING
+        if rule.is_settled(evidence):
+            return Need.NOTHING
+        if rule.may_be_grossly_worse(evidence):
+            return Need.SUSPECT if verdict is Verdict.INCONCLUSIVE else Need.SOON
+        return Need.SOON if rule.may_be_grossly_better(evidence) else Need.MORE
+
+    def demand(self, trial: Trial, cost: float) -> Demand:
+        measurement, rule = trial.measurement, self._rule(trial)
+        evidence = Evidence.of(measurement)
+        found = combine(evidence.changes, rule.error_rate)
+        leans = abs(found.change) > max(math.log1p(rule.threshold), found.half_width(0.2))
+        enough = rule.enough_rounds if leans else enough_rounds(SAME_ERROR_RATE)
+        needed, wanted = max(0, enough - found.rounds), MOST_ROUNDS - trial.new_rounds
+        if not self.is_patient:
+            patience = self._patience * (PATIENCE_WITH_A_LIKELY_CHANGE if leans else 1)
+            most = MOST_ROUNDS if trial.benchmark.type == "time" else 3 * rule.enough_rounds
+            wanted = min(most - found.rounds, int((patience - measurement.seconds) / cost))
+        return Demand(cost, measurement.seconds, needed, max(needed, wanted))
+
+    def plan(self, trial: Trial, share: float) -> Plan:
+        share = share if self.is_patient else min(share, self._patience)
+        evidence, rule = Evidence.of(trial.measurement), self._rule(trial)
+        shortest, longest = ROUND_SECONDS
+        seconds = min(max(shortest, share / 10), longest)
+        if not evidence.changes:
+            seconds, for_calls = max(shortest, seconds / 4), min(share / 4, 1.0)
+        else:
+            # Once set-ups and imports cost more than the samples, longer rounds come almost free.
+            seconds = max(
+                seconds * min(1 + len(evidence.changes) / 8, 2), min(trial.overhead, LONGEST_ROUND_SECONDS)
+            )
+            for_calls = self._time_for_calls(trial, evidence, rule, share) or seconds
+        precision = math.log1p(rule.threshold) / 5
+        if len(evidence.changes) > 2:
+            # Finer than the processes' own biases would gain nothing.
+            precision = max(precision / 2, statistics.stdev(evidence.changes) / 2.5)
+        return Plan(seconds, precision, THOROUGH_CALLS, for_calls, self.is_recorded)
+
+    def _time_for_calls(self, trial: Trial, evidence: Evidence, rule: Rule, share: float) -> float:
+        """One round is long enough to meet a rare cost, and all are once there may be one."""
+        wanted = 2 * THOROUGH_CALLS * trial.call_seconds  # twice, since the cost itself comes on top
+        if rule.has_rare_cost(evidence):
+            return min(2 * wanted, LONGEST_THOROUGH_SECONDS, 2 * share)
+        is_affordable = wanted / 2 <= min(share * 0.75, LONGEST_THOROUGH_SECONDS)
+        return wanted if evidence.calls < THOROUGH_CALLS and is_affordable and trial.new_rounds < 3 else 0.0
+
+    @property
+    def _patience(self) -> float:
+        return min(PATIENCE, max(LEAST_PATIENCE, PATIENCE_OF_A_RUN / self._comparable))
+
+    def _rule(self, trial: Trial) -> Rule:
+        return rule_for(trial.measurement, self.threshold, self.cases or self._comparable)

@@ -1,0 +1,1 @@
+"""Measures what the hardware can do, with code that the kernels do not share."""

@@ -1,0 +1,332 @@
+"""One round of one case: fresh processes for any number of contenders, from set-up to samples."""
+
+import contextlib
+import math
+import os
+import random
+import re
+import statistics
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ..limits import assumed_limits, did_no_work
+from ..model import Problem
+from ..verdict.turns import KEPT_VALUES, condense
+from . import fingerprints
+from .gate import Gate
+from .sampling import SLOW_CALL_SECONDS, Plan, Player, Sampling, Settings
+from .seat import Batch, Observation, Seat
+from .trial import Company, Trial
+from .worker import NotMeasured
+
+# A process that has been this large may still be, and would crowd the next case.
+RETIRE_ABOVE_BYTES = 1 << 30
+MOST_WATCHING_OVERHEAD = 0.01
+FIRST_CALL_WITHIN = 1.1
+# An untouched case is not worth a second call this long.
+LONG_CALL_SECONDS = 0.5
+# These come from the code itself, and not from company or a fork.
+_OWN_FAULT = re.compile(
+    r"(check_answer: )?(Attribute|Import|ModuleNotFound|Name|Type|Value|Key|Assertion)Error"
+)
+
+
+@dataclass
+class Lane:
+    """Runs one round at a time. Several lanes share the machine through their gate."""
+
+    seats: Mapping[str, Seat]
+    gate: Gate = field(default_factory=Gate)
+    cpu: int | None = None  # its own, if there are several lanes
+    chance: random.Random = field(default_factory=random.Random)
+    knows_reach: bool = False
+    loading_seconds: float = 0.0  # spent on imports, which belong to no one case
+    # Given the open players of a round once they have been sampled.
+    afterwards: Callable[[Trial, Sequence[Player]], None] = lambda trial, players: None
+
+    def dismiss(self) -> None:
+        for seat in self.seats.values():
+            seat.dismiss()
+
+
+class _Again(Exception):
+    """The round must start over, with what has been learnt about the trial."""
+
+
+def take_round(lane: Lane, batch: Batch, trial: Trial, plan: Plan) -> None:
+    """Add a round to the trial, or note on it what went wrong. One contender's trouble spares the others.
+
+    A watched round whose times are not the builds' own adds nothing, and leaves the trial to be taken again.
+    """
+    if any(case.benchmark.holds for case in trial.cases.values()):
+        trial.company = Company.ALONE
+    while True:
+        with contextlib.suppress(_Again):
+            return _Round(lane, batch, trial, plan).run()
+
+
+class _Round:
+    def __init__(self, lane: Lane, batch: Batch, trial: Trial, plan: Plan) -> None:
+        self._lane, self._batch, self._trial, self._plan = lane, batch, trial, plan
+        self._names = trial.live
+        self._players: dict[str, Player] = {}
+        self._opened: set[str] = set()
+        self._errors: dict[str, NotMeasured] = {}
+        self._seen: list[Observation] = []
+        self._is_whole = trial.is_threaded or trial.company is not Company.TOGETHER
+        self._has_company = len(lane.seats) > 1 or lane.cpu is not None
+        self._is_distorted = False
+        self._sampling_seconds = self._uncounted_seconds = 0.0
+        self._ballast = [lane.chance.randrange(size) for size in (256, 512, 512, 2048, 8192, 8192)]
+
+    def run(self) -> None:
+        trial = self._trial
+        self._lane.gate.enter(self._is_whole)
+        start = time.monotonic()
+        try:
+            if trial.company is Company.TOGETHER:
+                self._play(self._lane.chance.sample(self._names, len(self._names)), self._plan)
+            else:
+                share = replace(self._plan, seconds=self._plan.seconds / len(self._names))
+                for name in self._lane.chance.sample(self._names, len(self._names)):
+                    self._play([name], share)
+        finally:
+            self._lane.gate.leave(self._is_whole)
+        self._retry_failures()
+        self._record()
+        trial.costs.append(time.monotonic() - start - self._uncounted_seconds)
+        trial.overhead = trial.costs[-1] - self._sampling_seconds
+        trial.measurement.seconds += trial.costs[-1]
+
+    def _play(self, names: Sequence[str], plan: Plan) -> None:
+        is_time = self._trial.benchmark.type == "time"
+        try:
+            self._open(names)
+            if is_time:
+                self._check(names)
+            self._sample(names, plan)
+            if not is_time:  # only now, so that the check's memory is not counted
+                self._check(names)
+            self._lane.afterwards(self._trial, self._able(names))
+        finally:
+            self._close(names)
+        self._act_on_sharing()
+
+    def _open(self, names: Sequence[str]) -> None:
+        trial, seats = self._trial, self._lane.seats
+        is_alone = trial.company is Company.ALONE
+        if is_alone:
+            self._lane.dismiss()
+        began = time.monotonic()
+        for name in names:
+            with self._noting_errors(name):
+                self._seen.append(
+                    seats[name].fill_cache(self._batch, trial.cases[name].benchmark, again=is_alone)
+                )
+        self._uncounted_seconds += 0 if is_alone else time.monotonic() - began
+        if not is_alone and self._has_company and any(each.shares for each in self._seen):
+            trial.company = Company.ALONE
+            raise _Again
+        names = [name for name in names if name not in self._errors]
+        began = time.monotonic()
+        for name in names:
+            seats[name].begin_loading(self._batch, trial.cases[name].benchmark)
+        for name in names:
+            with self._noting_errors(name):
+                worker = seats[name].take(trial.cases[name].benchmark, may_fork=not is_alone)
+                self._players[name] = Player(name, trial.cases[name], worker)
+        if not is_alone:
+            self._lane.loading_seconds += time.monotonic() - began
+            self._uncounted_seconds += time.monotonic() - began
+
+        # Until a round has been watched, set-ups may meet, so each is seen before the next begins.
+        players = self._able(names)
+        for together in [players] if trial.is_watched else [[player] for player in players]:
+            for player in together:
+                self._begin_opening(player)
+            for player in together:
+                with self._noting_errors(player.name):
+                    player.settings = player.worker.wait(Settings)
+                    self._opened.add(player.name)
+                self._observe(player)
+            self._act_on_sharing()
+
+    def _begin_opening(self, player: Player) -> None:
+        seat, benchmark = self._lane.seats[player.name], player.case.benchmark
+        timeout = seat.suite.attributes.get("timeout") or benchmark.timeout or seat.suite.timeout
+        player.worker.timeout = min(timeout, self._plan.limit)
+        case = {
+            "target": benchmark.target,
+            "params": list(zip(benchmark.param_names, player.case.values, benchmark.params, strict=True)),
+            "peer": seat.contender.peer,
+            "attributes": dict(seat.suite.attributes),
+            "ballast": self._ballast,
+        }
+        player.worker.send("open", case=case)
+
+    def _check(self, names: Sequence[str]) -> None:
+        began = time.monotonic()
+        for player in () if self._trial.is_checked else self._able(names):
+            try:
+                player.worker.request("check")
+            except NotMeasured as error:
+                self._errors[player.name] = error.during("check_answer")
+            self._observe(player)
+        self._uncounted_seconds += time.monotonic() - began
+
+    def _sample(self, names: Sequence[str], plan: Plan) -> None:
+        if not (players := self._able(names)):
+            return
+        began = time.monotonic()
+        sampling = Sampling(players, plan, self._lane.chance, self._settle)
+        sampling.run(lambda: self._trusts_first_call(players))
+        self._sampling_seconds += time.monotonic() - began
+        for player in players:
+            if player.error:
+                self._errors[player.name] = player.error
+            overhead = self._observe(player).overhead
+            self._is_distorted |= player.case.benchmark.type == "time" and _distorts(overhead, player)
+        if sampling.is_spoilt:
+            self._trial.is_threaded = True
+            raise _Again
+
+    def _settle(self, is_threaded: bool) -> int | None:
+        self._trial.is_threaded |= is_threaded or self._trial.benchmark.is_raw
+        if self._trial.is_threaded and not self._is_whole:
+            began = time.monotonic()
+            self._lane.gate.leave(whole=False)
+            self._lane.gate.enter(whole=True)
+            self._is_whole = True
+            self._uncounted_seconds += time.monotonic() - began
+        if self._trial.is_threaded or not hasattr(os, "sched_setaffinity"):
+            return None
+        return _current_cpu() if self._lane.cpu is None else self._lane.cpu
+
+    def _trusts_first_call(self, players: Sequence[Player]) -> bool:
+        if self._trial.trusts_first_call:
+            return True
+        if (
+            self._plan.is_recorded
+            or not self._batch.is_watched
+            or min(p.cost for p in players) < LONG_CALL_SECONDS
+        ):
+            return False
+        for player in players:
+            self._observe(player)
+        return self._is_untouched()
+
+    def _observe(self, player: Player) -> Observation:
+        if self._batch.is_watched and player.worker.is_alive:
+            with contextlib.suppress(NotMeasured):
+                self._seen.append(player.worker.request("observe", Observation))
+                return self._seen[-1]
+        return Observation()
+
+    def _act_on_sharing(self) -> None:
+        # asv starts the process of a `timeraw_` benchmark, and has ended it by the end of the turn.
+        shared = {each.shares for each in self._seen} - {"", "a process" * self._trial.benchmark.is_raw}
+        if shared and self._has_company and self._trial.company is Company.TOGETHER:
+            self._trial.company = Company.IN_TURN
+            raise _Again
+
+    def _close(self, names: Sequence[str]) -> None:
+        for player in filter(None, map(self._players.get, names)):
+            worker, peak = player.worker, 0
+            if player.name in self._opened and worker.is_alive:
+                with self._noting_errors(player.name):
+                    peak = worker.request("close", int)
+                self._observe(player)
+            self._trial.output = worker.output() or self._trial.output
+            error = self._errors.get(player.name)
+            is_sound = not (error and error.problem.kind == "failed") and peak < RETIRE_ABOVE_BYTES
+            is_pristine = not any(each.shares or each.is_marked for each in self._seen)
+            may_stay = is_sound and is_pristine and self._trial.company is Company.TOGETHER
+            self._lane.seats[player.name].give_back(worker, player.case.benchmark, may_stay=may_stay)
+
+    def _retry_failures(self) -> None:
+        """A failure counts only once it has happened as asv would have run the case."""
+        failures = [error for error in self._errors.values() if error.problem.kind == "failed"]
+        if not failures or math.isfinite(self._plan.limit):
+            return
+        if any(each.is_marked for each in self._seen):
+            self._is_distorted, self._errors = True, {}
+        elif self._trial.company is not Company.ALONE and not all(map(self._is_own_fault, failures)):
+            self._trial.company = Company.ALONE
+            raise _Again
+
+    def _is_own_fault(self, error: NotMeasured) -> bool:
+        return str(error).startswith("setup_cache") or bool(
+            self._batch.is_watched and _OWN_FAULT.match(str(error))
+        )
+
+    def _is_untouched(self) -> bool:
+        return self._lane.knows_reach and not any(each.reached for each in self._seen)
+
+    def _record(self) -> None:
+        trial, measurement = self._trial, self._trial.measurement
+        for name, error in self._errors.items():
+            if not (error.problem.is_blocked and math.isfinite(self._plan.limit)):
+                measurement.problems[name] = error.problem
+                trial.output = error.output or trial.output
+        if self._batch.is_watched:
+            trial.is_watched = True
+            inputs = {path for each in self._seen for path in each.inputs}
+            root = next(iter(self._lane.seats.values())).suite.root
+            measurement.inputs = fingerprints.digests_of_inputs(sorted(inputs), root)
+            if measurement.basis != "identical":
+                measurement.basis = "untouched" if self._is_untouched() else "measured"
+        if self._is_distorted or any(each.is_marked for each in self._seen):
+            return
+        trial.is_checked = True
+        players = [player for player in self._able(self._names) if self._did_work(player)]
+        if players:
+            self._add_samples(players)
+
+    def _did_work(self, player: Player) -> bool:
+        work, least = player.case.work, min(map(min, player.turns))
+        if work and did_no_work(work, least, assumed_limits(work.device, os.cpu_count() or 1)):
+            reason = "did no work: its rate is far beyond any hardware"
+            self._trial.measurement.problems[player.name] = Problem("failed", reason)
+        return player.name not in self._trial.measurement.problems
+
+    def _add_samples(self, players: Sequence[Player]) -> None:
+        trial, samples = self._trial, {}
+        for player in players:
+            kept = player.settings.most_samples if self._plan.is_recorded else 0
+            samples[player.name] = condense(
+                player.turns, players[0].turns, player.pace.number, kept or KEPT_VALUES
+            )
+            if trial.company is not Company.TOGETHER:
+                samples[player.name].error = None  # the machine may have drifted between the turns
+        trial.measurement.rounds.append(samples)
+        trial.new_rounds += 1
+        trial.call_seconds = sum(player.cost for player in players)
+        if not trial.trusts_first_call:
+            trial.trusts_first_call = all(_had_usual_first_call(player) for player in players)
+
+    def _able(self, names: Sequence[str]) -> list[Player]:
+        return [self._players[name] for name in names if name in self._players and name not in self._errors]
+
+    @contextlib.contextmanager
+    def _noting_errors(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except NotMeasured as error:
+            self._errors.setdefault(name, error)
+
+
+def _distorts(overhead: float, player: Player) -> bool:
+    return overhead > MOST_WATCHING_OVERHEAD * player.seconds and not player.case.benchmark.is_raw
+
+
+def _had_usual_first_call(player: Player) -> bool:
+    later = [turn[0] for turn in player.turns if turn[0] != player.first_value]
+    usual = statistics.median(later or [0])
+    return usual > SLOW_CALL_SECONDS and (player.first_value or 0) < FIRST_CALL_WITHIN * usual
+
+
+def _current_cpu() -> int:
+    """Where the scheduler has put this thread, which is a core that was free."""
+    return int(Path("/proc/thread-self/stat").read_bytes().rpartition(b")")[2].split()[36])

@@ -1,0 +1,239 @@
+"""Has the open workers of one round take turns, until their ratios are clear or the time is up."""
+
+import contextlib
+import math
+import os
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ..model import Case
+from ..verdict.turns import offset_of
+from .worker import NotMeasured, Worker
+
+# Short enough that most samples run undisturbed, and long beside the clock's own cost.
+SAMPLE_SECONDS = 0.0002
+# A turn finds the caches cold, and its later samples do not. The longer a call, the less that matters.
+TURN_SECONDS = 0.006
+MOST_SAMPLES_IN_A_TURN = 6
+LONE_SAMPLE_SECONDS = 0.015
+WARM_UP_SECONDS = 0.001
+SLOW_CALL_SECONDS = 0.1  # past this, a warm-up is worth saving
+FEWEST_TURNS = 4
+FEWEST_TURNS_FOR_STOPPING = 8
+MOST_TURNS = 2000
+
+
+class Settings(Struct):
+    """The benchmark's own wishes; 0 or None where it has none."""
+
+    number: int = 0
+    least_samples: int = 0
+    most_samples: int = 0
+    most_seconds: float | None = None
+    least_calls: int = 0
+    sample_seconds: float | None = None
+    warm_up_seconds: float | None = None
+
+
+class _Turn(Struct):
+    values: list[float]
+    seconds: float  # with the set-ups between calls, if any
+    is_threaded: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How long one round samples."""
+
+    seconds: float
+    precision: float = 0.0  # it may stop once its log ratios have this standard error
+    calls: int = 1  # it goes on until each contender has made this many,
+    seconds_for_calls: float = 0.0  # but for no longer than this
+    is_recorded: bool = False  # its samples go to asv's results, so the benchmark's `repeat` counts
+    limit: float = math.inf  # a request that takes longer is given up on, and is no failure
+
+
+class Pace(NamedTuple):
+    number: int  # calls in a sample
+    samples: int  # in a turn
+
+
+ONE_CALL = Pace(1, 1)
+
+
+@dataclass(eq=False)
+class Player:
+    """A contender whose worker has the case open."""
+
+    name: str
+    case: Case
+    worker: Worker
+    settings: Settings = field(default_factory=Settings)
+    pace: Pace = ONE_CALL
+    cost: float = math.inf  # the least wall time of a call so far
+    first_value: float | None = None
+    turns: list[list[float]] = field(default_factory=list)
+    seconds: float = 0.0
+    is_threaded: bool = False
+    error: NotMeasured | None = None
+
+    def take_turn(self) -> None:
+        try:
+            turn = self.worker.request("turn", _Turn, number=self.pace.number, count=self.pace.samples)
+        except NotMeasured as error:
+            self.error = error
+            return
+        self.is_threaded |= turn.is_threaded
+        if self.is_threaded:
+            self.worker.suspend()
+        self.cost = min(self.cost, turn.seconds / math.prod(self.pace))
+        self.seconds += turn.seconds
+        self.turns.append(turn.values)
+        if self.first_value is None:
+            self.first_value = turn.values[0]
+
+    @property
+    def has_fixed_calls(self) -> bool:
+        """Whether the benchmark says exactly how often a process may call it."""
+        return bool(self.settings.number and self.settings.most_samples)
+
+    def suited_pace(self) -> Pace:
+        if self.has_fixed_calls:
+            return Pace(self.settings.number, 1)
+        seconds, cost = self.settings.sample_seconds or SAMPLE_SECONDS, max(self.cost, 1e-9)
+        # A power of two, so that work done every 2**n calls falls equally often in each sample.
+        number = self.settings.number or 2 ** max(0, round(math.log2(seconds / cost)))
+        fewest = 1 if number * cost > LONE_SAMPLE_SECONDS else 2
+        return Pace(number, max(fewest, min(MOST_SAMPLES_IN_A_TURN, round(TURN_SECONDS / (number * cost)))))
+
+
+class Sampling:
+    """`settle` is told whether the players use threads, and gives a core to hold them on."""
+
+    def __init__(
+        self,
+        players: Sequence[Player],
+        plan: Plan,
+        chance: random.Random,
+        settle: Callable[[bool], int | None],
+    ) -> None:
+        self._players, self._plan, self._settle = list(players), plan, settle
+        self._order = chance.sample(self._players, len(self._players))
+        self.is_spoilt = False  # a player started threads while it was held to one core
+
+    def run(self, trusts_first_call: Callable[[], bool]) -> None:
+        for player in self._players:
+            player.pace = Pace(player.settings.number or 1, 1)
+        start = time.monotonic()
+        self._pass()
+        is_cold = all(each.settings.number and each.settings.warm_up_seconds == 0 for each in self._players)
+        is_time = self._players[0].case.benchmark.type == "time"
+        cpu = self._settle(any(each.is_threaded for each in self._players))
+        if not is_time or not self._order:
+            return
+        with self._held_on(cpu):
+            is_slow = all(_timed_cost(each) > SLOW_CALL_SECONDS for each in self._order)
+            if not is_cold and not (is_slow and trusts_first_call()):
+                start = self._warm_up()
+            self._sample(start)
+        self.is_spoilt = cpu is not None and any(each.is_threaded for each in self._players)
+
+    def _pass(self) -> None:
+        """Each turn follows another contender's, so that all find the same caches."""
+        for player in self._order:
+            player.take_turn()
+        self._order = [player for player in self._order if not player.error]
+
+    def _warm_up(self) -> float:
+        """Find each player's pace. The last pass is kept as the first samples; returns when it began."""
+        while True:
+            self._set_paces()
+            was_warm = all(each.seconds >= _warm_up_seconds(each) for each in self._order)
+            for player in self._order:
+                player.turns.clear()
+            start = time.monotonic()
+            self._pass()
+            if was_warm and all(math.prod(p.suited_pace()) <= 2 * math.prod(p.pace) for p in self._order):
+                return start
+            if was_warm and self._paces() == [player.pace for player in self._order]:
+                return start
+
+    def _paces(self) -> list[Pace]:
+        """Equal paces keep a sample's fixed costs out of the ratio, unless the contenders are far apart."""
+        suited = [player.suited_pace() for player in self._order]
+        slowest = min(suited, key=math.prod, default=ONE_CALL)
+        return [pace if math.prod(pace) > 4 * math.prod(slowest) else slowest for pace in suited]
+
+    def _set_paces(self) -> None:
+        for player, pace in zip(self._order, self._paces(), strict=True):
+            player.pace = pace
+
+    def _sample(self, start: float) -> None:
+        next_look = FEWEST_TURNS_FOR_STOPPING
+        is_clear = False
+        while self._order:
+            turns = len(self._order[0].turns)
+            if self._plan.precision and turns >= next_look:
+                next_look, is_clear = turns + max(2, turns // 4), self._is_clear()
+            if self._is_enough(turns, time.monotonic() - start, is_clear):
+                return
+            self._pass()
+
+    def _is_enough(self, turns: int, seconds: float, is_clear: bool) -> bool:
+        plan, player = self._plan, min(self._order, key=lambda each: math.prod(each.pace))
+        settings, calls = player.settings, turns * math.prod(player.pace)
+        if player.has_fixed_calls and turns >= settings.most_samples:
+            return True
+        steady = turns * math.ceil(player.pace.samples / 2)
+        if plan.is_recorded and (steady < settings.least_samples or calls < settings.least_calls):
+            return False
+        if turns >= MOST_TURNS or seconds > (settings.most_seconds or math.inf):
+            return True
+        next_ends = seconds * (turns + 1) / turns
+        if calls < plan.calls and next_ends < plan.seconds_for_calls:
+            return False
+        return is_clear or next_ends > plan.seconds * (1 if turns >= FEWEST_TURNS else 2)
+
+    def _is_clear(self) -> bool:
+        reference, *others = self._order
+        offsets = [offset_of(other.turns, reference.turns) for other in others]
+        return all(
+            error is not None and error < max(self._plan.precision, abs(at) / 25) for at, error in offsets
+        )
+
+    @contextlib.contextmanager
+    def _held_on(self, cpu: int | None) -> Iterator[None]:
+        """Cores differ in speed from moment to moment, most of all virtual ones, so all turns use one.
+
+        This thread goes there too, so that the core never falls idle between turns.
+        """
+        if cpu is None:
+            yield
+            return
+        threads = [0, *(player.worker.pid for player in self._order)]
+        before = {}
+        try:
+            for thread in threads:
+                with contextlib.suppress(OSError):
+                    before[thread] = os.sched_getaffinity(thread)
+                    if cpu in before[thread]:  # a benchmark may have chosen its own
+                        os.sched_setaffinity(thread, {cpu})
+            yield
+        finally:
+            for thread, cpus in before.items():
+                with contextlib.suppress(OSError):
+                    os.sched_setaffinity(thread, cpus)
+
+
+def _timed_cost(player: Player) -> float:
+    return min(player.cost, abs(player.first_value or 0)) * player.pace.number
+
+
+def _warm_up_seconds(player: Player) -> float:
+    wanted = player.settings.warm_up_seconds
+    return WARM_UP_SECONDS if wanted is None else wanted

@@ -1,0 +1,203 @@
+"""Finds and runs the tests that use pytest-benchmark's `benchmark` fixture."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import os
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pytest
+import pytest_benchmark
+from _pytest.runner import runtestprotocol
+from pytest_benchmark.fixture import BenchmarkFixture
+
+from .build_first import BuildFirst
+from .channel import Refusal, Skip, as_text
+from .timing import Timed
+
+VERSION = pytest_benchmark.__version__
+_OPTIONS_WITH_A_VALUE = ("-n", "--numprocesses", "--dist", "--cov-report", "--cov-config", "--cov-fail-under")
+
+
+class Suite:
+    def __init__(self, suite: dict[str, Any], begin_watching: Callable[[], None]) -> None:
+        self._folder, self._root, self._arguments = suite["folder"], suite["root"], suite["arguments"]
+        self._begin_watching = begin_watching
+        self._imports = BuildFirst(self._root, suite["packages"])
+        self._items: dict[str, Any] = {}
+        self._errors: dict[str, str] = {}
+        self._once_collected: Callable[[], None] | None = None
+
+    def discover(self, module: str) -> dict[str, Any]:
+        self._collect(self._folder, lambda: None)
+        return {"benchmarks": [self._describe(item) for item in self._items.values()], "errors": self._errors}
+
+    def load(self, module: str, targets: list[str], serve: Callable[[], None]) -> None:
+        def serve_unless_broken() -> None:
+            if not self._errors:
+                serve()
+
+        self._collect(os.path.join(self._root, module), serve_unless_broken)
+        raise Refusal(next(iter(self._errors.values()), "pytest ended"))
+
+    def run(self, case: dict[str, Any], serve: Callable) -> None:
+        if case["target"] not in self._items:
+            raise Refusal("the test's id differs from process to process")
+        served: list[bool] = []
+
+        def serving(timed: Timed, settings: dict[str, Any]) -> None:
+            self._imports.check()
+            served.append(True)
+            serve(timed, settings)
+
+        BenchmarkFixture._raw = lambda fixture, *rest, **more: _call(fixture, serving, *rest, **more)
+        BenchmarkFixture._raw_pedantic = lambda fixture, target, **given: _pedantic(
+            fixture, serving, target, **given
+        )
+        for report in runtestprotocol(self._items[case["target"]], log=False, nextitem=None):
+            if report.skipped:
+                place = report.longrepr
+                raise Skip(place[2] if isinstance(place, tuple) else f"expected to fail: {report.wasxfail}")
+            if report.failed:
+                print(report.longreprtext)
+                raise Refusal(_reason(report))
+        self._imports.check()
+        if not served:
+            raise Skip("the test does not call `benchmark`")
+
+    def _collect(self, path: str, then: Callable[[], None]) -> None:
+        self._once_collected = then
+        os.chdir(self._root)
+        cache = os.path.join(os.environ["TMPDIR"], "pytest-cache")
+        options = ["-s", "-q", "-p", "no:faulthandler", "-o", f"cache_dir={cache}", "--benchmark-enable"]
+        status = pytest.main([*options, "--continue-on-collection-errors", *self._arguments, path], [self])
+        if self._once_collected is not None:
+            raise Refusal(f"pytest could not start (status {int(status)})")
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: Any, args: list[str]) -> Iterator[None]:
+        """Coverage would be part of the times, and other processes would take the tests away."""
+        args[:] = _without_coverage_and_workers(args)
+        early_config.known_args_namespace.cov_source = []
+        self._begin_watching()
+        self._imports.install()
+        yield
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_configure(self, config: Any) -> None:
+        config.option.benchmark_skip = config.option.benchmark_autosave = False
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed:
+            self._errors[as_text(report.nodeid)] = _reason(report)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: Any) -> bool:
+        uses = [item for item in session.items if "benchmark" in getattr(item, "fixturenames", ())]
+        self._items = {as_text(item.nodeid): item for item in uses}
+        then, self._once_collected = self._once_collected, None
+        assert then
+        then()
+        return True
+
+    def _describe(self, item: Any) -> dict[str, Any]:
+        source = inspect.getsource(item.function)
+        return {
+            "name": as_text(item.nodeid),
+            "module": os.path.relpath(item.path, self._root),
+            "target": as_text(item.nodeid),
+            "version": hashlib.sha256(source.encode(errors="replace")).hexdigest(),
+        }
+
+
+def _without_coverage_and_workers(arguments: list[str]) -> list[str]:
+    kept = []
+    for before, argument in zip(["", *arguments], arguments):
+        is_value = before in _OPTIONS_WITH_A_VALUE or (before == "--cov" and not argument.startswith("-"))
+        if not is_value and not argument.startswith(("--cov", "--no-cov", "-n", "--numprocesses", "--dist")):
+            kept.append(argument)
+    return kept
+
+
+def _reason(report: Any) -> str:
+    crash = getattr(report.longrepr, "reprcrash", None)
+    errors = [line[1:].strip() for line in report.longreprtext.splitlines() if line.startswith("E ")]
+    return as_text(crash.message if crash else errors[-1] if errors else report.longreprtext)
+
+
+def _timed(fixture: Any, function: Callable, arguments: Any, keywords: Any, renew: Any = None) -> Timed:
+    clock = None if fixture._timer is time.perf_counter else fixture._timer
+    collects = not fixture._disable_gc
+    return Timed(
+        function, arguments, keywords, clock=clock, renew=renew, collects_garbage=collects, keeps_result=True
+    )
+
+
+def _result(fixture: Any, timed: Timed) -> Any:
+    """Tests may look at `benchmark.stats`, and may consume a generator that they are handed."""
+    fixture._make_stats(1).update(timed.latest)
+    return timed.call() if timed.is_deferred and timed.kept[0] is None else timed.kept[0]
+
+
+def _call(fixture: Any, serve: Callable, function_to_benchmark: Callable, *args: Any, **kwargs: Any) -> Any:
+    timed = _timed(fixture, function_to_benchmark, args, kwargs)
+    serve(timed, {})
+    if not timed.samples:
+        timed.sample(1)
+    return _result(fixture, timed)
+
+
+def _pedantic(
+    fixture: Any,
+    serve: Callable,
+    target: Callable,
+    args: Any,
+    kwargs: Any,
+    setup: Callable | None,
+    rounds: int,
+    warmup_rounds: int,
+    iterations: int,
+    teardown: Callable | None = None,
+) -> Any:
+    """Makes exactly the calls that pytest-benchmark would, since a test may count them."""
+    for name, count, least in (
+        ("iterations", iterations, 1),
+        ("rounds", rounds, 1),
+        ("warmup", warmup_rounds, 0),
+    ):
+        if not isinstance(count, int) or count < least:
+            raise ValueError(f"`{name}` must be a whole number from {least} up")
+    if setup and iterations > 1:
+        raise ValueError("`setup` allows only one of `iterations`")
+
+    def set_up() -> tuple[Any, Any]:
+        made = setup() if setup else None
+        if made and (args or kwargs):
+            raise TypeError("`setup` returns the arguments, so `args` and `kwargs` cannot be given")
+        return made or (args, kwargs or {})
+
+    def tear_down() -> None:
+        if teardown:
+            teardown(*given[0], **given[1])
+
+    def renew() -> None:
+        tear_down()
+        given[:] = set_up()
+        timed.rebind(*given)
+
+    given = list(set_up())
+    timed = _timed(fixture, target, given[0], given[1], renew if setup or teardown else None)
+    timed.renews_each_call = False
+    for _ in range(warmup_rounds):
+        timed.sample(iterations)
+    serve(timed, {"number": iterations, "most_samples": rounds, "warm_up_seconds": 0})
+    while timed.samples < warmup_rounds + rounds:
+        timed.sample(iterations)
+    if iterations > 1:
+        timed.sample(1)
+    result = _result(fixture, timed)
+    tear_down()
+    return result

@@ -1,0 +1,68 @@
+"""What Linux says about this process. Elsewhere, the cautious answer."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import resource
+import sys
+import threading
+
+IS_LINUX = sys.platform == "linux"
+_stat = os.stat  # `reach` replaces it
+
+
+def read(name: str) -> str:
+    with open(f"/proc/self/{name}", errors="surrogateescape") as file:
+        return file.read()
+
+
+def thread_count() -> int:
+    return _stat("/proc/self/task").st_nlink - 2 if IS_LINUX else threading.active_count()
+
+
+def has_children() -> bool:
+    if not IS_LINUX:
+        return False
+    try:
+        os.waitid(os.P_ALL, 0, os.WNOHANG | os.WNOWAIT | os.WEXITED)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def work_of_children() -> int:
+    """Grows whenever a child has ended."""
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+
+
+def open_files() -> dict[int, str]:
+    found = {}
+    for name in os.listdir("/proc/self/fd") if IS_LINUX else ():
+        with contextlib.suppress(OSError):
+            found[int(name)] = os.readlink(f"/proc/self/fd/{name}")
+    return found
+
+
+def mapped_files() -> set[str]:
+    return set(re.findall(r" (/.*)", read("maps")))
+
+
+def bytes_written() -> int:
+    """To any file, by any code. The channel's `send` does not count."""
+    with contextlib.suppress(OSError):
+        return int(re.findall(r"wchar: (\d+)", read("io"))[0])
+    return 0
+
+
+def restart_peak_memory() -> None:
+    with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w") as file:
+        file.write("5")
+
+
+def peak_memory() -> int:
+    """In bytes. On Linux `ru_maxrss` would start from the size of whichever process launched this one."""
+    if IS_LINUX:
+        return int(re.findall(r"VmHWM:\s*(\d+)", read("status"))[0]) << 10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

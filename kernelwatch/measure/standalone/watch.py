@@ -1,0 +1,203 @@
+"""Sees, through an audit hook, what a case reads and what it would share with another process."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from . import system
+from .channel import as_text
+from .reach import Reach
+
+_SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/lib/", "/System/")
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_STARTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.exec", "os.fork", "os.forkpty", "os.spawn")
+_REMOVALS = ("os.remove", "os.rmdir", "os.truncate", "shutil.rmtree")
+_ARRIVALS = ("os.rename", "os.link", "os.symlink")  # their second argument is written
+# What the hook adds to an event that it ignores, and to one that it looks into.
+_IGNORED_SECONDS, _HANDLED_SECONDS = 3e-7, 5e-5
+_MOST_INPUTS = 200
+
+
+class Watch:
+    """`own` are folders that no other contender uses; `known` are those whose content is accounted for."""
+
+    def __init__(self, own: list[str], known: list[str], changes: dict[str, Any] | None) -> None:
+        self._own = _folders(own)
+        worker = os.path.dirname(__file__)
+        self._known = (*_folders([*own, *known, worker, sys.prefix, sys.base_prefix]), *_SYSTEM_FOLDERS)
+        self._inside: set[int] = set()  # the threads that are in the hook, whose own events do not count
+        self._overhead = 0.0
+        self._inputs: set[str] = set()
+        self._written: set[str] = set()  # outside its own folders
+        self._claim = ""  # a port, a lock or a file that another process would meet
+        self._has_started_process = self._has_opened_for_writing = False
+        self._bytes_at_start, self._children_at_start = 0, system.work_of_children()
+        self._handlers: dict[str, Callable[..., None]] = {
+            "open": self._open,
+            "os.listdir": self._list,
+            "os.scandir": self._list,
+            "os.mkdir": self._make_folder,
+            "socket.bind": self._bind,
+            "fcntl.flock": self._lock,
+            "fcntl.lockf": self._lock,
+            "sqlite3.connect": self._connect,
+            "ctypes.dlopen": self._load_library,
+            **dict.fromkeys(_STARTS, self._start_process),
+            **dict.fromkeys(_REMOVALS, self._write),
+            **dict.fromkeys(_ARRIVALS, lambda source, target, *rest: self._write(target)),
+        }
+        self.reach = Reach(changes, self._read_unseen) if changes else None
+        if hasattr(sys, "addaudithook"):
+            sys.addaudithook(self._hear)
+        else:
+            self._has_started_process = True  # nothing is known
+
+    @contextlib.contextmanager
+    def unseen(self) -> Iterator[None]:
+        self._inside.add(threading.get_ident())
+        try:
+            yield
+        finally:
+            self._inside.discard(threading.get_ident())
+
+    def held_after_import(self, files_at_start: set[int]) -> str:
+        """What the imports hold on to. What they have let go of matters only if a case comes back to it."""
+        with self.unseen():
+            self._notice_children()
+            still_open = set(system.open_files()) - files_at_start or not system.IS_LINUX
+            held = "a process" if system.has_children() else self._claim if still_open else ""
+        self._claim, self._has_started_process = "", not hasattr(sys, "addaudithook")
+        return held
+
+    def start_case(self) -> None:
+        with self.unseen():
+            self._bytes_at_start, self._has_opened_for_writing = self._bytes_to_files(), False
+            self._children_at_start = system.work_of_children()
+
+    def report(self) -> dict[str, Any]:
+        """`overhead` is the time that watching has cost since the last report."""
+        with self.unseen():
+            self._notice_children()
+            if self.reach:
+                self.reach.look_around()
+            shares = self._claim or ("a process" if self._has_started_process else self._unseen_writing())
+            overhead, self._overhead = self._overhead, 0.0
+            return {
+                "shares": as_text(shares),
+                "reached": as_text(self.reach.reached) if self.reach else "",
+                "is_marked": bool(self.reach and self.reach.is_marked),
+                "inputs": [as_text(path) for path in sorted(self._inputs - self._written)],
+                "overhead": overhead,
+            }
+
+    def _notice_children(self) -> None:
+        """Native code, and `multiprocessing`, start processes without an event."""
+        if system.has_children() or system.work_of_children() > self._children_at_start:
+            self._start_process()
+
+    def _bytes_to_files(self) -> int:
+        return system.bytes_written() - os.fstat(1).st_size
+
+    def _unseen_writing(self) -> str:
+        """Native code raises no events, but the kernel counts what it writes."""
+        if self._has_opened_for_writing or self._bytes_to_files() <= self._bytes_at_start:
+            return ""
+        return "a file"
+
+    def _read_unseen(self, path: str) -> bytes:
+        with self.unseen(), open(path, "rb") as file:
+            return file.read()
+
+    def _hear(self, event: str, arguments: tuple) -> None:
+        handler = self._handlers.get(event)
+        if handler is None:
+            self._overhead += _IGNORED_SECONDS
+            if event != "object.__getattr__" or arguments[1] != "__code__" or not self.reach:
+                return
+        if threading.get_ident() not in self._inside:
+            self._overhead += _HANDLED_SECONDS
+            with self.unseen(), contextlib.suppress(OSError, TypeError, ValueError):
+                if handler:
+                    handler(*arguments)
+                elif self.reach:
+                    self.reach.code_read(arguments[0], sys._getframe(1).f_code.co_filename)
+
+    def _open(self, path: Any, mode: object, flags: int) -> None:
+        if isinstance(path, int):
+            return
+        if flags & _WRITING:
+            self._has_opened_for_writing = True
+            # A log that both sides append to harms neither, unless a case reads it.
+            self._write(path, is_claim=not flags & os.O_APPEND or bool(flags & os.O_RDWR))
+        if flags & os.O_WRONLY:
+            return
+        path = _whole(path)
+        with contextlib.suppress(ValueError):
+            path = importlib.util.source_from_cache(path)
+        if self.reach:
+            self.reach.opened(path)
+        if path in self._written:
+            self._claim = "a file"
+        self._input(path)
+
+    def _load_library(self, name: Any) -> None:
+        if os.sep in str(name):
+            self._open(name, "r", 0)
+
+    def _list(self, path: Any) -> None:
+        if not isinstance(path, int) and not sys._getframe(2).f_code.co_filename.startswith("<frozen import"):
+            folder = _whole(path or ".")
+            self._input(os.path.join(folder, ""))
+            if self.reach:
+                self.reach.listed(folder)
+
+    def _input(self, path: str) -> None:
+        if not path.startswith(self._known) and len(self._inputs) <= _MOST_INPUTS:
+            self._inputs.add(path)
+
+    def _is_shared(self, path: str) -> bool:
+        is_device = path.startswith(("/dev/", "/proc/", "/sys/")) and not path.startswith("/dev/shm/")
+        return not (is_device or os.path.join(path, "").startswith(self._own) or "__pycache__" in path)
+
+    def _write(self, path: Any, *rest: object, is_claim: bool = True) -> None:
+        if self._is_shared(_whole(path)):
+            self._written.add(_whole(path))
+            if is_claim:
+                self._claim = "a file"
+
+    def _make_folder(self, path: Any, *rest: object) -> None:
+        if not os.path.isdir(path):
+            self._write(path)
+
+    def _connect(self, database: Any) -> None:
+        if os.fsdecode(database) not in ("", ":memory:"):
+            self._open(os.fsdecode(database).split("file:")[-1].partition("?")[0], "r+", os.O_RDWR)
+
+    def _bind(self, socket: object, address: Any) -> None:
+        if isinstance(address, tuple):
+            self._claim = "a port" if address[1] else self._claim
+        elif os.fsdecode(address).startswith("\0") or self._is_shared(_whole(address)):
+            self._claim = "a socket"
+
+    def _lock(self, descriptor: int, *rest: object) -> None:
+        if not system.IS_LINUX or self._is_shared(os.readlink(f"/proc/self/fd/{descriptor}")):
+            self._claim = "a lock"
+
+    def _start_process(self, *arguments: object) -> None:
+        self._has_started_process = True
+        if self.reach:
+            self.reach.note("a process that it starts")
+
+
+def _whole(path: Any) -> str:
+    return os.path.realpath(os.fsdecode(path))
+
+
+def _folders(paths: list[str]) -> tuple[str, ...]:
+    return tuple(os.path.join(os.path.realpath(path), "") for path in paths)

@@ -1,0 +1,55 @@
+"""One case's progress in a run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from ..model import Benchmark, Case, Measurement
+
+
+class Company(IntEnum):
+    """How much of another contender a case can bear."""
+
+    TOGETHER = 0  # all are set up at once, and their samples alternate
+    IN_TURN = 1  # one sets up, samples and tears down before the next begins
+    ALONE = 2  # nor is any other process alive, and each turn has an import of its own
+
+
+@dataclass(eq=False)
+class Trial:
+    measurement: Measurement
+    cases: Mapping[str, Case]  # by contender; a build may lack the case
+    company: Company = Company.TOGETHER
+    is_answered: bool = False  # by stored rounds, so it is left alone
+    is_watched: bool = False  # a round has seen what it shares and reaches
+    is_checked: bool = False
+    is_threaded: bool = False
+    trusts_first_call: bool = False  # an earlier round found it no slower than the others
+    call_seconds: float = 0.0  # what one call by every contender costs, set-ups included
+    costs: list[float] = field(default_factory=list)  # the seconds of each of this run's rounds
+    overhead: float = 0.0  # the part of the last that was not sampling
+    new_rounds: int = 0  # those that this run has added
+    output: str = ""  # what a worker printed, the failing one if any
+    profile: bytes = b""
+
+    @property
+    def name(self) -> str:
+        return self.measurement.name
+
+    @property
+    def case(self) -> Case:
+        return next(reversed(list(self.cases.values())))
+
+    @property
+    def benchmark(self) -> Benchmark:
+        return self.case.benchmark
+
+    @property
+    def live(self) -> list[str]:
+        return [name for name in self.cases if name not in self.measurement.problems]
+
+    @property
+    def batch_key(self) -> tuple[object, ...]:
+        """Equal for the trials that one import can serve."""
+        benchmark = self.benchmark
+        return benchmark.module, benchmark.cache_key or "", benchmark.unit == "bytes", self.is_watched

@@ -1,0 +1,195 @@
+"""What is measured, who measures it, and what comes of that: one definition of each."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+BASE, HEAD = "base", "head"
+SIDES = (BASE, HEAD)
+
+
+class Work(Struct, frozen=True):
+    """What one call has to do."""
+
+    bytes_moved: int | float = 0
+    bytes_written: int | float = 0  # the part of `bytes_moved` that is stores
+    flops: int | float = 0
+    items: int | float = 0
+    device: str = "cpu"
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str
+    details: dict[str, str]  # asv's machine fields, and "gpu" where there is one
+
+
+class Benchmark(Struct, eq=False):
+    """A function to measure and its grid of parameters, as discovery found them."""
+
+    name: str
+    module: str = ""
+    target: str = ""  # how a worker finds it in its module
+    param_names: list[str] = []
+    params: list[list[str]] = []  # the repr of each value, by axis
+    version: str = ""
+    type: str = "time"  # or "track", "memory", "peakmemory", or whatever a tracker calls itself
+    unit: str = "seconds"
+    timeout: float | None = None
+    rounds: int = 0  # if it asks for a number
+    setup_once: bool = False
+    is_raw: bool = False  # asv's `timeraw_`
+    cache_key: str | None = None  # the same for benchmarks that share a `setup_cache`
+    cache_timeout: float | None = None
+    threshold: float | None = None
+    higher_is_better: bool = False
+    work: list[Work | None] = []  # for each case, if it states any
+    peers: list[str] = []
+    holds: str = ""  # a port, lock or process that its module keeps from being imported
+    listing: dict[str, Any] = {}  # its other fields in asv's benchmarks.json
+
+    def cases(self) -> Iterator["Case"]:
+        stated = itertools.chain(self.work, itertools.repeat(None))
+        for values, work in zip(itertools.product(*self.params), stated, strict=False):
+            yield Case(case_name(self.name, values), self, values, work)
+
+
+class Case(Struct, frozen=True, eq=False):
+    """One benchmark with one choice of parameters."""
+
+    name: str  # as asv's `-b` sees it: "bias.BiasAdd.time_forward('8x8', 'native')"
+    benchmark: Benchmark
+    values: tuple[str, ...]
+    work: Work | None = None
+
+
+def case_name(benchmark: str, values: Sequence[str]) -> str:
+    return f"{benchmark}({', '.join(values)})" if values else benchmark
+
+
+def case_names(benchmark: str, params: Sequence[Sequence[str]]) -> list[str]:
+    """In the order of asv's results."""
+    return [case_name(benchmark, values) for values in itertools.product(*params)]
+
+
+@dataclass(frozen=True)
+class Suite:
+    """The benchmarks, which always come from the working tree."""
+
+    folder: Path
+    root: Path  # of the project
+    kind: Literal["asv", "pytest"] = "asv"
+    arguments: tuple[str, ...] = ()  # for pytest
+    excluded: tuple[Path, ...] = ()  # environments, results and the site, which may lie inside it
+    timeout: float = 60.0  # for a benchmark that sets none
+    import_timeout: float = 600.0
+    attributes: Mapping[str, Any] = field(default_factory=dict)  # override the benchmarks' own
+
+
+@dataclass(frozen=True)
+class Installation:
+    """The files of a build, as far as two builds can differ in them."""
+
+    home: Path
+    files: Mapping[str, str]  # the digest of each, by its path from `home`
+    import_roots: tuple[str, ...]  # the folders under `home` that modules are imported from
+    foundation: str  # a digest of what lies beneath: the interpreter, libraries and extra variables
+    digest: str  # of all that
+
+
+@dataclass(frozen=True, eq=False)
+class Contender:
+    """Anything that can take a sample of a case: a build, or a peer library beside one."""
+
+    name: str
+    python: Path
+    environ: Mapping[str, str]
+    installation: Installation | None = None
+    path: Path | None = None  # a folder of packages that goes first on the import path
+    peer: str | None = None
+
+
+class Samples(Struct, omit_defaults=True):
+    """What one contender's process gave in one round. Times are seconds a call."""
+
+    values: list[float]  # a few that stand for all
+    offset: float = 0.0  # the log ratio to the round's first contender, from samples taken back to back
+    error: float | None = None  # of that, as far as one round can tell
+    mean: float | None = None  # over all `calls`, the slow ones too
+    calls: int = 1
+    number: int = 1  # calls in a sample
+
+
+Round = dict[str, Samples]  # by contender
+
+
+class Problem(Struct, frozen=True, omit_defaults=True):
+    """Why a contender gave no value."""
+
+    kind: Literal["skipped", "failed"]
+    reason: str
+    is_blocked: bool = False  # it timed out, was killed or collided, so it may well be able to run
+
+
+Basis = Literal["measured", "identical", "untouched"]
+
+
+class Measurement(Struct, omit_defaults=True):
+    """All that is known about one case among some contenders."""
+
+    name: str
+    version: str = ""
+    unit: str = "seconds"
+    rounds: list[Round] = []
+    problems: dict[str, Problem] = {}  # by contender
+    basis: Basis = "measured"
+    threshold: float | None = None  # the case's own
+    higher_is_better: bool = False
+    seconds: float = 0.0  # spent on it
+    is_finished: bool = False  # false if the run was interrupted while this case still wanted rounds
+    inputs: dict[str, str] = {}  # digests of the files outside the suite that it read
+
+    def values_of(self, contender: str) -> list[float]:
+        return [value for each in self.rounds if contender in each for value in each[contender].values]
+
+
+class Function(Struct):
+    """A function's own seconds for each call of a case, in two builds."""
+
+    name: str
+    file: str
+    base_seconds: float
+    head_seconds: float
+    caller: str = ""  # for a function of another library, the project's or the suite's that leads to it
+
+    @property
+    def growth(self) -> float:
+        return self.head_seconds - self.base_seconds
+
+
+class Stack(Struct, array_like=True):
+    frames: list[str]  # outermost first
+    base_seconds: float
+    head_seconds: float
+
+
+class Explanation(Struct):
+    """Where the change in a case's time went."""
+
+    case: str
+    base: str
+    head: str
+    base_seconds: float
+    head_seconds: float
+    functions: list[Function]  # those that changed by more than the noise; the one that grew most is first
+    stacks: list[Stack] = []
+
+    @property
+    def causes(self) -> list[Function]:
+        """The few that account for most of a slowdown."""
+        grown = [function for function in self.functions if function.growth > 0]
+        return [function for function in grown[:3] if function.growth >= grown[0].growth / 10]

@@ -1,0 +1,53 @@
+"""Shows how far a run has come: a bar on a terminal, and a plain line now and then in a log."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+from rich.table import Column
+
+from ..formatting import counted
+from ..measure.campaign import Status
+from ..terminal import printable, say
+
+FIRST_LINE_SECONDS, LINE_EVERY_SECONDS = 3, 20
+
+
+@contextlib.contextmanager
+def showing_progress(title: str) -> Iterator[Callable[[Status], None]]:
+    console = Console(stderr=True)
+    bar = Progress(
+        TextColumn(printable(title), markup=False),
+        BarColumn(bar_width=20),
+        TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)),
+        console=console,
+        auto_refresh=False,  # a refreshing thread would compete with the benchmark for a core
+        transient=True,
+        expand=True,
+    )
+    task, next_line = bar.add_task(""), float(FIRST_LINE_SECONDS)
+
+    def report(status: Status) -> None:
+        nonlocal next_line
+        if console.is_terminal:
+            total = status.seconds_left and status.seconds_spent + status.seconds_left
+            bar.update(
+                task, description=_text(status), completed=status.seconds_spent, total=total, refresh=True
+            )
+        elif status.seconds_spent >= next_line:
+            next_line = status.seconds_spent + LINE_EVERY_SECONDS
+            say(f"{title}: {_text(status)}")
+
+    with bar if console.is_terminal else contextlib.nullcontext():
+        yield report
+
+
+def _text(status: Status) -> str:
+    parts = [f"{status.settled:,} of {counted(status.cases, 'case')} settled"]
+    if status.looked_at < status.cases:
+        parts.append(f"{status.looked_at:,} looked at")
+    if status.seconds_left is not None:
+        parts.append("about {}:{:02} left".format(*divmod(math.ceil(status.seconds_left), 60)))
+    return ", ".join(parts)

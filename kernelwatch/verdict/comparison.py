@@ -1,0 +1,57 @@
+"""The verdicts of one run, and the exit status that they give."""
+
+import math
+from dataclasses import dataclass, field
+
+from ..model import Explanation
+from .judgement import Judgement
+from .rules import DEFAULT_THRESHOLD, Verdict
+
+EXIT_REGRESSION = 1
+EXIT_NOT_MEASURED = 3
+_ORDER = {verdict: rank for rank, verdict in enumerate(Verdict)}
+
+
+@dataclass(frozen=True)
+class Shard:
+    index: int  # from 1
+    count: int
+    cases: int  # of all shards together, which share one false-alarm rate
+    digest: str  # of their names: shards that found other cases would leave some out
+
+
+@dataclass
+class Comparison:
+    base: str  # a full hash, or "working tree"
+    head: str
+    machine: str
+    judgements: list[Judgement]  # what matters most comes first
+    threshold: float = DEFAULT_THRESHOLD
+    differences: list[str] = field(default_factory=list)  # besides the commits
+    shard: Shard | None = None
+    interruption: int = 0  # the signal that ended it
+    reused: int = 0  # the cases that were answered from stored pairs alone
+    outputs: dict[str, str] = field(default_factory=dict)  # what failing cases printed
+    explanations: dict[str, Explanation] = field(default_factory=dict)  # by case
+
+    def __post_init__(self) -> None:
+        self.judgements = sorted(self.judgements, key=_importance)
+
+    @property
+    def unjudged(self) -> list[Judgement]:
+        return [found for found in self.judgements if found.is_unjudged]
+
+    @property
+    def exit_code(self) -> int:
+        verdicts = {found.verdict for found in self.judgements}
+        if self.interruption:
+            return 128 + self.interruption
+        if verdicts & {Verdict.FAILED, Verdict.LOST} or self.unjudged:
+            return EXIT_NOT_MEASURED
+        if verdicts <= {Verdict.SKIPPED} and not self.shard:  # another shard may have the cases that run
+            return EXIT_NOT_MEASURED
+        return EXIT_REGRESSION if Verdict.SLOWER in verdicts else 0
+
+
+def _importance(found: Judgement) -> tuple[bool, int, float, str]:
+    return not found.is_unjudged, _ORDER[found.verdict], -abs(math.log(found.ratio or 1)), found.name

@@ -1,0 +1,47 @@
+"""What the rounds of one case say about the change from one contender to another."""
+
+import math
+import statistics
+from dataclasses import dataclass
+from typing import Self
+
+from ..model import BASE, HEAD, Measurement, Samples
+from .turns import sample_change
+
+# A round of this many calls meets every cost that is paid on one call in as many.
+THOROUGH_CALLS = 50
+
+
+@dataclass(frozen=True)
+class Evidence:
+    changes: list[float]  # each round's log ratio of typical samples
+    totals: list[float]  # that of the means, for the rounds with the most calls
+    excesses: list[float]  # for those rounds, the second less the first
+    errors: list[float | None]  # of each change, within its round
+    calls: int = 1  # in the longest round
+
+    @classmethod
+    def of(cls, measurement: Measurement, base: str = BASE, head: str = HEAD) -> Self:
+        rounds = [(each[base], each[head]) for each in measurement.rounds if base in each and head in each]
+        calls = max((_calls(*both) for both in rounds), default=1)
+        least = min(THOROUGH_CALLS, (calls + 1) // 2)
+        totals, excesses = [], []
+        for old, new in rounds:
+            if _calls(old, new) >= least and old.mean is not None and new.mean is not None:
+                totals.append(sample_change(old.mean, new.mean))
+                excesses.append(totals[-1] - new.offset + old.offset)
+        changes = [new.offset - old.offset for old, new in rounds]
+        return cls(changes, totals, excesses, [_error(*both) for both in rounds], calls)
+
+    @property
+    def excess(self) -> float:
+        return statistics.median(self.excesses) if self.excesses else 0.0
+
+
+def _calls(base: Samples, head: Samples) -> int:
+    return min(base.calls, head.calls)
+
+
+def _error(base: Samples, head: Samples) -> float | None:
+    known = [each.error for each in (base, head) if each.error is not None]
+    return math.hypot(*known) if known else None

@@ -1,0 +1,45 @@
+"""From the turns that contenders took in one round to each one's `Samples`."""
+
+import math
+import statistics
+from collections.abc import Sequence
+
+from ..model import Samples
+
+Turns = Sequence[Sequence[float]]  # the samples of each turn
+
+KEPT_VALUES = 5
+_FEWEST_FOR_AN_ERROR = 4
+# From the distance between the quartiles of normal values to the standard error of their median, times √n.
+_MEDIAN_ERROR = 1.2533 / 1.349
+
+
+def sample_change(base: float, head: float) -> float:
+    if base > 0 and head > 0:
+        return math.log(head) - math.log(base)
+    # A tracked value may be zero or negative. This agrees with the logarithm for small changes.
+    return 0.0 if head == base else 2 * (head - base) / (abs(head) + abs(base))
+
+
+def offset_of(turns: Turns, reference: Turns) -> tuple[float, float | None]:
+    """The log ratio and its standard error.
+
+    Neighbouring turns share the machine's drift. A turn's least sample is the one that found its caches warm
+    and was not interrupted, and the median ignores turns that had none such.
+    """
+    changes = sorted(map(sample_change, map(min, reference), map(min, turns)))
+    if len(changes) < _FEWEST_FOR_AN_ERROR:
+        return statistics.median(changes), None
+    low, middle, high = statistics.quantiles(changes)
+    return middle, _MEDIAN_ERROR * (high - low) / math.sqrt(len(changes))
+
+
+def condense(turns: Turns, reference: Turns, number: int = 1, kept: int = KEPT_VALUES) -> Samples:
+    """The first half of each turn is left out of the values: another contender has just had the caches."""
+    offset, error = offset_of(turns, reference) if turns is not reference else (0.0, None)
+    every = [value for turn in turns for value in turn]
+    steady = sorted(value for turn in turns for value in turn[len(turn) // 2 :])
+    if len(steady) > kept:
+        steady = [steady[(2 * at + 1) * len(steady) // (2 * kept)] for at in range(kept)]
+    mean = math.fsum(every) / len(every) if len(every) > 1 else None
+    return Samples(steady, offset, error, mean, number * len(every), number)

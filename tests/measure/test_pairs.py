@@ -1,0 +1,227 @@
+"""Whole paired runs between two made-up builds."""
+
+import socket
+
+import pytest
+
+from kernelwatch.measure import campaign
+
+from .suites import by_name, compare, verdicts, write_suite
+
+GRID = """
+import os, time, library
+from clock import spend, timer
+
+class Grid:
+    params = library.KINDS
+    timeout = 1
+
+    def setup(self, kind):
+        if kind in library.UNSUPPORTED:
+            raise NotImplementedError("unsupported")
+
+    def time_it(self, kind):
+        if kind == library.CRASHES:
+            os.abort()
+        if kind == library.HANGS:
+            time.sleep(600)
+        spend(library.SECONDS.get(kind, 0.01))
+
+    def check_answer(self, kind):
+        assert kind != library.WRONG, "2 + 2 is not 5"
+"""
+OLD = """
+KINDS = ["dropped", "same", "slower", "faster", "crash", "wrong", "lost", "gained", "mended", "never", "hung"]
+UNSUPPORTED, CRASHES, WRONG, HANGS, SECONDS = ["gained", "never"], None, "mended", "hung", {}
+"""
+NEW = """
+KINDS = ["same", "slower", "faster", "crash", "wrong", "lost", "gained", "mended", "never", "added", "hung"]
+UNSUPPORTED, CRASHES, WRONG, HANGS = ["lost", "never"], "crash", "wrong", None
+SECONDS = {"slower": 0.0103, "faster": 0.005}
+"""
+
+
+def test_every_case_gets_its_verdict_whatever_happens_to_the_others(tmp_path):
+    comparison = compare(write_suite(tmp_path, suite=GRID), OLD, NEW)
+    assert verdicts(comparison) == {
+        **{kind: kind for kind in ("same", "slower", "faster", "lost")},
+        **dict.fromkeys(["crash", "wrong", "hung"], "failed"),
+        **dict.fromkeys(["gained", "added", "mended"], "new"),
+        "dropped": "lost",
+        "never": "skipped",
+    }
+    found = by_name(comparison)
+    assert found["slower"].ratio == pytest.approx(1.03)
+    assert found["wrong"].reason == "check_answer: AssertionError: 2 + 2 is not 5"
+    assert found["hung"].reason == "base failed: timed out after 1 s"
+    assert (found["added"].head_value, found["crash"].base_value) == pytest.approx((0.01, 0.01))
+
+
+def test_modules_that_do_not_import_are_reported(tmp_path):
+    modules = {
+        name: f"from library import {name}\ndef track_{name}(): return 1" for name in ("old", "new", "bad")
+    }
+    comparison = compare(write_suite(tmp_path, **modules), "old = 1", "new = 1")
+    assert verdicts(comparison) == {"track_old": "failed", "track_new": "new", "bad": "failed"}
+    assert (
+        by_name(comparison)["bad"].reason
+        == "ImportError: cannot import name 'bad' from 'library' (library.py)"
+    )
+
+
+def test_a_cost_on_one_call_in_fifty_is_a_slowdown(tmp_path):
+    source = """
+    import itertools, time, library
+    from clock import spend, timer
+    calls = itertools.count()
+
+    def time_it():
+        time.sleep(0.0003)  # so that each call is a sample of its own
+        spend(1 + library.EXTRA * (next(calls) % 50 == 49))
+    """
+    (found,) = compare(write_suite(tmp_path, suite=source), "EXTRA = 0", "EXTRA = 12.5").judgements
+    assert found.verdict == "slower" and found.ratio == pytest.approx(1.25, abs=0.13)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_spent_budget_still_confirms_a_large_slowdown(tmp_path, jobs):
+    source = "import library\nfrom clock import *\ndef time_it(n): spend(library.SLOW.get(n, 1))\n"
+    suite = write_suite(tmp_path, suite=source + "time_it.params = range(12)")
+    comparison = compare(suite, "SLOW = {}", "SLOW = {7: 1.5}", budget=0.001, jobs=jobs)
+    assert (comparison.exit_code, comparison.judgements[0].name) == (1, "suite.time_it(7)")
+    assert all(found.pairs for found in comparison.judgements)
+
+
+def test_a_suspect_that_the_time_does_not_confirm_exits_3(tmp_path, monkeypatch):
+    monkeypatch.setattr(campaign, "LEAST_OVERTIME", 0)
+    monkeypatch.setattr(campaign, "OVERTIME_SHARE", 0)
+    suite = write_suite(
+        tmp_path, suite="import library\nfrom clock import *\ndef time_it(): spend(library.N)"
+    )
+    comparison = compare(suite, "N = 1", "N = 1.5", budget=0.001)
+    assert (comparison.exit_code, len(comparison.unjudged)) == (3, 1)
+
+
+def test_a_slow_setup_is_run_a_few_times(tmp_path):
+    source = f"""
+    import os, time, library
+    from clock import spend, timer
+
+    def setup():
+        time.sleep(0.15)
+        with open({str(tmp_path / "setups")!r}, "a") as log:
+            log.write("x")
+
+    def time_it():
+        spend(library.N * 1e-6)
+    """
+    assert compare(write_suite(tmp_path, suite=source), "N = 1", "N = 3", budget=1).exit_code == 1
+    assert len((tmp_path / "setups").read_text()) < 40
+
+
+def test_peak_memory_is_the_calls_and_not_the_checks(tmp_path):
+    source = """
+    import library
+
+    class Fill:
+        def peakmem_fill(self):
+            b"x" * (library.MIB << 20)
+
+        def check_answer(self):
+            b"x" * (200 << 20)
+    """
+    (found,) = compare(write_suite(tmp_path, suite=source), "MIB = 1", "MIB = 45").judgements
+    assert found.verdict == "slower"
+    assert found.head_value - found.base_value == pytest.approx(44 << 20, rel=0.1)
+
+
+def test_a_benchmark_may_say_which_way_is_better_and_how_much_counts(tmp_path):
+    source = """
+    import library
+
+    class Rate:
+        higher_is_better = True
+
+        def track_falls(self):
+            return 1 / library.N
+
+        def track_rises(self):
+            return library.N
+
+    def track_loose():
+        return library.N
+
+    track_loose.threshold = 0.5
+    """
+    comparison = compare(write_suite(tmp_path, suite=source), "N = 10", "N = 11")
+    assert verdicts(comparison) == {"track_falls": "slower", "track_rises": "faster", "track_loose": "same"}
+
+
+def test_cases_that_share_files_ports_and_locks_get_right_verdicts(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    source = f"""
+    import fcntl, os, pathlib, socket, tempfile, library
+    SHARED = pathlib.Path({str(tmp_path)!r})
+
+    class Temporary:
+        def setup_cache(self):
+            pathlib.Path(tempfile.gettempdir(), "data").write_text(str(library.N))
+
+        def track_temporary(self):
+            return int(pathlib.Path(tempfile.gettempdir(), "data").read_text())
+
+    class Cached:
+        def setup_cache(self):
+            (SHARED / "cached").write_text(str(library.N))
+
+        def track_cached(self):
+            return int((SHARED / "cached").read_text())
+
+    class File:
+        def setup(self):
+            (SHARED / "data").write_text(str(library.N))
+
+        def teardown(self):
+            (SHARED / "data").unlink()
+
+        def track_file(self):
+            return int((SHARED / "data").read_text())
+
+    class Lock:
+        timeout = 20
+
+        def setup(self):
+            self.file = open(SHARED / "lock", "w")
+            fcntl.flock(self.file, fcntl.LOCK_EX)
+
+        def track_lock(self):
+            return library.N
+
+    class Port:
+        def setup(self):
+            self.server = socket.create_server(("127.0.0.1", {port}))
+
+        def track_port(self):
+            return library.N
+    """
+    comparison = compare(write_suite(tmp_path, suite=source), "N = 1", "N = 10", jobs=2)
+    assert [(found.verdict, found.base_value, found.head_value) for found in comparison.judgements] == [
+        ("slower", 1, 10)
+    ] * 5
+
+
+def test_samples_alternate_and_each_pair_is_fresh(tmp_path):
+    source = f"""
+    import os, library
+    from clock import spend, timer
+    log = os.open({str(tmp_path / "log")!r}, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+
+    def time_it():
+        spend(1)
+        os.write(log, f"{{library.NAME}}{{os.getpid()}} ".encode())
+    """
+    (found,) = compare(write_suite(tmp_path, suite=source), "NAME = 'A'", "NAME = 'B'").judgements
+    calls = (tmp_path / "log").read_text().split()
+    assert len(set(calls)) >= 2 * found.pairs >= 4
+    assert "".join(call[0] for call in calls).count("AB") > 2 * found.pairs
