@@ -11,8 +11,10 @@ namespace {
 constexpr double kNanosecondsForAThread = 8000;  // less does not repay starting one, even if it is awake
 constexpr double kNanosecondsForATask = 4000;
 
-int64_t task_length(const Phase& phase) {
-  return round_up(1 + static_cast<int64_t>(kNanosecondsForATask / phase.nanoseconds), phase.tile);
+// Several for each thread, and if there is enough, long enough for prefetching to get going.
+int64_t task_length(const Phase& phase, int64_t elements) {
+  const int64_t shortest = round_up(1 + static_cast<int64_t>(kNanosecondsForATask / phase.nanoseconds), phase.tile);
+  return shortest * std::clamp<int64_t>(elements / shortest / (4 * num_threads()), 1, 8);
 }
 
 std::vector<Column> joined(std::vector<Column> all, const std::vector<Column>& targets, const std::vector<Column>& inputs) {
@@ -38,7 +40,7 @@ std::deque<Machine> BlockRun::machines(const Phase& phase, const std::vector<Col
 int64_t BlockRun::select() {
   if (!filters()) return length_;
   const Phase& phase = code_.select;
-  task_length_ = task_length(phase);
+  task_length_ = task_length(phase, length_);
   tasks_.resize(ceil_div(length_, task_length_));
   kept_in_tiles_.resize(ceil_div(length_, phase.tile));
   std::vector<Column> staged;
@@ -84,8 +86,7 @@ void BlockRun::finish(const std::vector<Column>& outputs, int64_t count) {
     std::atomic<size_t> next{0};
   };
   std::vector<Queue> queues(team.size());
-  // Long enough for prefetching to get going, yet many for each thread.
-  const int64_t longest = task_length(phase) * std::clamp<int64_t>(count / task_length(phase) / (8 * team.size()), 1, 8);
+  const int64_t longest = task_length(phase, count);
   for (size_t index = 0; index < tasks_.size(); ++index) {
     const Task& task = tasks_[index];
     const int64_t wanted = std::min(task.kept, count - task.first_result);

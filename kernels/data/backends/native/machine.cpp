@@ -13,7 +13,6 @@ namespace {
 
 constexpr int kWatchedFlags = FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW | FE_INVALID;
 constexpr int kSpares = 5, kMaskSpare = 3, kRangeSpare = 4;
-constexpr int64_t kLongestPrefetchedRow = 4096;  // bytes; along a longer one, the hardware has time to catch on
 
 uint32_t take_flags() {
   const int flags = std::fetestexcept(kWatchedFlags);
@@ -53,6 +52,8 @@ void with_size(int64_t bytes, const Body& body) {
 Machine::Machine(const Code& code, const Phase& phase, const std::vector<Column>& columns)
     : phase_(phase),
       columns_(columns),
+      selects_(&phase == &code.select),
+      reads_inputs_(selects_ || code.select.steps.empty()),
       loops_(KERNELS_DISPATCH(loops)()),
       spare_bytes_(8 * round_up(phase.strip, kGroup)),
       scratch_(phase.scratch_bytes + kSpares * spare_bytes_),
@@ -68,7 +69,7 @@ int64_t Machine::run(int64_t source, int64_t count, int64_t target, bool with_po
   int64_t kept = 0;
   for (int64_t first = 0; first < count; first += phase_.tile) {
     const int64_t length = std::min(phase_.tile, count - first);
-    next_count_ = kept_in_tiles ? 0 : std::min(phase_.tile, count - first - length);
+    next_count_ = std::min(phase_.tile, count - first - length);
     run_tile(source + first, length, target + kept, with_positions);
     if (kept_in_tiles) *kept_in_tiles++ = count_;
     kept += count_;
@@ -83,11 +84,14 @@ void Machine::settle_flags() {
 
 void Machine::run_tile(int64_t source, int64_t count, int64_t target, bool with_positions) {
   source_ = source, count_ = count, with_positions_ = with_positions;
+  prefetcher_.restart();
   const Column* column = columns_.data();
   char** area = areas_.data() + kFirstColumn;
   for (const int64_t bytes : phase_.source_bytes) {
     *area = column->step ? spare(kRangeSpare) : column->data + source * bytes;
     if (column->step) count_up(*area, column->start + source * column->step, column->step, count);
+    const bool is_streamed = !column->step && reads_inputs_ && (!selects_ || bytes <= 8);  // a filter skims an array
+    if (is_streamed) prefetcher_.add(*area + count * bytes, next_count_ * bytes);
     ++area, ++column;
   }
   for (const int64_t bytes : phase_.target_bytes) *area++ = column++->data + target * bytes;
@@ -101,6 +105,7 @@ void Machine::run(const Strips& step) {
   const int64_t items = count_ * step.size;
   for (int64_t first = 0; first < items; first += phase_.strip) {
     for (const Instruction& instruction : step.instructions) {
+      prefetcher_.take_turn();
       run_strip(instruction, step.size, first, std::min(phase_.strip, items - first));
     }
   }
@@ -230,12 +235,12 @@ void Machine::run(const Gather& step) {
       out += runs * bytes;
     }
   });
-  // The hardware cannot foresee which rows passed. The next tile's arrive while this one is computed.
-  if (!positions || from_bytes > kLongestPrefetchedRow || 2 * step.to.bytes < from_bytes) return;
-  for (int64_t element = count; element < count + next_count_; ++element) {
-    const char* row = from + positions[element] * from_bytes;
-    for (int64_t byte = 0; byte < from_bytes; byte += 64) __builtin_prefetch(row + byte, 0, 2);
-  }
+  if (positions && 2 * step.to.bytes >= from_bytes) prefetch_rows(step.from, positions);
+}
+
+void Machine::prefetch_rows(const Operand& input, const int32_t* positions) {
+  if (selects_) return;  // the next tile's are not known yet
+  for (int64_t i = count_; i < count_ + next_count_; ++i) prefetcher_.add(address(input, positions[i]), input.bytes);
 }
 
 void Machine::run(const LookUp& step) {
@@ -247,8 +252,9 @@ void Machine::run(const LookUp& step) {
 }
 
 void Machine::run(const Point& step) {
-  const int32_t position = *reinterpret_cast<const int32_t*>(address(step.positions));
-  areas_[step.area] = address(step.from, position);
+  const auto* position = reinterpret_cast<const int32_t*>(address(step.positions));
+  areas_[step.area] = address(step.from, *position);
+  prefetch_rows(step.from, position);
 }
 
 void Machine::run(const Number& step) {
@@ -257,6 +263,7 @@ void Machine::run(const Number& step) {
 }
 
 void Machine::run(const Keep& step) {
+  prefetcher_.take_turn();
   const char* keep = address(step.condition);
   const auto compress = [&](const Move& move) {
     return KERNELS_DISPATCH(compress)(address(move.to), address(move.from), keep, count_, move.from.bytes);

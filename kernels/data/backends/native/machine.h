@@ -7,6 +7,7 @@
 #include "kernels/_runtime/memory/buffer_pool.h"
 #include "kernels/data/backends/native/code.h"
 #include "kernels/data/backends/native/loops.h"
+#include "kernels/data/backends/native/prefetcher.h"
 
 namespace kernels {
 
@@ -41,6 +42,7 @@ class alignas(64) Machine {
   void mask_inputs(const Instruction& instruction, const char* mask, const char* taken, char** operands, int64_t items);
   uint32_t call(const Instruction& instruction, char** operands, int64_t items);
   uint32_t call_own(const Instruction& instruction, char** operands, int64_t items);
+  void prefetch_rows(const Operand& input, const int32_t* positions);
   void settle_flags();
   void count_up(char* out, uint64_t start, uint64_t step, int64_t items);
 
@@ -53,15 +55,18 @@ class alignas(64) Machine {
 
   const Phase& phase_;
   const std::vector<Column>& columns_;
+  const bool selects_;
+  const bool reads_inputs_;  // and not what `select` has just written, which is still in the cache
   const NamedLoop* loops_;
   int64_t spare_bytes_;
   Buffer scratch_;
   std::vector<char*> areas_;
   std::vector<char> is_masked_;  // for each instruction: whether it has met a signal under its branch
   int64_t source_ = 0, count_ = 0;
-  int64_t next_count_ = 0;  // of the next tile, if its positions are known
+  int64_t next_count_ = 0;  // of the next tile
   bool with_positions_ = false, has_unread_flags_ = false;
   uint32_t signals_ = 0;
+  Prefetcher prefetcher_;
 };
 
 }  // namespace kernels
