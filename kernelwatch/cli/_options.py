@@ -22,7 +22,9 @@ _ATTRIBUTES: dict[str, Callable[[str], Any]] = {
 }
 
 
-def add_measuring_options(parser: argparse.ArgumentParser, *, needs_case: bool = False) -> None:
+def add_measuring_options(
+    parser: argparse.ArgumentParser, *, needs_case: bool = False, judges: bool = True
+) -> None:
     parser.add_argument(
         "-b",
         "--bench",
@@ -35,21 +37,25 @@ def add_measuring_options(parser: argparse.ArgumentParser, *, needs_case: bool =
     parser.add_argument(
         "--pytest", type=Path, metavar="PATH", help="take the tests there that use the `benchmark` fixture"
     )
-    parser.add_argument(
-        "--threshold", type=_fraction, help="the smallest change that counts, as a fraction (default: 0.02)"
-    )
+    usual = "9 minutes at most, or 0.2 s a case" if judges else "30 s at most"
     parser.add_argument(
         "--budget",
         type=_seconds,
         metavar="SECONDS",
-        help="time for measuring, builds and discovery aside (default: 9 minutes at most, or 0.2 s a case)",
+        help=f"time for measuring, builds and discovery aside (default: {usual})",
     )
-    parser.add_argument(
-        "--jobs",
-        type=_count,
-        metavar="N",
-        help="cores that take single-threaded cases side by side (default: all from 500 cases up, else 1)",
-    )
+    if judges:
+        parser.add_argument(
+            "--threshold",
+            type=_fraction,
+            help="the smallest change that counts, as a fraction (default: 0.02)",
+        )
+        parser.add_argument(
+            "--jobs",
+            type=_count,
+            metavar="N",
+            help="cores that take single-threaded cases side by side (default: all from 500 cases, else 1)",
+        )
     parser.add_argument(
         "-a",
         "--attribute",
@@ -139,6 +145,13 @@ def output_file(text: str) -> Path:
         raise argparse.ArgumentTypeError(f"{text} is a folder")
     if not path.parent.is_dir():
         raise argparse.ArgumentTypeError(f"the folder of {text} does not exist")
+    return path
+
+
+def output_folder(text: str) -> Path:
+    path = Path(text).absolute()
+    if not (nearest := next(each for each in [path, *path.parents] if each.exists())).is_dir():
+        raise argparse.ArgumentTypeError(f"{nearest} is not a folder")
     return path
 
 

@@ -6,7 +6,15 @@ lost or could not be judged, or nothing was measured.
 
 import argparse
 
-from ._options import add_measuring_options, add_side_options, load_project, options_of, shard, variants_of
+from ._options import (
+    add_measuring_options,
+    add_side_options,
+    load_project,
+    options_of,
+    output_folder,
+    shard,
+    variants_of,
+)
 from ._output import add_output_options, show
 
 
@@ -16,13 +24,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--shard", type=shard, metavar="K/N", help="only the Kth of N shares of the cases")
     parser.add_argument("--fresh", action="store_true", help="measure again, replacing stored pairs")
     add_output_options(parser)
+    causes = parser.add_mutually_exclusive_group()
+    causes.add_argument("--no-explain", action="store_true", help="do not profile the largest regressions")
+    causes.add_argument(
+        "--flame-graphs", type=output_folder, metavar="FOLDER", help="write one for each that is profiled"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     from ..jobs.compare import compare
+    from ..jobs.keeping import storing
+    from ..report.flame_graph import write_flame_graphs
 
     project = load_project(args)
     base, head = variants_of(args)
-    return show(
-        compare(project, base, head, options_of(args, project, shard=args.shard, fresh=args.fresh)), args
-    )
+    options = options_of(args, project, shard=args.shard, fresh=args.fresh, explains=not args.no_explain)
+    comparison = compare(project, base, head, options)
+    status = show(comparison, args)
+    if args.flame_graphs:
+        with storing("flame graphs"):
+            write_flame_graphs(args.flame_graphs, comparison.explanations.values())
+    return status

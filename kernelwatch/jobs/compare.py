@@ -12,6 +12,7 @@ from ..measure.trial import Trial
 from ..model import BASE, HEAD, SIDES, Explanation, Measurement, Suite
 from ..store.pairs import as_stored
 from ..verdict import Comparison, Shard, Verdict, is_comparable, judge_all
+from .explain import explain_regressions
 from .keeping import Keeper
 from .measuring import find_trials, resources_for, run_campaign
 from .options import Options
@@ -65,6 +66,8 @@ def compare_sides(base: Side, head: Side, options: Options, *, always_pairs: boo
         reused=sum(trial.is_answered for trial in trials),
         outputs={trial.name: trial.output for trial in trials if trial.output},
     )
+    if options.explains and not interruption:
+        explanations |= explain_regressions(comparison, suite, base, head, trials, options)
     _attach(comparison, explanations)
     if options.stores:
         new = [each for each, trial in zip(measurements, trials, strict=True) if _is_news(trial)]

@@ -163,6 +163,7 @@ class _Round:
             "peer": seat.contender.peer,
             "attributes": dict(seat.suite.attributes),
             "ballast": self._ballast,
+            "profiler": self._plan.profiler,
         }
         player.worker.send("open", case=case)
 

@@ -56,6 +56,7 @@ class Plan:
     seconds_for_calls: float = 0.0  # but for no longer than this
     is_recorded: bool = False  # its samples go to asv's results, so the benchmark's `repeat` counts
     limit: float = math.inf  # a request that takes longer is given up on, and is no failure
+    profiler: dict[str, object] | None = None  # its settings, if the turns are to be profiled
 
 
 class Pace(NamedTuple):

@@ -51,8 +51,12 @@ def causes_of(found: Judgement) -> list[str]:
 
 
 def cause_text(function: Function) -> str:
+    return f"+{value_text(function.growth, 'seconds')} in {function_text(function)}"
+
+
+def function_text(function: Function) -> str:
     place = ", ".join(filter(None, [function.file, function.caller and f"from {function.caller}"]))
-    return f"+{value_text(function.growth, 'seconds')} in {function.name}" + (f" ({place})" if place else "")
+    return function.name + (f" ({place})" if place else "")
 
 
 def tally(comparison: Comparison) -> str:

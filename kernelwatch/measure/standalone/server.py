@@ -103,8 +103,9 @@ class Loaded:
         """Returns the most bytes that the process has held."""
 
         def serve(sampled: Sampled, settings: dict[str, Any], check: Any = None) -> None:
+            opened = Opened(self._started, sampled, check, case.get("profiler"))
             self._channel.reply(settings)
-            self._channel.serve(Opened(self._started, sampled, check))
+            self._channel.serve(opened)
 
         self._start_case()
         # Moves what the case allocates, or one build's arrays could lie better in every round.
@@ -124,10 +125,16 @@ class Loaded:
 
 
 class Opened:
-    def __init__(self, started: Started, sampled: Sampled, check: Any) -> None:
+    def __init__(self, started: Started, sampled: Sampled, check: Any, profiling: Any) -> None:
         self._sampled, self._check = sampled, check
         self.turn = sampled.turn
         self.observe = started.observe
+        if profiling:
+            with started.unseen():
+                from .profiler import Profiler
+
+                profiler = Profiler(sampled, **profiling)
+            self.turn, self.recording = profiler.turn, profiler.recording
 
     def check(self) -> None:
         if self._check:

@@ -11,6 +11,7 @@ import threading
 
 IS_LINUX = sys.platform == "linux"
 _stat = os.stat  # `reach` replaces it
+own_threads = 0  # the profiler's, which are none of the benchmark's
 
 
 def read(name: str) -> str:
@@ -19,7 +20,7 @@ def read(name: str) -> str:
 
 
 def thread_count() -> int:
-    return _stat("/proc/self/task").st_nlink - 2 if IS_LINUX else threading.active_count()
+    return _stat("/proc/self/task").st_nlink - 2 - own_threads if IS_LINUX else threading.active_count()
 
 
 def has_children() -> bool:

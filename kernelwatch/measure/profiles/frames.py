@@ -1,0 +1,120 @@
+"""Turns a recording's addresses into frames that mean the same in any build, and name no local folder."""
+
+import bisect
+import functools
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from ..worker import ENTRY
+from .recording import Recording
+from .symbols import SymbolTable
+
+MOST_NAME_LENGTH = 200
+_TIMING_LOOP, _TIMER = "<timeit-src>", ("Timer.timeit", "timeit.py")
+_MAPPING = re.compile(r"^(\w+)-(\w+) ..x. (\w+) \S+ \d+ *(.*)$", re.MULTILINE)
+# The language's own library. Its time counts as its caller's, which is the code that someone can change.
+_RUNTIME = re.compile(
+    r"/(lib(c|m|mvec|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+|c\+\+abi|ffi)|ld)([-.][^/]*)?\.so[.\d]*$"
+    r"|/lib-dynload/|/_probes\.[^/]*$|^\[v"
+)
+# What differs between builds of a library: the interpreter's tag, a repair tool's hash, and the version.
+_BUILD_MARKS = re.compile(r"(\.(cpython-[^.]+|abi3)|(-[0-9a-f]{8})+[-.\w]*?)?\.so[.\d]*$")
+_COMPREHENSION = re.compile(r"(\.<locals>)?\.<(listcomp|setcomp|dictcomp|genexpr)>")
+
+
+class Frame(NamedTuple):
+    name: str
+    file: str = ""
+    is_ours: bool = False  # the project's or the suite's
+
+
+INTERPRETER = Frame("(the interpreter)")
+
+
+class Place(NamedTuple):
+    """Where a thread was. Frames are outermost first."""
+
+    python: tuple[Frame, ...]
+    native: tuple[Frame, ...]  # those that the innermost Python frame has called
+    runtime: tuple[str, ...]  # the names of the runtime's functions that these have called in turn
+    is_harness: bool  # in the worker's own code
+
+    @property
+    def frames(self) -> tuple[Frame, ...]:
+        return self.python + self.native or (INTERPRETER,)
+
+
+@functools.lru_cache(64)
+def _symbols(path: str, changed: int) -> SymbolTable:
+    return SymbolTable(path)
+
+
+class Namer:
+    """`ours` are the folders of the build and of the suite, and `root` is the project's."""
+
+    def __init__(self, recording: Recording, ours: Sequence[Path], root: Path) -> None:
+        self._ours = [folder.resolve() for folder in ours]
+        roots = {Path(folder).resolve() for folder in [*recording.import_path, str(root)]}
+        self._roots = sorted(roots, key=lambda folder: -len(folder.parts))
+        self._mappings = [
+            (int(start, 16), int(end, 16), int(offset, 16), path)
+            for start, end, offset, path in _MAPPING.findall(recording.maps)
+        ]
+        self._interpreter, _ = self._locate(recording.interpreter)
+        self._codes = {address: (name, file) for address, name, file in recording.codes}
+        self._file, self._native = (
+            functools.cache(self._describe_file),
+            functools.cache(self._describe_native),
+        )
+
+    def place(self, addresses: Sequence[int], codes: Sequence[int]) -> Place:
+        native: list[Frame] = []
+        runtime = []
+        for frame, is_runtime in map(self._native, addresses):
+            if frame.name == "_PyEval_EvalFrameDefault":  # a part of it that the compiler has moved away
+                break
+            if not is_runtime:
+                native.append(frame)
+            elif not native:
+                runtime.append(frame.name)
+        python: list[Frame] = []
+        is_harness = False
+        for name, file in filter(None, map(self._codes.get, codes)):
+            if file == _TIMING_LOOP or PurePath(file).parent == ENTRY.parent:
+                if python and python[-1][:2] == _TIMER and file != _TIMING_LOOP:
+                    python.pop()
+                is_harness = not python and not native and file != _TIMING_LOOP
+                break
+            python.append(Frame(_COMPREHENSION.sub("", name)[:MOST_NAME_LENGTH], *self._file(file)))
+        return Place(_outermost_first(python), _outermost_first(native), tuple(runtime), is_harness)
+
+    def _locate(self, address: int) -> tuple[str, int]:
+        """The file that is mapped there, and the offset in it."""
+        after = bisect.bisect(self._mappings, address, key=lambda mapping: mapping[0])
+        start, end, offset, path = self._mappings[after - 1]
+        return (path, address - start + offset) if start <= address < end else ("", 0)
+
+    def _describe_native(self, address: int) -> tuple[Frame, bool]:
+        path, offset = self._locate(address)
+        is_runtime = path == self._interpreter or bool(_RUNTIME.search(path))
+        if not os.path.isfile(path):
+            return Frame("(generated code)"), is_runtime
+        name = _symbols(path, os.stat(path).st_mtime_ns).name_at(offset)[:MOST_NAME_LENGTH]
+        file, is_ours = self._file(path)
+        file = _BUILD_MARKS.sub(".so", file)
+        return Frame(name or f"(unnamed code in {PurePath(file).name})", file, is_ours), is_runtime
+
+    def _describe_file(self, file: str) -> tuple[str, bool]:
+        if not os.path.isabs(file):
+            return file[-MOST_NAME_LENGTH:], False
+        path = Path(file).resolve()
+        root = next((root for root in self._roots if path.is_relative_to(root) and root.name), path.parent)
+        return str(path.relative_to(root)), any(map(path.is_relative_to, self._ours))
+
+
+def _outermost_first(frames: Sequence[Frame]) -> tuple[Frame, ...]:
+    """A function that calls itself appears once."""
+    return tuple(frame for at, frame in enumerate(frames) if not at or frame != frames[at - 1])[::-1]

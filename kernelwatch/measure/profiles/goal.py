@@ -1,0 +1,131 @@
+"""Rounds in which both sides are profiled, until it is clear where the change in time went."""
+
+import math
+import random
+import statistics
+from collections.abc import Sequence
+
+from ...model import SIDES, Contender, Explanation, Round, Suite
+from ...verdict import DEFAULT_THRESHOLD, Evidence
+from ...verdict.evidence import THOROUGH_CALLS
+from ...verdict.intervals import combine
+from ..goals import Need
+from ..sampling import Plan, Player
+from ..schedule import Demand
+from ..trial import Trial
+from ..worker import NotMeasured
+from .changes import Pair, Timing, changes_in, stacks_in
+from .frames import Namer
+from .recording import Recording, native_library
+from .shares import Profile, share_out
+
+# A new period in each process keeps the ticks from falling in step with the calls.
+PERIOD_NANOSECONDS = 400_000, 600_000
+ROUND_SECONDS, LONGEST_ROUND_SECONDS = 0.5, 2.0
+MOST_ROUNDS = 40
+# The answer is clear once this much of the change is accounted for, or the whole is this close to the same.
+_ACCOUNTED_FOR, _UNCHANGED = 0.75, 0.01
+_RARE_COST_HINT = 0.05
+_DISTURBED_BEYOND = 8  # times the rounds' median distance from their usual ratio
+
+
+class Profiles:
+    """A campaign's goal for one trial. `collect` is its `afterwards`."""
+
+    def __init__(self, suite: Suite, contenders: Sequence[Contender], fewest_rounds: int) -> None:
+        self._suite, self._fewest_rounds = suite, fewest_rounds
+        self._homes = {each.name: each.installation.home for each in contenders if each.installation}
+        self._library = native_library()._name
+        self._profiles: dict[int, dict[str, Profile]] = {}  # by round
+
+    def collect(self, trial: Trial, players: Sequence[Player]) -> None:
+        """A round that is thrown away has its profiles replaced by those of the next."""
+        profiles = self._profiles.setdefault(len(trial.measurement.rounds), {})
+        for player in players:
+            try:
+                recording = player.worker.request("recording", Recording, turns=len(player.turns))
+            except NotMeasured as error:
+                trial.measurement.problems[player.name] = error.during("profiling").problem
+                continue
+            ours = [self._suite.folder, *filter(None, [self._homes.get(player.name)])]
+            namer = Namer(recording, ours, self._suite.root)
+            profiles[player.name] = share_out(recording.samples, [namer.place(*s) for s in recording.stacks])
+
+    def survey(self, trials: Sequence[Trial]) -> None:
+        pass
+
+    def need(self, trial: Trial) -> Need:
+        if trial.measurement.problems or trial.new_rounds >= MOST_ROUNDS:
+            return Need.NOTHING
+        if not trial.new_rounds:
+            return Need.OWED
+        return Need.NOTHING if self._is_clear(trial) else Need.MORE
+
+    def demand(self, trial: Trial, cost: float) -> Demand:
+        return Demand(cost, trial.measurement.seconds, 1, 1)
+
+    def plan(self, trial: Trial, share: float) -> Plan:
+        seconds = min(max(ROUND_SECONDS, trial.overhead), LONGEST_ROUND_SECONDS)
+        profiler = {"library": self._library, "period": random.randrange(*PERIOD_NANOSECONDS)}
+        return Plan(seconds, calls=THOROUGH_CALLS, seconds_for_calls=2 * seconds, profiler=profiler)
+
+    def explanation(self, trial: Trial, base: str, head: str) -> Explanation | None:
+        """None if no round has a profile of both sides."""
+        if not (pairs := self._pairs(trial)):
+            return None
+        old, new = (statistics.fmean(pair[side].seconds for pair in pairs) for side in (0, 1))
+        functions = [change.function for change in changes_in(pairs)]
+        return Explanation(trial.name, base, head, old, new, functions, stacks_in(pairs))
+
+    def _pairs(self, trial: Trial) -> list[Pair]:
+        """The machine drifts, so each round gives only its ratio and its shares, and all have one level."""
+        rounds = [
+            (samples, [self._profiles[at][side] for side in SIDES])
+            for at, samples in enumerate(trial.measurement.rounds)
+            if all(side in samples and self._profiles[at][side].ticks for side in SIDES)
+        ]
+        if not rounds:
+            return []
+        has_rare_cost = _has_rare_cost(Evidence.of(trial.measurement))
+        times = [_seconds(samples, has_rare_cost) for samples, _ in rounds]
+        changes = [math.log(new / old) for old, new in times]
+        usual = statistics.median(changes)
+        spread = max(_UNCHANGED, statistics.median(abs(change - usual) for change in changes))
+        slower = int(usual > 0)
+        level = statistics.median(both[slower] for both in times)
+        return [
+            (Timing(base, level * both[0] / both[slower]), Timing(head, level * both[1] / both[slower]))
+            for both, change, (_, (base, head)) in zip(times, changes, rounds, strict=True)
+            if abs(change - usual) <= _DISTURBED_BEYOND * spread
+        ]
+
+    def _is_clear(self, trial: Trial) -> bool:
+        if len(pairs := self._pairs(trial)) < self._fewest_rounds:
+            return False
+        whole = combine([head.seconds / base.seconds - 1 for base, head in pairs], 0.05)
+        evidence = Evidence.of(trial.measurement)
+        if evidence.excess > max(_RARE_COST_HINT, abs(whole.change)) and not _has_rare_cost(evidence):
+            return False
+        changes = changes_in(pairs)
+        if not changes:
+            return abs(whole.change) + whole.half_width(0.05) < _UNCHANGED
+        growth = whole.change * pairs[0][0].seconds
+        first, *others = changes if growth > 0 else changes[::-1]
+        lead = abs(first.function.growth - others[0].function.growth) if others else math.inf
+        listed = sum(change.function.growth for change in changes)
+        is_accounted_for = listed * growth >= _ACCOUNTED_FOR * growth**2
+        return is_accounted_for and (lead > first.margin / 2 or len(pairs) >= 2 * self._fewest_rounds)
+
+
+def _has_rare_cost(evidence: Evidence) -> bool:
+    excess = combine(evidence.excesses or [0.0], 0.05)
+    return abs(excess.change) > max(DEFAULT_THRESHOLD, excess.half_width(0.05))
+
+
+def _seconds(samples: Round, has_rare_cost: bool) -> tuple[float, float]:
+    """Of a call on each side. Typical samples would leave out a cost that few calls pay."""
+    base, head = (samples[side] for side in SIDES)
+    if has_rare_cost and base.mean and head.mean:
+        return base.mean, head.mean
+    typical = max(statistics.median(base.values), 1e-12)
+    return typical, typical * math.exp(head.offset - base.offset)

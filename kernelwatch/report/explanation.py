@@ -1,0 +1,59 @@
+"""An explanation on a terminal, and as JSON."""
+
+import msgspec
+
+from ..formatting import value_text
+from ..model import Explanation, Function
+from ..terminal import tell
+from .wording import function_text, short
+
+JSON_FORMAT = 1
+HEADINGS = ("Change", "Base", "Head", "Function")
+NOTHING_CHANGED = "No function's own time changed by more than the noise."
+
+
+def as_json(explanation: Explanation) -> bytes:
+    fields = msgspec.to_builtins(explanation)
+    del fields["stacks"]
+    return msgspec.json.format(msgspec.json.encode({"format": JSON_FORMAT, **fields})) + b"\n"
+
+
+def print_explanation(explanation: Explanation) -> None:
+    tell(explanation.case)
+    tell(summary(explanation))
+    tell("")
+    lines = [HEADINGS, *rows(explanation)]
+    widths = [max(len(line[column]) for line in lines) for column in range(len(HEADINGS) - 1)]
+    for *numbers, name in lines:
+        tell("  ".join([*map(str.rjust, numbers, widths), name]))
+    tell("")
+    tell(footnote(explanation))
+
+
+def summary(explanation: Explanation) -> str:
+    old, new = explanation.base_seconds, explanation.head_seconds
+    times = f"{_seconds(old)} → {_seconds(new)} a call ({new / old - 1:+.1%})"
+    return f"{short(explanation.base)} → {short(explanation.head)}: {times}"
+
+
+def footnote(explanation: Explanation) -> str:
+    listed = "Times are each function's own, for one call. Changes within the noise are not listed."
+    return listed if explanation.functions else NOTHING_CHANGED
+
+
+def rows(explanation: Explanation) -> list[tuple[str, ...]]:
+    """The cells under `HEADINGS`: the whole, then each function."""
+    whole = Function("(the whole call)", "", explanation.base_seconds, explanation.head_seconds)
+    return [
+        (
+            "+" * (each.growth > 0) + _seconds(each.growth),
+            _seconds(each.base_seconds),
+            _seconds(each.head_seconds),
+            function_text(each),
+        )
+        for each in [whole, *explanation.functions]
+    ]
+
+
+def _seconds(value: float) -> str:
+    return value_text(value, "seconds") if value else "0"

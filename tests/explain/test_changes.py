@@ -1,0 +1,90 @@
+"""From made-up samples to shares, and from made-up profiles to the functions that are listed."""
+
+import numpy as np
+import pytest
+
+from kernelwatch.measure.profiles.changes import MOST_DEPTH, MOST_STACKS, Timing, changes_in, stacks_in
+from kernelwatch.measure.profiles.frames import Frame, Place
+from kernelwatch.measure.profiles.recording import Sample, State
+from kernelwatch.measure.profiles.shares import Profile, share_out
+from kernelwatch.measure.profiles.symbols import readable, shortened
+
+SECONDS = np.array([40.0, 25, 15, 10, 5, 3, 2])
+
+
+def timing(chance, seconds):
+    """A process with a bias of its own in each function, and 500 ticks."""
+    seconds = seconds * chance.lognormal(0, 0.02, len(seconds))
+    ticks = chance.multinomial(500, seconds / seconds.sum())
+    return Timing(Profile({(Frame(f"f{at}"),): count for at, count in enumerate(ticks)}), seconds.sum())
+
+
+def listed(chance, head, rounds):
+    pairs = [(timing(chance, SECONDS), timing(chance, head)) for _ in range(rounds)]
+    return [change.function.name for change in changes_in(pairs)]
+
+
+@pytest.mark.parametrize("rounds", [1, 3, 10])
+def test_noise_is_not_listed(rounds):
+    chance = np.random.default_rng(rounds)
+    assert sum(bool(listed(chance, SECONDS, rounds)) for _ in range(100)) <= 3
+
+
+def test_only_the_changed_functions_are_listed_and_growth_comes_first():
+    chance, head = np.random.default_rng(0), SECONDS + np.array([0, -12, 0, 0, 15, 0, 0])
+    assert sum(listed(chance, head, 6) == ["f4", "f1"] for _ in range(50)) >= 47
+
+
+def test_stacks_are_bounded_and_still_add_up():
+    ticks = {
+        tuple(Frame(f"f{at % (depth + 2)}") for depth in range(at % 90 + 1)): 1.0 + at for at in range(3000)
+    }
+    stacks = stacks_in([(Timing(Profile(ticks), 2.0), Timing(Profile(ticks), 3.0))])
+    assert len(stacks) <= MOST_STACKS and max(len(stack.frames) for stack in stacks) <= MOST_DEPTH + 1
+    assert sum(stack.head_seconds for stack in stacks) == pytest.approx(3.0, rel=1e-4)
+
+
+def test_a_tick_goes_to_the_threads_that_work():
+    names = "serial", "parallel", "barrier"
+    places = [Place((), (Frame(name),), (), False) for name in names]
+    serial, parallel, barrier = (0, State.WORKING), (1, State.WORKING), (2, State.SPINNING)
+    moments = [(serial, barrier), (parallel, parallel), (barrier, parallel), (barrier, barrier)]
+    samples = [
+        Sample(thread == 0, tick, 1, 1, state, stack)
+        for tick, threads in enumerate(moments)
+        for thread, (stack, state) in enumerate(threads)
+    ]
+    samples.append(Sample(True, 13, 10, 2, State.WORKING, 0))  # it lost its core for eight ticks
+    ticks = {tuple(f.name for f in stack): count for stack, count in share_out(samples, places).ticks.items()}
+    assert ticks == {
+        ("serial",): 3,
+        ("parallel",): 0.5,
+        ("(other threads)", "parallel"): 1.5,
+        ("barrier", "barrier (waiting)"): 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("full", "short"),
+    [
+        ("void a::(anonymous namespace)::f<float, 4>(float const*, long)", "a::f"),
+        ("std::vector<int, std::allocator<int> > a::B<int>::get[abi:cxx11]() const", "a::B::get"),
+        ("a::B::run(int) const::{lambda(long)#2}::operator()(long) const", "a::B::run::{lambda}"),
+        (
+            "void a::each<a::f(int)::{lambda(long)#1}>(long, a::f(int)::{lambda(long)#1})",
+            "a::each<a::f::{lambda}>",
+        ),
+        ("bool a::operator< <int>(a::B<int> const&)", "a::operator<"),
+        ("a::B::operator()(int) const", "a::B::operator()"),
+        ("a::B::~B()", "a::B::~B"),
+        ("operator new(unsigned long)", "operator new"),
+        ("core::fmt::write::h0123456789abcdef", "core::fmt::write"),
+    ],
+)
+def test_native_names_lose_their_types(full, short):
+    assert shortened(full) == short
+
+
+def test_the_compilers_copies_have_one_name():
+    assert readable(b"_ZN1aL1fEl.constprop.0.isra.0") == readable(b"_ZN1aL1fEl.cold") == "a::f"
+    assert readable(b"sum.part.0") == readable(b"sum@@V1") == "sum"
