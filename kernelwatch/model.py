@@ -88,6 +88,7 @@ class Suite:
     timeout: float = 60.0  # for a benchmark that sets none
     import_timeout: float = 600.0
     attributes: Mapping[str, Any] = field(default_factory=dict)  # override the benchmarks' own
+    packages: tuple[str, ...] = ()  # those of all compared builds, which tests must not take from the tree
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import shlex
 import shutil
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ from asv import util
 from asv.console import log
 from asv.environment import Environment
 
-from ..digests import digest_of
+from ..digests import digest_of, digest_of_path
 from ..errors import UsageError
 from ..files import replacing
 from ..model import Installation
@@ -60,8 +60,21 @@ class Source:
 
     def key(self) -> str:
         """As long as a commit's hash: the length of a path moves what a process allocates."""
-        extras = [self.edits and self.edits.names and self.edits.digest(), self.requirements, self.variables]
+        requirements = [(line, _digest_of_local(line)) for line in self.requirements]
+        extras = [self.edits and self.edits.names and self.edits.digest(), requirements, self.variables]
         return (digest_of(self.commit, extras) * 4)[: len(self.commit)] if any(extras) else self.commit
+
+
+def _digest_of_local(requirement: str) -> list[object]:
+    """A wheel or a folder may have changed since the last time. pip itself builds inside a folder."""
+    if not os.path.isabs(requirement):
+        return []
+    files = (
+        [Path(requirement)]
+        if os.path.isfile(requirement)
+        else files_under(Path(requirement), besides=("build",))
+    )
+    return [(path, digest_of_path(path)) for path in files if ".egg-info" not in path.parent.name]
 
 
 @dataclass(frozen=True)
@@ -168,16 +181,26 @@ class Builds:
         layer = self._layer(source, home)
         arguments = self._repository.asv, source.commit, layer._global_env_vars["ASV_BUILD_DIR"]
 
-        def install_requirements() -> None:
-            if source.requirements:
-                run_python(layer, "-m", "pip", "install", *source.requirements, variables=source.variables)
+        def install(requirements: Sequence[str], *options: str) -> None:
+            try:
+                if requirements:
+                    run_python(
+                        layer, "-m", "pip", "install", *options, *requirements, variables=source.variables
+                    )
+            except util.ProcessError as error:
+                shutil.rmtree(home, ignore_errors=True)
+                raise UsageError(
+                    f"cannot install {', '.join(requirements)}:\n{last_lines(error, 8)}"
+                ) from None
 
-        install_requirements()  # for the build, and again in case the install has replaced them
+        install(source.requirements)  # for the build, and again in case the install has replaced them
         layer._global_env_vars["ASV_ENV_DIR"] = self._env._path  # where its compilers and headers are
         layer._build_project(*arguments)
         layer._global_env_vars["ASV_ENV_DIR"] = str(home)
         layer._install_project(*arguments)
-        install_requirements()
+        install(source.requirements)
+        # pip passes over a wheel whose version is there already.
+        install([line for line in source.requirements if ".whl" in line], "--force-reinstall", "--no-deps")
         inventory = take_inventory(home, there_before, besides=(_WHEELS,))
         # Workers write no bytecode, and should not compile the package each time. Some files never compile.
         compiling = "import compileall, sys; [compileall.compile_dir(each, quiet=2) for each in sys.argv[1:]]"

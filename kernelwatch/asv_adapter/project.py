@@ -17,6 +17,7 @@ from ..model import Contender, Machine, Suite
 from . import configuration
 from .builds import Build, Builds, Source
 from .environment import prepare
+from .interpreters import on_path
 from .locks import measuring_lock
 from .machine import this_machine
 from .pytest_project import PytestSettings, configuration_for
@@ -92,7 +93,9 @@ class Project:
 
     @functools.cached_property
     def environments(self) -> list[Environment]:
-        if found := self._environments(self._specs):
+        with on_path(self.pytest.python) if self.pytest and not self._specs else contextlib.nullcontext():
+            found = self._environments(self._specs)
+        if found:
             return found
         wanted = (
             ", ".join(self._specs)
@@ -118,9 +121,11 @@ class Project:
 
     def with_python(self, version: str) -> Self:
         """In the environment that has another interpreter, and is otherwise most like this one."""
-        found = self._environments([f"{self.conf.environment_type}:{version}"])
+        is_on_this_machine = self.conf.environment_type == "virtualenv"  # the others fetch their own
+        with on_path(version) if is_on_this_machine else contextlib.nullcontext():
+            found = self._environments([f"{self.conf.environment_type}:{version}"])
         if not found:
-            raise UsageError(f"there is no interpreter python{version} on the PATH")
+            raise UsageError(f"asv finds no {self.conf.environment_type} environment with Python {version}")
         ours = self.environment.requirements, self.environment.env_vars
         return self._within(max(found, key=lambda env: (env.requirements, env.env_vars) == ours))
 
@@ -133,7 +138,7 @@ class Project:
         sources = (
             path.read_bytes() for path in self.benchmark_dir.rglob("*.py") if self.env_dir not in path.parents
         )
-        is_told_commit = any(map(_ASKS_FOR_COMMIT.search, sources))
+        is_told_commit = not self.pytest and any(map(_ASKS_FOR_COMMIT.search, sources))
         kept = getattr(self.conf, "build_cache_size", 0)
         return Builds(self.prepare(), self.repository, kept, is_told_commit=is_told_commit)
 

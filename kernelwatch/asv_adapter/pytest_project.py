@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import msgspec
 from asv.config import Config
 from msgspec import Meta, Struct
+from packaging.utils import canonicalize_name
 
 from ..digests import digest_of
 from ..errors import UsageError
@@ -24,7 +25,9 @@ class PytestSettings(Struct, frozen=True, forbid_unknown_fields=True, rename="ke
     extras: list[str] = []  # of the project itself
     dependency_groups: list[str] = []
     pytest_args: list[str] = []
-    python: str = f"{sys.version_info.major}.{sys.version_info.minor}"
+    python: Annotated[str, Meta(pattern=r"^\d+\.\d+t?$")] = (
+        f"{sys.version_info.major}.{sys.version_info.minor}"
+    )
     timeout: Seconds = 60.0
     threshold: Annotated[float, Meta(gt=0, lt=1)] | None = None
     budget: Annotated[float, Meta(gt=0, le=1e9)] | None = None
@@ -43,6 +46,7 @@ def configuration_for(tests: Path) -> tuple[Config, PytestSettings, Path]:
     repository = Path(top.stdout.removesuffix("\n"))
     candidates = [each for each in (folder, *folder.parents) if each.is_relative_to(repository)]
     root = next((each for each in candidates if _is_installable(each)), None)
+    root = root or next((each for each in candidates if (each / "pyproject.toml").is_file()), None)
     if root is None:
         raise UsageError(f"no folder above {tests} has a pyproject.toml or setup.py for pip to install")
     document = _read(root / "pyproject.toml")
@@ -51,6 +55,12 @@ def configuration_for(tests: Path) -> tuple[Config, PytestSettings, Path]:
         settings = msgspec.convert({name.replace("_", "-"): given[name] for name in given}, PytestSettings)
     except (msgspec.ValidationError, TypeError) as error:
         raise UsageError(f"[tool.kernelwatch] in pyproject.toml has a wrong value: {error}") from None
+    project = document.get("project", {})
+    if project and "optional-dependencies" not in project.get("dynamic", []):
+        known = set(map(canonicalize_name, project.get("optional-dependencies", {})))
+        for name in settings.extras:
+            if canonicalize_name(name) not in known:
+                raise UsageError(f"[project.optional-dependencies] in pyproject.toml has no {name!r}")
     groups = document.get("dependency-groups", {})
     grouped = [line for name in settings.dependency_groups for line in _group(groups, name, ())]
     home = root / settings.env_dir if settings.env_dir else _cache_folder(root)

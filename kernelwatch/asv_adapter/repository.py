@@ -15,11 +15,16 @@ from ..errors import UsageError
 from ..terminal import say
 from .seams import as_usage_error
 
+# Git sets these for a hook. With them, checking out a build would overwrite the user's own index.
+_SET_FOR_HOOKS = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
+
 
 class Repository:
     """Make it from the configuration's folder. The mirror of a `repo` URL is brought up to date first."""
 
     def __init__(self, conf: Config, *, pulls: bool = True) -> None:
+        for name in _SET_FOR_HOOKS:
+            os.environ.pop(name, None)
         with as_usage_error():
             try:
                 self.asv: Repo = get_repo(conf)

@@ -38,7 +38,8 @@ class Edits:
                 shutil.rmtree(target)
         for name in self.names:
             source = self.folder / name
-            if source.is_symlink() or source.is_file():
+            # A folder that has become a link still seems to hold its files, which git lists as deleted.
+            if source.parent.resolve() == source.parent and (source.is_symlink() or source.is_file()):
                 (checkout / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(source, checkout / name, follow_symlinks=False)
 

@@ -16,7 +16,7 @@ from .explain import explain_regressions
 from .keeping import Keeper
 from .measuring import find_trials, resources_for, run_campaign
 from .options import Options
-from .sides import Side, Variant, build_sides, describe_differences, differences_between
+from .sides import Side, Variant, build_sides, describe_differences, differences_between, suite_for
 
 LEAST_DEFAULT_BUDGET = 540.0
 DEFAULT_SECONDS_A_CASE = 0.2
@@ -31,14 +31,14 @@ class Paired:
 
 
 def compare(project: Project, base: Variant, head: Variant, options: Options) -> Comparison:
-    with project.lock():
+    with project.lock(stores=base.is_plain and head.is_plain):
         old, new = build_sides(project, base, head)
         return compare_sides(old, new, options).comparison
 
 
 def compare_sides(base: Side, head: Side, options: Options, *, always_pairs: bool = False) -> Paired:
     """An interruption returns what was measured, marked as such."""
-    suite = head.project.suite(options.attributes)
+    suite = suite_for(base, head, options.attributes)
     keeper = Keeper.of(suite, base, head)
     is_identical = differences_between(base, head).is_identical and not always_pairs
     with Processes() as processes:

@@ -36,6 +36,8 @@ def find_trials(
     """One for each picked case that any contender has, by name, and for each module that none can import."""
     with saying_while("Finding the cases"):
         discoveries = discover_all(processes, suite, contenders, options.selection)
+    if suite.kind == "pytest" and all("" in each.broken for each in discoveries):
+        raise UsageError(f"pytest cannot collect {suite.folder}: {discoveries[-1].broken[''].reason}")
     found = {contender.name: each for contender, each in zip(contenders, discoveries, strict=True)}
     cases = {name: discovery.cases(options.selection) for name, discovery in found.items()}
     trials = [

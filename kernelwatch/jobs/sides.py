@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from ..asv_adapter.builds import Build, Source
 from ..asv_adapter.project import Project
-from ..measure.differences import Differences
-from ..model import Contender
+from ..measure.differences import Differences, packages_of
+from ..model import Contender, Suite
 from ..terminal import say
 
 _MOST_NAMED = 12
@@ -19,6 +20,10 @@ class Variant:
     requirements: tuple[str, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
     python: str | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        return self == Variant(self.revision or "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +53,7 @@ def build_sides(project: Project, *variants: Variant) -> list[Side]:
         edits = project.edits() if variant.revision is None else None
         source = Source(commit, edits, variant.requirements, variant.variables)
         within = project.with_python(variant.python) if variant.python else project
-        is_plain = variant == Variant(variant.revision or "") and not project.is_users_own_python
+        is_plain = variant.is_plain and not project.is_users_own_python
         chosen.append((within, source, is_plain))
     if all(variant.revision is not None for variant in variants):
         warn_of_uncommitted_edits(project)
@@ -59,6 +64,11 @@ def warn_of_uncommitted_edits(project: Project) -> None:
     if files := project.uncommitted_files():
         names = ", ".join(files[:3]) + (", …" if len(files) > 3 else "")
         say(f"Only commits are measured; uncommitted edits are ignored: {names}")
+
+
+def suite_for(base: Side, head: Side, attributes: Mapping[str, Any]) -> Suite:
+    packages = packages_of(base.build.installation) | packages_of(head.build.installation)
+    return replace(head.project.suite(attributes), packages=tuple(sorted(packages)))
 
 
 @functools.lru_cache(4)

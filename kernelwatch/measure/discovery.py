@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ from .selection import Selection
 from .worker import ENTRY, NotMeasured, Worker, one_line
 
 MOST_CASES = 1_000_000
+_COMPLAINT = re.compile(r"^(?:E  |ERROR:|.*: error:|INTERNALERROR>)(.*)", re.MULTILINE)  # why pytest gave up
 
 
 class _Module(msgspec.Struct):
@@ -111,9 +113,8 @@ def _import(seat: Seat, modules: list[str]) -> Iterator[tuple[str, _Module | Pro
                 module = worker.request("discover", _Module, module=name)
                 inputs = worker.request("observe", Observation).inputs
             except NotMeasured as error:
-                if seat.suite.kind == "pytest":
-                    raise UsageError(f"{error}:\n{error.output.strip()[-2000:]}") from None
-                yield name, error.problem
+                complaints = _COMPLAINT.findall(error.output) if seat.suite.kind == "pytest" else []
+                yield name, Problem("failed", one_line(complaints[-1])) if complaints else error.problem
                 if not name:  # every other module is inside it
                     return
                 continue

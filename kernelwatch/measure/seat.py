@@ -88,7 +88,9 @@ class Seat:
                 "folder": str(suite.folder),
                 "root": str(suite.root),
                 "arguments": suite.arguments,
-                "packages": sorted(packages_of(installed)) if installed and suite.kind == "pytest" else [],
+                "packages": sorted({*suite.packages, *packages_of(installed)})
+                if installed and suite.kind == "pytest"
+                else [],
             },
             install=str(contender.path or ""),
             watching={"own": own, "known": known, "changes": self._changes} if is_watched else None,

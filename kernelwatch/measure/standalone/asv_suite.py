@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import importlib
-import importlib.metadata
 import inspect
 import itertools
 import math
@@ -23,7 +22,7 @@ from . import system
 from .channel import MissingPeer, Refusal, Skip, as_text, describe_error
 from .timing import RawTimed, Sampled, Timed, finish
 
-VERSION = importlib.metadata.version("asv_runner")
+VERSION = system.version_of("asv_runner")
 CACHE_FILE = "cache.pickle"
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")
 _WORK_FIELDS = ("bytes_moved", "bytes_written", "flops", "items")

@@ -2,42 +2,60 @@
 
 from __future__ import annotations
 
-import importlib.machinery
+import fnmatch
 import os
 import re
 import sys
+from importlib.machinery import PathFinder
 from typing import Any
 
 from .channel import Refusal
 
-_TEST_NAME = re.compile(r"conftest|tests?|bench(mark)?s?|(test|bench)_\w*|\w*_(test|bench)")
+_SURE_NAMES = ("test", "tests", "benchmarks")
+_LIKELY_NAME = re.compile(r"test|bench|perf")
 
 
 class BuildFirst:
-    """`packages` are the top-level names that the build installs. Their tests still come from `root`."""
+    """`packages` are the top-level names that any compared build installs. Tests still come from `root`.
 
-    def __init__(self, root: str, packages: list[str]) -> None:
-        self._root = os.path.join(os.path.realpath(root), "")
+    Tests may lie inside a package, which may also have a `test` or `benchmark` module of its own to measure.
+    So they are the files that pytest collects, and the folders that hold some and are named for it.
+    """
+
+    def __init__(self, root: str, suite: str, packages: list[str]) -> None:
+        self._root, self._suite = os.path.join(os.path.realpath(root), ""), suite
         self._packages = set(packages)
         self._path = list(sys.path)
         self._own = tuple(os.path.join(os.path.realpath(each), "") for each in self._path if each)
+        self._patterns: list[str] = []
+        self._test_folders: dict[str, bool] = {}
 
-    def install(self) -> None:
+    def install(self, test_files: list[str]) -> None:
+        self._patterns = ["conftest.py", *map(os.path.basename, test_files)]
         sys.meta_path.insert(0, self)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        top, _, rest = name.partition(".")
-        if top not in self._packages or _TEST_NAME.fullmatch(top):
+        *parents, last = name.split(".")
+        if name.partition(".")[0] not in self._packages:
             return None
-        if not rest:
-            return importlib.machinery.PathFinder.find_spec(name, self._path)
-        parent, _, last = name.rpartition(".")
-        if not _TEST_NAME.fullmatch(last):
+        places = (os.path.join(os.path.realpath(each), *parents) for each in sys.path)
+        folders = [each for each in dict.fromkeys([*places, *(path or ())]) if self._is_checkout(each)]
+        tests = [each for each in folders if self._holds_test(each, last)]
+        if tests:  # pytest's own finder goes on from here, so that it can rewrite the assertions
+            others = (each for each in sys.meta_path if each is not self and hasattr(each, "find_spec"))
+            return next(filter(None, (finder.find_spec(name, tests, target) for finder in others)), None)
+        if parents:
             return None
-        # pytest's own finder goes on from here, so that it can rewrite the assertions.
-        folders = [os.path.join(each, *parent.split(".")) for each in sys.path if self._is_checkout(each)]
-        others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
-        return next(filter(None, (finder.find_spec(name, folders, target) for finder in others)), None)
+        spec = PathFinder.find_spec(name, self._path)
+        if spec and spec.submodule_search_locations:  # a namespace package's would follow `sys.path`
+            spec.submodule_search_locations = list(spec.submodule_search_locations)
+        if not spec and PathFinder.find_spec(name, folders):
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        return spec
+
+    def put_checkout_last(self) -> None:
+        """For the processes that `multiprocessing` starts, which inherit the path and not this finder."""
+        sys.path.sort(key=lambda each: self._is_checkout(each) and self._has_packages(each))
 
     def check(self) -> None:
         """A test may also reach the checkout by another name, such as `src.package`."""
@@ -46,8 +64,41 @@ class BuildFirst:
             if not isinstance(path, str) or not path.startswith(self._root) or not self._is_checkout(path):
                 continue
             parts = os.path.splitext(path[len(self._root) :])[0].split(os.sep)
-            if self._packages.intersection(parts) and not any(map(_TEST_NAME.fullmatch, parts)):
+            if self._packages.intersection(parts) and not self._is_test(path):
                 raise Refusal(f"it imports {name} from the checkout, and not from the built commit")
+
+    def _has_packages(self, folder: str) -> bool:
+        names = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
+        return any(name.partition(".")[0] in self._packages for name in names)
+
+    def _holds_test(self, folder: str, name: str) -> bool:
+        paths = os.path.join(folder, name), os.path.join(folder, f"{name}.py")
+        return any(os.path.exists(path) and self._is_test(path) for path in paths)
+
+    def _is_test(self, path: str) -> bool:
+        if not os.path.join(os.path.dirname(path), "").startswith(self._root):
+            return False
+        is_collected = path == self._suite and os.path.isfile(path)
+        if is_collected or self._is_test_file(os.path.basename(path)) or self._is_test_folder(path):
+            return True
+        return self._is_test(os.path.dirname(path))
+
+    def _is_test_file(self, name: str) -> bool:
+        return any(fnmatch.fnmatch(name, pattern) for pattern in self._patterns)
+
+    def _is_test_folder(self, path: str) -> bool:
+        if path not in self._test_folders:
+            self._test_folders[path] = os.path.isdir(path) and self._is_for_tests(path)
+        return self._test_folders[path]
+
+    def _is_for_tests(self, folder: str) -> bool:
+        name = os.path.basename(folder)
+        holds_suite = os.path.join(self._suite, "").startswith(folder + os.sep)
+        if name in _SURE_NAMES:
+            return holds_suite or any(self._is_test_file(f) for _, _, files in os.walk(folder) for f in files)
+        if name in self._packages or not _LIKELY_NAME.search(name):
+            return False
+        return holds_suite or any(map(self._is_test_file, os.listdir(folder)))
 
     def _is_checkout(self, path: str) -> bool:
         whole = os.path.join(os.path.realpath(path), "")

@@ -97,7 +97,8 @@ def _outcome_of(error: BaseException) -> dict[str, str]:
         return {"problem": "skipped", "reason": as_text(error) or "the benchmark skipped itself"}
     if isinstance(error, MissingPeer):
         return {"problem": "missing", "reason": as_text(error)}
-    with contextlib.suppress(Exception):
-        traceback.print_exc()
+    if not isinstance(error, Refusal):
+        with contextlib.suppress(Exception):
+            traceback.print_exc()
     collided = isinstance(error, OSError) and error.errno in _COLLISIONS
     return {"problem": "blocked" if collided else "failed", "reason": as_text(describe_error(error))}

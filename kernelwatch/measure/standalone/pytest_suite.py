@@ -10,30 +10,34 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import pytest
-import pytest_benchmark
-from _pytest.runner import runtestprotocol
-from pytest_benchmark.fixture import BenchmarkFixture
 
+from . import system
 from .build_first import BuildFirst
 from .channel import Refusal, Skip, as_text
 from .timing import Timed
 
-VERSION = pytest_benchmark.__version__
+VERSION = system.version_of("pytest-benchmark")  # pytest must be the first to import it
 _OPTIONS_WITH_A_VALUE = ("-n", "--numprocesses", "--dist", "--cov-report", "--cov-config", "--cov-fail-under")
+# Options that would skip the benchmarks, or write reports into the working tree.
+_SWITCHED_OFF = (
+    *(f"benchmark_{name}" for name in ("skip", "save", "autosave", "json", "histogram", "compare_fail")),
+    *("xmlpath", "htmlpath", "report_log", "json_report", "basetemp"),
+)
 
 
 class Suite:
     def __init__(self, suite: dict[str, Any], begin_watching: Callable[[], None]) -> None:
         self._folder, self._root, self._arguments = suite["folder"], suite["root"], suite["arguments"]
         self._begin_watching = begin_watching
-        self._imports = BuildFirst(self._root, suite["packages"])
+        self._imports = BuildFirst(self._root, self._folder, suite["packages"])
         self._items: dict[str, Any] = {}
         self._errors: dict[str, str] = {}
+        self._reports: list[Any] = []
         self._once_collected: Callable[[], None] | None = None
 
     def discover(self, module: str) -> dict[str, Any]:
         self._collect(self._folder, lambda: None)
-        return {"benchmarks": [self._describe(item) for item in self._items.values()], "errors": self._errors}
+        return {"benchmarks": list(map(self._describe, self._items)), "errors": self._errors}
 
     def load(self, module: str, targets: list[str], serve: Callable[[], None]) -> None:
         def serve_unless_broken() -> None:
@@ -44,6 +48,8 @@ class Suite:
         raise Refusal(next(iter(self._errors.values()), "pytest ended"))
 
     def run(self, case: dict[str, Any], serve: Callable) -> None:
+        from pytest_benchmark.fixture import BenchmarkFixture
+
         if case["target"] not in self._items:
             raise Refusal("the test's id differs from process to process")
         served: list[bool] = []
@@ -53,14 +59,18 @@ class Suite:
             served.append(True)
             serve(timed, settings)
 
-        BenchmarkFixture._raw = lambda fixture, *rest, **more: _call(fixture, serving, *rest, **more)
+        # Called with positional arguments alone, since a benchmark's keywords may have any name.
+        BenchmarkFixture._raw = lambda *given, **named: _call(serving, given[0], given[1], given[2:], named)
         BenchmarkFixture._raw_pedantic = lambda fixture, target, **given: _pedantic(
             fixture, serving, target, **given
         )
-        for report in runtestprotocol(self._items[case["target"]], log=False, nextitem=None):
+        item, self._reports = self._items[case["target"]], []
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
+        for report in self._reports:
             if report.skipped:
                 place = report.longrepr
-                raise Skip(place[2] if isinstance(place, tuple) else f"expected to fail: {report.wasxfail}")
+                reason = place[2] if isinstance(place, tuple) else f"expected to fail: {report.wasxfail}"
+                raise Skip(reason.replace("Skipped: ", "", 1))
             if report.failed:
                 print(report.longreprtext)
                 raise Refusal(_reason(report))
@@ -71,11 +81,20 @@ class Suite:
     def _collect(self, path: str, then: Callable[[], None]) -> None:
         self._once_collected = then
         os.chdir(self._root)
-        cache = os.path.join(os.environ["TMPDIR"], "pytest-cache")
-        options = ["-s", "-q", "-p", "no:faulthandler", "-o", f"cache_dir={cache}", "--benchmark-enable"]
-        status = pytest.main([*options, "--continue-on-collection-errors", *self._arguments, path], [self])
+        scratch = os.environ["TMPDIR"]
+        options = [
+            *("-s", "-q", "--color=no", "--continue-on-collection-errors", "--maxfail=0"),
+            *("-p", "no:faulthandler"),  # its open file would keep the process from being forked
+            *("-o", f"cache_dir={scratch}/pytest-cache", f"--log-file={os.devnull}"),
+            *("--benchmark-enable", f"--benchmark-storage={scratch}/benchmarks"),
+        ]
+        status = pytest.main([*options, *self._arguments, path], [self])
         if self._once_collected is not None:
             raise Refusal(f"pytest could not start (status {int(status)})")
+
+    def pytest_addoption(self, parser: Any) -> None:
+        for name in "faulthandler_timeout", "faulthandler_exit_on_timeout":  # for --strict-config
+            parser.addini(name, "ignored")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: Any, args: list[str]) -> Iterator[None]:
@@ -83,32 +102,56 @@ class Suite:
         args[:] = _without_coverage_and_workers(args)
         early_config.known_args_namespace.cov_source = []
         self._begin_watching()
-        self._imports.install()
+        self._imports.install(early_config.getini("python_files"))
         yield
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_configure(self, config: Any) -> None:
-        config.option.benchmark_skip = config.option.benchmark_autosave = False
+        self._pytest_root = config.rootpath
+        config.option.benchmark_compare = []
+        for name in _SWITCHED_OFF:
+            setattr(config.option, name, None)
+
+    @pytest.hookimpl(tryfirst=True, optionalhook=True)
+    def pytest_timeout_set_timer(self) -> bool:
+        """pytest-timeout would count the other side's turns too. Each request has a timeout of its own."""
+        return True
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
-            self._errors[as_text(report.nodeid)] = _reason(report)
+            self._errors[self._name(self._pytest_root / report.fspath, report.nodeid)] = _reason(report)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_fixture_setup(self) -> None:
+        """Every case has a fixture, and by then pytest has finished with the path."""
+        self._imports.put_checkout_last()
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self._reports.append(report)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> bool:
         uses = [item for item in session.items if "benchmark" in getattr(item, "fixturenames", ())]
-        self._items = {as_text(item.nodeid): item for item in uses}
+        self._items = {self._name(item.path, item.nodeid): item for item in uses}
         then, self._once_collected = self._once_collected, None
         assert then
         then()
         return True
 
-    def _describe(self, item: Any) -> dict[str, Any]:
-        source = inspect.getsource(item.function)
+    def _name(self, path: Any, node: str) -> str:
+        """From the project's folder, since pytest's own root depends on the path that it is given."""
+        return as_text("::".join([os.path.relpath(path, self._root), *node.split("::")[1:]]))
+
+    def _describe(self, name: str) -> dict[str, Any]:
+        item = self._items[name]
+        try:
+            source = inspect.getsource(item.function)
+        except (AttributeError, OSError, TypeError):  # a generated test
+            source = ""
         return {
-            "name": as_text(item.nodeid),
+            "name": name,
             "module": os.path.relpath(item.path, self._root),
-            "target": as_text(item.nodeid),
+            "target": name,
             "version": hashlib.sha256(source.encode(errors="replace")).hexdigest(),
         }
 
@@ -125,7 +168,9 @@ def _without_coverage_and_workers(arguments: list[str]) -> list[str]:
 def _reason(report: Any) -> str:
     crash = getattr(report.longrepr, "reprcrash", None)
     errors = [line[1:].strip() for line in report.longreprtext.splitlines() if line.startswith("E ")]
-    return as_text(crash.message if crash else errors[-1] if errors else report.longreprtext)
+    reason = crash.message if crash else errors[-1] if errors else report.longreprtext
+    reason = reason.partition("\n +")[0]  # pytest goes on to say where each value came from
+    return as_text(f"AssertionError: {reason}" if reason.startswith("assert ") else reason)
 
 
 def _timed(fixture: Any, function: Callable, arguments: Any, keywords: Any, renew: Any = None) -> Timed:
@@ -137,13 +182,13 @@ def _timed(fixture: Any, function: Callable, arguments: Any, keywords: Any, rene
 
 
 def _result(fixture: Any, timed: Timed) -> Any:
-    """Tests may look at `benchmark.stats`, and may consume a generator that they are handed."""
+    """Tests may look at `benchmark.stats`."""
     fixture._make_stats(1).update(timed.latest)
-    return timed.call() if timed.is_deferred and timed.kept[0] is None else timed.kept[0]
+    return timed.kept[0]
 
 
-def _call(fixture: Any, serve: Callable, function_to_benchmark: Callable, *args: Any, **kwargs: Any) -> Any:
-    timed = _timed(fixture, function_to_benchmark, args, kwargs)
+def _call(serve: Callable, fixture: Any, function: Callable, args: Any, kwargs: Any) -> Any:
+    timed = _timed(fixture, function, args, kwargs)
     serve(timed, {})
     if not timed.samples:
         timed.sample(1)

@@ -67,3 +67,8 @@ def peak_memory() -> int:
     if IS_LINUX:
         return int(re.findall(r"VmHWM:\s*(\d+)", read("status"))[0]) << 10
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def version_of(distribution: str) -> str:
+    module = "importlib.metadata" if sys.version_info >= (3, 8) else "importlib_metadata"
+    return __import__(module, fromlist=["version"]).version(distribution)

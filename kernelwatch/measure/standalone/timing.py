@@ -197,8 +197,9 @@ class Timed(Sampled):
         def first(*arguments: Any, **keywords: Any) -> Any:
             nonlocal is_coroutine
             made = function(*arguments, **keywords)
-            result = finish(made, function)
-            self.is_deferred, is_coroutine = result is not made, inspect.iscoroutine(made)
+            result = made if self._keeps_result else finish(made, function)
+            self.is_deferred = result is not made
+            is_coroutine = self.is_deferred and inspect.iscoroutine(made)
             return result
 
         self._bound[0] = first
@@ -223,5 +224,5 @@ class Timed(Sampled):
         function, arguments, keywords = self._function, self._arguments, self._keywords
         start = self._clock()
         for _ in range(number):
-            self.kept[0] = await function(*arguments, **keywords)
+            await function(*arguments, **keywords)
         return self._clock() - start
