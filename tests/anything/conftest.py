@@ -1,0 +1,17 @@
+import json
+
+import pytest
+
+from .packaged import PYPROJECT, packaged_project
+
+
+@pytest.fixture(scope="session")
+def make_packaged(tmp_path_factory, shared_env_dir):
+    """`make_packaged(files)` gives a new project. All share one environment, which has pytest."""
+    settings = f"[tool.kernelwatch]\nexplain = 0\nenv-dir = {json.dumps(f'{shared_env_dir}-pytest')}\n"
+
+    def make(files):
+        pyproject = files.get("pyproject.toml", PYPROJECT) + settings
+        return packaged_project(tmp_path_factory.mktemp("packaged"), files | {"pyproject.toml": pyproject})
+
+    return make

@@ -1,0 +1,137 @@
+"""The `benchmark` fixture behaves as pytest-benchmark's: the suite's own assertions check that."""
+
+import pytest
+
+from ..scratch_project import toy
+from .packaged import cases_of, files_of
+
+SETTINGS = """
+[pytest]
+addopts = -x --strict-config --strict-markers --benchmark-disable --cov=toy --cov-report term -n 2
+    --junitxml=junit.xml --benchmark-autosave
+filterwarnings = error
+faulthandler_timeout = 5
+log_file = pytest.log
+"""
+
+CONFTEST = """
+import pytest
+
+@pytest.fixture
+def numbers():
+    yield [3, 1, 2]
+
+@pytest.fixture
+def wrapped(benchmark):
+    return benchmark
+
+@pytest.fixture
+def database():
+    raise RuntimeError("no database")
+"""
+
+TESTS = """
+import gc, itertools, time, warnings
+import pytest
+import toy
+
+def test_plain():
+    assert False
+
+def test_returns(benchmark, numbers):
+    assert benchmark(sorted, numbers, reverse=True) == [3, 2, 1]
+    assert benchmark.stats["mean"] > 0 and gc.isenabled()
+
+def test_keywords(wrapped):
+    assert wrapped(dict, fixture=1, serve=2) == {"fixture": 1, "serve": 2}
+
+def test_generator(benchmark):
+    @benchmark
+    def endless():
+        yield from itertools.count()
+    assert next(endless) == 0
+
+@pytest.mark.parametrize("n", [1, pytest.param(2, marks=pytest.mark.skip(reason="too large"))])
+def test_each(benchmark, n):
+    assert benchmark(str, n) == "1"
+
+class TestMarks:
+    @pytest.mark.filterwarnings("ignore")
+    @pytest.mark.benchmark(group="g", min_rounds=2, disable_gc=True, timer=time.process_time)
+    def test_marked(self, benchmark):
+        warnings.warn("ignored")
+        assert not benchmark(gc.isenabled) and benchmark.group == "g"
+
+def test_pedantic(benchmark):
+    calls = []
+    benchmark.pedantic(calls.append, args=(1,), rounds=3, iterations=2, warmup_rounds=1)
+    assert len(calls) == (3 + 1) * 2 + 1
+
+def test_pedantic_setup(benchmark):
+    assert benchmark.pedantic(list.pop, setup=lambda: (([7],), {}), rounds=5) == 7
+
+@pytest.mark.xfail(reason="known")
+def test_xfail(benchmark):
+    assert benchmark(int)
+
+def test_wrong(benchmark):
+    assert benchmark(lambda: toy.SIZE) == 1
+
+def test_raises(benchmark):
+    benchmark(lambda: 1 / 0)
+
+def test_no_fixture(benchmark, database):
+    benchmark(int)
+"""
+
+EXPECTED = {
+    "test_each[2]": ("skipped", "too large"),
+    "test_xfail": ("skipped", "expected to fail: known"),
+    "test_wrong": ("failed", "AssertionError: assert 100 == 1"),
+    "test_raises": ("failed", "ZeroDivisionError: division by zero"),
+    "test_no_fixture": ("failed", "RuntimeError: no database"),
+}
+PASSING = [
+    *("test_returns", "test_keywords", "test_generator", "test_each[1]"),
+    *("TestMarks::test_marked", "test_pedantic", "test_pedantic_setup"),
+]
+
+
+@pytest.fixture(scope="module")
+def project(make_packaged):
+    files = {"toy/__init__.py": toy(), "pytest.ini": SETTINGS, "conftest.py": CONFTEST}
+    others = {
+        "tests/test_broken.py": "import nonesuch",
+        "empty/test_plain.py": "def test_plain(): pass",
+        "unfit/conftest.py": "import missing_plugin",
+    }
+    return make_packaged({**files, "tests/test_all.py": TESTS, **others})
+
+
+def test_each_kind_of_test_gets_its_verdict_and_the_tree_is_left_alone(project):
+    before = files_of(project)
+    cases, _ = cases_of(project, "HEAD", "--pytest", "tests", expect=3)
+    assert files_of(project) == before
+
+    assert "No module named 'nonesuch'" in cases.pop("tests/test_broken.py")["reason"]
+    cases = {name.removeprefix("tests/test_all.py::"): case for name, case in cases.items()}
+    assert cases.keys() == {*EXPECTED, *PASSING}
+    assert {name: (cases[name]["verdict"], cases[name]["reason"]) for name in EXPECTED} == EXPECTED
+    assert all(cases[name]["verdict"] == "same" and cases[name]["head_value"] > 0 for name in PASSING)
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        ("empty", "empty uses the `benchmark` fixture"),
+        ("unfit", "No module named 'missing_plugin'"),
+        ("nowhere", "nowhere to find benchmarks in"),
+    ],
+)
+def test_a_path_without_benchmarks_is_named(project, path, message):
+    assert message in project.kernelwatch("compare", "HEAD", "--pytest", path, expect=2).stdout
+
+
+def test_selfcheck_takes_pytest(project):
+    arguments = "--pytest", "tests/test_all.py", "-b", "test_returns", "--budget", "1", "--threshold", "0.9"
+    assert "tests/test_all.py::test_returns" in project.kernelwatch("selfcheck", *arguments).stdout
