@@ -19,7 +19,7 @@ from ..terminal import say, saying_while
 from ..verdict import Comparison, Verdict
 from .measuring import find_trials, resources_for
 from .options import Options
-from .sides import Side, Variant, build_sides
+from .sides import Side, Variant, build_sides, suite_for
 
 DEFAULT_BUDGET, FEWEST_ROUNDS = 30.0, 6
 # For a regression that is explained unasked. The round that is under way at the second limit is given up.
@@ -38,7 +38,7 @@ def explain(
     native_library()
     with project.lock(stores=False):
         old, new = build_sides(project, base, head)
-        suite = new.project.suite(options.attributes)
+        suite = suite_for(old, new, options.attributes)
         options = replace(options, selection=Selection([*patterns, *map(re.escape, patterns)]))
         resources = resources_for(options, 1, options.budget or DEFAULT_BUDGET)
         with Processes() as processes:
