@@ -38,9 +38,8 @@ def plan(args: argparse.Namespace) -> int:
     """Print the jobs as JSON: for a range, or for the commits since the newest measured one."""
     if not 1 <= args.jobs <= MOST_JOBS:
         sys.exit(f"--jobs is {args.jobs}, but it must be from 1 to {MOST_JOBS}")
-    folder = Path(machine())
     stored = map(Path, data_branch.files(data_branch.fetch()))
-    prefixes = {commit_of(path) for path in stored if path.parent == folder}
+    prefixes = {commit_of(path) for path in stored if len(path.parts) == 2 and is_runner(path.parts[0])}
     line = first_parent_line("HEAD")
     measured = {commit for commit in line if commit[:HASH_LENGTH] in prefixes}
     if args.range:
@@ -122,6 +121,17 @@ def restore(args: argparse.Namespace) -> int:
 
 
 def machine() -> str:
+    """Runners differ from job to job, and times from unlike CPUs must not be drawn as one series."""
+    from kernelwatch.asv_adapter.machine import hardware, hardware_label
+
+    return f"{pool()}-{hardware_label(hardware())}"
+
+
+def is_runner(name: str) -> bool:
+    return f"{name}-".startswith(f"{pool()}-")
+
+
+def pool() -> str:
     return os.environ.get("KERNELWATCH_MACHINE") or sys.exit("set KERNELWATCH_MACHINE to the runners' name")
 
 

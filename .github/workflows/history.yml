@@ -20,7 +20,7 @@ concurrency:
   group: history-${{ inputs.range || 'new' }}
 
 env:
-  KERNELWATCH_MACHINE: github-ubuntu # one history, whichever runner takes a job
+  KERNELWATCH_MACHINE: github-ubuntu # each kind of CPU gets a history of its own, under this name and its own
 
 jobs:
   plan:
@@ -68,7 +68,7 @@ jobs:
         run: |
           timeout --signal=INT 340m \
             .venv/bin/python .github/scripts/history.py measure "$SHARD" "$RUNNER_TEMP/shards"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: shard-${{ matrix.shard.name }}
@@ -85,7 +85,7 @@ jobs:
       contents: write
     steps:
       - uses: actions/checkout@v5
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
           path: ${{ runner.temp }}/shards
@@ -122,8 +122,8 @@ jobs:
       - id: restore
         run: python3 .github/scripts/history.py restore
       - run: make site
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: html
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -12,6 +12,13 @@ from ..scratch_project import REPOSITORY
 WORKFLOWS = REPOSITORY / ".github" / "workflows"
 BRANCH = "benchmark-results"
 
+SIZE_SUITE = """
+import toy
+
+def track_size():
+    return toy.SIZE
+"""
+
 
 def workflow(name):
     return yaml.safe_load((WORKFLOWS / name).read_text())

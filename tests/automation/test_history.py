@@ -4,13 +4,14 @@ import shutil
 
 import pytest
 
+from kernelwatch.asv_adapter.machine import hardware, hardware_label
 from kernelwatch.store.pairs import load_summaries
 
 from ..scratch_project import toy
-from .runner import BRANCH, Runner, make_remote, workflow
-from .test_workflows import SIZE_SUITE
+from .runner import BRANCH, SIZE_SUITE, Runner, make_remote, workflow
 
-MACHINE = workflow("history.yml")["env"]["KERNELWATCH_MACHINE"]
+POOL = workflow("history.yml")["env"]["KERNELWATCH_MACHINE"]
+MACHINE = f"{POOL}-{hardware_label(hardware())}"
 
 
 def leave_output(runner, files):
@@ -79,7 +80,7 @@ def test_a_push_measures_the_newest_commits_that_have_no_results(runner):
     assert [shard["commits"] for shard in runner.plan()] == [commits[-1:]]
     mark_measured(runner, commits[:1])
     assert [shard["commits"] for shard in runner.plan()] == [commits[-10:]]
-    mark_measured(runner, [commits[-3]])
+    mark_measured(runner, [commits[-3]], machine=f"{POOL}-another-cpu-4c")
     assert runner.plan() == [{"name": "000", "commits": commits[-2:], "links": []}]
 
 

@@ -2,55 +2,58 @@ import shutil
 import subprocess
 
 import pytest
+import yaml
 
-from ..scratch_project import REPOSITORY, toy
-from .runner import WORKFLOWS, Runner, make_remote, workflow
+from .composite import ACTION
+from .runner import WORKFLOWS, workflow
 
-SIZE_SUITE = """
-import toy
+FIRST_ON_NODE_24 = {
+    "checkout": 5,
+    "setup-python": 6,
+    "cache": 5,
+    "upload-artifact": 6,
+    "download-artifact": 7,
+    "upload-pages-artifact": 5,
+    "deploy-pages": 5,
+}
 
-def track_size():
-    return toy.SIZE
-"""
+
+def all_steps():
+    jobs = [job for path in WORKFLOWS.glob("*.yml") for job in workflow(path.name)["jobs"].values()]
+    return [step for job in [*jobs, ACTION["runs"]] for step in job.get("steps", [])]
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
-def test_actionlint_finds_nothing():
-    result = subprocess.run(
-        ["actionlint", *WORKFLOWS.glob("*.yml")], cwd=REPOSITORY, capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stdout + result.stderr
+def test_actionlint_finds_nothing(tmp_path):
+    """It does not look into an action's steps, so those are given to it as a workflow."""
+    call = {"workflow_call": {"inputs": {name: {"type": "string"} for name in ACTION["inputs"]}}}
+    outputs = {name: output["value"] for name, output in ACTION["outputs"].items()}
+    job = {"runs-on": "ubuntu-24.04", "outputs": outputs, "steps": ACTION["runs"]["steps"]}
+    (tmp_path / "action.yml").write_text(yaml.safe_dump({"on": call, "jobs": {"action": job}}))
+    for files in WORKFLOWS.glob("*.yml"), [tmp_path / "action.yml"]:
+        result = subprocess.run(["actionlint", *files], cwd=tmp_path, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout + result.stderr
 
 
-def test_pull_requests_get_a_read_only_token_and_no_input_is_pasted_into_a_shell():
+def test_no_action_runs_on_node_20():
+    for step in all_steps():
+        if step.get("uses", "./") != "./" and not step["uses"].startswith("docker://"):
+            name, _, major = step["uses"].partition("@v")
+            assert int(major) >= FIRST_ON_NODE_24[name.split("/")[1]], step["uses"]
+
+
+def test_no_input_is_pasted_into_a_shell():
+    assert not any("${{" in step.get("run", "") for step in all_steps())
+
+
+def test_pull_requests_get_a_read_only_token():
     on_pull_request = []
     for path in sorted(WORKFLOWS.glob("*.yml")):
         settings = workflow(path.name)
         triggers, jobs = settings[True], settings["jobs"].values()  # YAML reads the key `on` as True
         assert "pull_request_target" not in triggers
-        assert not any("${{" in step.get("run", "") for job in jobs for step in job.get("steps", []))
         if "pull_request" in triggers:
             on_pull_request.append(path.name)
             assert settings["permissions"] == {"contents": "read"}
             assert not any("permissions" in job for job in jobs)
     assert on_pull_request == ["compare.yml", "tests.yml"]
-
-
-def test_a_regression_fails_the_pull_request_and_is_in_the_job_summary(make_scratch):
-    project = make_scratch(suite=SIZE_SUITE)
-    project.git("switch", "--quiet", "--create", "feature")
-    project.commit("Grow", {"toy.py": toy(size=200)})
-    project.commit("Tidy")
-    project.git("switch", "--quiet", "main")
-    project.git("merge", "--quiet", "--no-ff", "--no-edit", "feature")
-    make_remote(project)
-    runner = Runner(project, "runner")
-
-    runner.step("compare.yml", "compare", expect=1)
-    summary = (runner.temp / "summary").read_text()
-    assert "slower" in summary and "track" in summary
-
-    (runner.temp / "report.md").unlink()
-    runner.clone.git("checkout", "--quiet", project.first)
-    runner.step("compare.yml", "compare", expect=2)
-    assert (runner.temp / "summary").read_text() == summary + "Nothing was compared; the log says why.\n"

@@ -1,0 +1,205 @@
+"""The steps of action.yml. `plan` runs before kernelwatch is installed, and the others beside it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import platform
+import re
+import secrets
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import commits
+from comment import keep_comment
+
+SOURCE = Path(__file__).resolve().parents[2]
+INSTALLED = ("pyproject.toml", "setup.py", "kernelwatch/**/*", "kernels/**/*", "benchmarks/**/*")
+SWITCHES = ("join", "fail-on-regression", "comment", "cache")
+OPTIONS = ("pytest", "config", "threshold", "budget", "shard")
+REGRESSION, USAGE = 1, 2
+
+
+@dataclass
+class Plan:
+    inputs: dict[str, str]
+    artifact: str
+    folder: str
+    commits: list[str] = field(default_factory=list)
+
+    @classmethod
+    def load(cls) -> Plan:
+        return cls(**json.loads(Path(os.environ["PLAN"]).read_text()))
+
+    def save(self) -> Path:
+        path = Path(self.folder, "plan.json")
+        path.write_text(json.dumps(asdict(self)))
+        return path
+
+    @property
+    def result(self) -> Path:
+        """The artifact. Its files are named for the shard, so that several can share a folder."""
+        return Path(self.folder, "result")
+
+    @property
+    def shards(self) -> Path:
+        return Path(self.folder, "shards")
+
+    def file(self, suffix: str) -> Path:
+        return self.result / f"{self.artifact}.{suffix}"
+
+    def comparing(self) -> list[str]:
+        options = [f"--{name}={self.inputs[name]}" for name in OPTIONS if self.inputs[name]]
+        options += [f"--bench={line}" for line in self.inputs["bench"].splitlines() if line.strip()]
+        # A job that is run again is meant to measure again, whatever the cache holds.
+        options += ["--fresh", f"--flame-graphs={self.result / 'flame-graphs'}"]
+        return ["compare", *self.commits, *options, *shlex.split(self.inputs["arguments"])]
+
+
+def plan() -> int:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit(
+            f"kernelwatch needs Python 3.11, and this is {platform.python_version()}: set `python-version`"
+        )
+    inputs = {name: value for name, value in json.loads(os.environ["INPUTS"]).items() if name != "token"}
+    _check(inputs)
+    shard = inputs["shard"] and ".shard-" + inputs["shard"].replace("/", "-of-")
+    artifact = f"kernelwatch-{inputs['name']}{shard}"
+    home = Path(os.environ["RUNNER_TEMP"], "kernelwatch")
+    made = Plan(inputs, artifact, str(home / artifact))
+    shutil.rmtree(made.folder, ignore_errors=True)
+    made.result.mkdir(parents=True)
+    files = sorted(path for pattern in INSTALLED for path in SOURCE.glob(pattern) if _is_source(path))
+    tool = _digest(_platform(), *(path.read_bytes() for path in files))
+    workspace = Path(os.environ["GITHUB_WORKSPACE"])
+    _set_outputs(
+        plan=made.save(),
+        tool=home / f"tool-{tool}",
+        tool_key=f"kernelwatch-tool-{tool}",
+        needs_checkout=str(inputs["join"] == "false" and not any(workspace.iterdir())).lower(),
+        artifact=artifact,
+        result=made.result,
+        shards=made.shards,
+        json=made.file("json"),
+        markdown=made.file("md"),
+    )
+    return 0
+
+
+def locate() -> int:
+    """Settles the commits, and says where the builds go and under which key they may be shared."""
+    from kernelwatch.asv_adapter.machine import hardware
+    from kernelwatch.cli import build_parser
+    from kernelwatch.cli._options import load_project
+    from kernelwatch.jobs.guard import exit_status
+
+    made = Plan.load()
+    os.chdir(made.inputs["working-directory"])
+    made.commits = commits.to_compare(made.inputs["base"], made.inputs["head"], _event())
+    made.save()
+
+    def name_cache() -> int:
+        project = load_project(build_parser().parse_args(made.comparing()))
+        # A build may be tuned to the CPU, and an environment never loses a package that is no longer wanted.
+        same = (
+            _platform(),
+            hardware()["cpu"],
+            vars(project.conf),
+            made.inputs["arguments"],
+            os.environ["TOOL"],
+        )
+        prefix = f"kernelwatch-builds-{_digest(*same)}-"
+        _set_outputs(builds=project.env_dir, key_prefix=prefix, key=prefix + "-".join(made.commits))
+        return 0
+
+    return exit_status(name_cache)
+
+
+def compare() -> int:
+    """Passes whatever the verdict, so that the steps that keep and show it still run."""
+    made = Plan.load()
+    if made.inputs["join"] == "true":
+        arguments = ["report", *map(str, sorted(made.shards.glob("*.json")))]
+        if len(arguments) == 1:
+            sys.exit(f"no job of this run has left a shard with the name {made.inputs['name']}")
+        shutil.copytree(made.shards, made.result, dirs_exist_ok=True)
+    else:
+        os.chdir(made.inputs["working-directory"])
+        arguments = made.comparing()
+    arguments += [f"--json={made.file('json')}", f"--markdown={made.file('md')}"]
+    # The runner would take a benchmark's name or output that begins with :: for a command.
+    resume = secrets.token_hex(16)
+    print(f"::stop-commands::{resume}", flush=True)
+    command = [str(Path(os.environ["TOOL"], "bin", "kernelwatch")), *arguments]
+    status = subprocess.run(command, stderr=subprocess.STDOUT).returncode
+    print(f"\n::{resume}::", flush=True)
+    if not made.file("md").exists():
+        made.file("md").write_text("### Benchmarks\n\nNothing was compared; the log says why.\n")
+        status = status if status > USAGE else USAGE
+    _set_outputs(status=status)
+    return 0
+
+
+def report() -> int:
+    made, status = Plan.load(), int(os.environ["STATUS"])
+    text = made.file("md").read_text()
+    if any(made.result.glob("flame-graphs/*")):
+        text += f"\n[Flame graphs]({os.environ['ARTIFACT_URL']}) show where the time went.\n"
+    with open(os.environ["GITHUB_STEP_SUMMARY"], "a") as summary:
+        summary.write(text)
+    if os.environ["TOKEN"] and (pull := _event().get("pull_request")):
+        keep_comment(pull["number"], made.artifact, text, os.environ["TOKEN"])
+    return 0 if status == REGRESSION and made.inputs["fail-on-regression"] == "false" else status
+
+
+def _check(inputs: dict[str, str]) -> None:
+    forms = {
+        **dict.fromkeys(SWITCHES, ("true|false", "true or false")),
+        "name": (r"[A-Za-z0-9_.-]{1,100}", "letters, digits, dots, dashes and underscores"),
+        "shard": (r"(\d+/\d+)?", "K/N, such as 2/4"),
+    }
+    for name, (pattern, expected) in forms.items():
+        if not re.fullmatch(pattern, inputs[name]):
+            sys.exit(f"the input `{name}` is {inputs[name]!r}, and must be {expected}")
+    if inputs["join"] == "true" and inputs["shard"]:
+        sys.exit("`join` takes all the shards, so `shard` does not go with it")
+    try:
+        shlex.split(inputs["arguments"])
+    except ValueError as error:
+        sys.exit(f"the input `arguments` cannot be split into words: {error}")
+
+
+def _is_source(path: Path) -> bool:
+    return path.is_file() and path.suffix not in (".pyc", ".so")
+
+
+def _platform() -> tuple[object, ...]:
+    """An environment holds its own path and its interpreter's."""
+    python = os.path.realpath(sys.executable)
+    return sys.version, python, platform.machine(), platform.libc_ver(), os.environ["RUNNER_TEMP"]
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:20]
+
+
+def _event() -> dict[str, Any]:
+    return json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+
+
+def _set_outputs(**values: object) -> None:
+    end = secrets.token_hex(16)
+    with open(os.environ["GITHUB_OUTPUT"], "a") as file:
+        file.writelines(
+            f"{name.replace('_', '-')}<<{end}\n{value}\n{end}\n" for name, value in values.items()
+        )
+
+
+if __name__ == "__main__":
+    sys.exit({step.__name__: step for step in (plan, locate, compare, report)}[sys.argv[1]]())
