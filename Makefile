@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NATIVE_SOURCES := $(shell find kernels kernelwatch -name '*.cpp' -o -name '*.h')
+# asv.conf.json names the same folder, so a commit is compiled only once.
+export KERNELS_OBJECT_CACHE ?= $(CURDIR)/.asv/objects
 
 .PHONY: history site test lint
 .DEFAULT_GOAL := test

@@ -1,4 +1,4 @@
-"""Compare scratch commits many times, with kernelwatch and with `asv continuous`, and count the verdicts.
+"""Compare scratch commits many times, with kernelwatch or with `asv continuous`, and count the verdicts.
 
 Each finished run is appended to FOLDER/runs.jsonl, so the command can be stopped and started again.
 """
@@ -11,21 +11,36 @@ import multiprocessing
 import random
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from .commits import commit, open_scratch
 from .scratch import Scratch
 
 TOOLS = ("kernelwatch", "asv")
 LOADS = ("quiet", "busy")
-PATTERNS = {"unchanged": r", 3\)", "slowed": r", [35]\)|bias.*, 10\)"}
+
+
+class Experiment(NamedTuple):
+    percent: int  # more work
+    pattern: str
+    threshold: float = 0.02
+    budget: float | None = None
+
+
+EXPERIMENTS = {
+    "harmless": Experiment(0, "time_call"),
+    "1%": Experiment(1, "short_call|one_thread", threshold=0.005, budget=3 * 4),
+    "3%": Experiment(3, "bias_two_threads"),
+}
 
 
 class Run(NamedTuple):
+    experiment: str
     tool: str
     load: str
-    head: str
     seconds: float
     verdicts: dict[str, str]
 
@@ -50,50 +65,34 @@ def under(load: str) -> Iterator[None]:
         yield
 
 
-def share(outcomes: list[bool]) -> str:
-    return f"{sum(outcomes)} of {len(outcomes)}" if outcomes else ""
-
-
-def case_row(head: str, verdict: str, is_counted: Callable[[str], bool]) -> Callable[[list[Run]], str]:
-    def cell(runs: list[Run]) -> str:
-        cases = [case for run in runs if run.head == head for case in run.verdicts.items()]
-        return share([found == verdict for name, found in cases if is_counted(name)])
-
-    return cell
-
-
-def found_row(percent: int, is_bias: bool) -> Callable[[list[Run]], str]:
-    return case_row(
-        "slowed", "slower", lambda name: name.endswith(f" {percent})") and is_bias == ("bias" in name)
-    )
-
-
-def flagged_runs(runs: list[Run]) -> str:
-    unchanged = [set(run.verdicts.values()) for run in runs if run.head == "unchanged"]
-    return share([bool(verdicts & {"slower", "faster"}) for verdicts in unchanged])
-
-
-def seconds_per_case(runs: list[Run]) -> str:
-    return f"{statistics.fmean(run.seconds / len(run.verdicts) for run in runs):.1f}" if runs else ""
-
-
-ROWS = {
-    "Unchanged: runs that flag anything": flagged_runs,
-    "Unchanged: cases called `same`": case_row("unchanged", "same", lambda name: True),
-    **{f"{p}% found: one thread, or compute-bound": found_row(p, False) for p in (5, 3)},
-    **{f"{p}% found: two-thread bias": found_row(p, True) for p in (10, 5, 3)},
-    "Slowdowns called `faster`": case_row("slowed", "faster", lambda name: True),
-    "Seconds a case": seconds_per_case,
-}
+def take_run(scratch: Scratch, number: int, name: str, tool: str, load: str) -> Run:
+    percent, pattern, threshold, budget = EXPERIMENTS[name]
+    base, head = commit(scratch, number), commit(scratch, number + 1, percent)
+    if tool == "kernelwatch":
+        scratch.build(base, head)
+    start = time.monotonic()
+    with under(load):
+        if tool == "asv":
+            verdicts = scratch.asv_continuous(base, head, pattern, threshold)
+        else:
+            options = "-b", pattern, f"--threshold={threshold}", *([f"--budget={budget}"] if budget else [])
+            verdicts = {case["name"]: case["verdict"] for case in scratch.kernelwatch(base, head, *options)}
+    return Run(name, tool, load, time.monotonic() - start, verdicts)
 
 
 def print_table(runs: list[Run]) -> None:
-    columns = list(itertools.product(TOOLS, LOADS))
-    print("| |", " | ".join(f"{tool}, {load}" for tool, load in columns), "|")
-    print("|---" * (1 + len(columns)) + "|")
-    for title, cell in ROWS.items():
-        cells = (cell([run for run in runs if (run.tool, run.load) == column]) for column in columns)
-        print(f"| {title} |", " | ".join(cells), "|")
+    print(
+        "| Commits | Tool | Machine | Runs that flag anything | Cases | Seconds a run |",
+        "|---" * 6 + "|",
+        sep="\n",
+    )
+    for key in itertools.product(EXPERIMENTS, TOOLS, LOADS):
+        if alike := [run for run in runs if run[:3] == key]:
+            flagged = sum(bool({"slower", "faster"} & set(run.verdicts.values())) for run in alike)
+            counts = Counter(verdict for run in alike for verdict in run.verdicts.values())
+            cases = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
+            seconds = statistics.fmean(run.seconds for run in alike)
+            print(f"| {' | '.join(key)} | {flagged} of {len(alike)} | {cases} | {seconds:.0f} |")
 
 
 def main() -> None:
@@ -101,29 +100,21 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=Path(".asv/validation"), help="(default: %(default)s)")
     parser.add_argument("--runs", type=int, default=20, help="of each kind; 0 only prints (default: 20)")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="start no run after this long")
-    parser.add_argument("--budget", type=float, help="kernelwatch's, for each run (default: its own)")
-    parser.add_argument("--tool", choices=TOOLS, nargs="+", default=TOOLS)
+    parser.add_argument("--experiment", choices=list(EXPERIMENTS), nargs="+", default=list(EXPERIMENTS))
+    parser.add_argument("--tool", choices=TOOLS, nargs="+", default=TOOLS[:1])
     parser.add_argument("--load", choices=LOADS, nargs="+", default=LOADS)
-    parser.add_argument("--head", choices=list(PATTERNS), nargs="+", default=list(PATTERNS))
     args = parser.parse_args()
 
-    scratch = Scratch(args.folder.absolute())
+    scratch = open_scratch(args.folder.absolute())
     log = args.folder / "runs.jsonl"
     log.touch()
     runs = [Run(**json.loads(line)) for line in log.read_text().splitlines()]
     stop = time.monotonic() + args.seconds
-    for count, tool, load, head in itertools.product(range(args.runs), args.tool, args.load, args.head):
-        if sum(run[:3] == (tool, load, head) for run in runs) > count or time.monotonic() > stop:
-            continue
-        start = time.monotonic()
-        with under(load):
-            if tool == "asv":
-                verdicts = scratch.asv_continuous(head, PATTERNS[head])
-            else:
-                verdicts = scratch.kernelwatch(head, PATTERNS[head], args.budget)
-        runs.append(Run(tool, load, head, time.monotonic() - start, verdicts))
-        with log.open("a") as file:
-            print(json.dumps(runs[-1]._asdict()), file=file)
+    for count, name, tool, load in itertools.product(range(args.runs), args.experiment, args.tool, args.load):
+        if sum(run[:3] == (name, tool, load) for run in runs) <= count and time.monotonic() < stop:
+            runs.append(take_run(scratch, len(LOADS) * count + LOADS.index(load), name, tool, load))
+            with log.open("a") as file:
+                print(json.dumps(runs[-1]._asdict()), file=file)
     print_table(runs)
 
 

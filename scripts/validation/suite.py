@@ -2,22 +2,20 @@
 
 import importlib
 
-WORKLOADS = [
-    "short_call",
-    "compute_one_thread",
-    "memory_one_thread",
-    "compute_two_threads",
-    "bias_two_threads",
-]
-
 
 class Planted:
-    params = (WORKLOADS, [3, 5, 10])
-    param_names = ["workload", "percent"]
+    params = [
+        "short_call",
+        "compute_one_thread",
+        "memory_one_thread",
+        "compute_two_threads",
+        "bias_two_threads",
+    ]
+    param_names = ["workload"]
     setup_once = True
 
-    def setup(self, workload: str, percent: int) -> None:
-        self.call = getattr(importlib.import_module("workloads"), workload)(percent)
+    def setup(self, workload: str) -> None:
+        self.call = getattr(importlib.import_module("workloads"), workload)()
 
-    def time_call(self, workload: str, percent: int) -> None:
+    def time_call(self, workload: str) -> None:
         self.call()

@@ -1,51 +1,76 @@
 """The code under test in the scratch project. Each function returns the call to time.
 
-A commit that sets `SLOWED` makes every call process `percent` more elements: real work, not a sleep.
+A commit that raises `PERCENT` makes every call process more elements: real work, not a sleep.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-SLOWED = False
+PERCENT = 0
 _ROOM = 1.25  # both commits allocate alike, so that only the work differs
 
 Call = Callable[[], object]
 
 
-def _grown(size: int, percent: int) -> int:
-    return round(size * (1 + SLOWED * percent / 100))
+def _grown(size: int) -> int:
+    return round(size * (1 + PERCENT / 100))
 
 
-def _floats(rows: int, columns: int, percent: int) -> np.ndarray:
-    return np.full((int(rows * _ROOM), columns), 0.5, np.float32)[: _grown(rows, percent)]
+def _floats(rows: int, columns: int) -> np.ndarray:
+    return np.full((int(rows * _ROOM), columns), 0.5, np.float32)[: _grown(rows)]
 
 
-def short_call(percent: int) -> Call:
-    values = [1] * _grown(1000, percent)
-    return lambda: sum(values)
+def short_call() -> Call:
+    values = [1] * _grown(1000)
+
+    def call() -> object:
+        result = sum(values)
+        return result
+
+    return call
 
 
-def compute_one_thread(percent: int) -> Call:
-    x = np.linspace(0, 100, _grown(40_000, percent))
+def compute_one_thread() -> Call:
+    x = np.linspace(0, 100, _grown(40_000))
     out = np.empty_like(x)
-    return lambda: np.sin(x, out=out)
+
+    def call() -> object:
+        result = np.sin(x, out=out)
+        return result
+
+    return call
 
 
-def memory_one_thread(percent: int) -> Call:
-    x = _floats(16_384, 1024, percent)
-    return lambda: np.negative(x, out=x)
+def memory_one_thread() -> Call:
+    x = _floats(16_384, 1024)
+
+    def call() -> object:
+        result = np.negative(x, out=x)
+        return result
+
+    return call
 
 
-def compute_two_threads(percent: int) -> Call:
-    a, b = _floats(2000, 256, percent), _floats(2000, 256, percent)
+def compute_two_threads() -> Call:
+    a, b = _floats(2000, 256), _floats(2000, 256)
     out = np.empty((256, 256), np.float32)
-    return lambda: np.matmul(a.T, b, out=out)
+
+    def call() -> object:
+        result = np.matmul(a.T, b, out=out)
+        return result
+
+    return call
 
 
-def bias_two_threads(percent: int) -> Call:
+def bias_two_threads() -> Call:
     import kernels
 
-    x, out = _floats(32_768, 512, percent), _floats(32_768, 512, percent)
+    x, out = _floats(32_768, 512), _floats(32_768, 512)
     bias = np.ones(512, np.float32)
-    return lambda: kernels.bias_add(x, bias, out=out, backend="native")
+
+    def call() -> object:
+        result = kernels.bias_add(x, bias, out=out, backend="native")
+        return result
+
+    return call

@@ -104,7 +104,10 @@ def test_a_range_is_built_once_and_paired_with_anchors_around_a_broken_commit(ma
         build_command=[f"""python -c "print('{{commit}}', file=open('{built}', 'a'))" """],
     )
     broken = scratch.commit("Break", {"toy.py": "def ("})
-    mended, tip = scratch.commit("Mend", {"toy.py": toy()}), scratch.commit()
+    mended, tip = (
+        scratch.commit("Mend", {"toy.py": toy(size=99)}),
+        scratch.commit("Grow", {"toy.py": toy(size=101)}),
+    )
     scratch.asv("run", "ALL", expect=2)
     assert sorted(built.read_text().split()) == sorted([scratch.first, broken, mended, tip])
     paired = {(pair["base"], pair["head"]) for pair in summaries(scratch, "pairs")}

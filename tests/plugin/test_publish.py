@@ -7,7 +7,9 @@ import pytest
 
 from kernelwatch.asv_adapter.publishing import MANIFEST, _swap_in
 
-from .helpers import SIZE, UNPAIRED, contents, wait_until
+from tests.measure.suites import wait_until
+
+from .helpers import SIZE, UNPAIRED, contents
 
 
 @pytest.fixture(scope="module")
