@@ -96,11 +96,12 @@ struct BackwardSweep : Sweep<T> {
       crew.round(parts, take_part, falling);
     };
 
+    const bool fetches_records = has_step && this->schedule->recurrent_stays_cached;  // else the weights come first
     for_each_panel(recurrent, [&](Range some, Range columns, Upcoming next) {
       if (n > 0) {
         const int64_t begin = shard.first_rows[last] - first_row;
         multiply<T>(rows_of<T>(space.du, {begin, begin + shard.live(last)}), recurrent, some,
-                    {{dh.from(slot, columns.begin)}}, next);
+                    {{dh.from(slot, columns.begin)}}, fetches_records ? records_ahead(shard, step, columns) : next);
       }
       if (!has_step) return;
       if (projection.count == 0) return retreat(shard, step, row, columns, dh, dy.at(shard, step), space);
@@ -116,6 +117,15 @@ struct BackwardSweep : Sweep<T> {
                   {{dunprojected.from(slot, units.begin)}}, next);
       retreat(shard, step, row, units, dunprojected, {}, space);
     });
+  }
+
+  // Some units' blocks take turns, and each has its records fetched for all the steps until its next turn.
+  Upcoming records_ahead(const Shard& shard, int64_t step, Range units) const {
+    const uint32_t blocks = ceil_div(units.size(), kLanes<T>);
+    const Range rows = shard.rows(this->reverse ? Range{step + 1, std::min(step + 1 + blocks, shard.steps())}
+                                                : Range{std::max<int64_t>(step - blocks, 0), step});
+    return {this->records.patch(units.begin / kLanes<T> + static_cast<uint32_t>(step) % blocks, rows.begin).data,
+            rows.size() * this->records.width() * int64_t{sizeof(T)}};
   }
 
   // The cell's backward pass, for some units of one step, whose rows in the chunk start at `row`.

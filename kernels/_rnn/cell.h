@@ -18,7 +18,8 @@ constexpr int kMostVectors = 3;  // a cell's own parameters, each [units]
 template <class T>
 struct Patch {
   T* data;  // null if it is left out
-  int64_t row_stride, block_stride, gate_stride;
+  int64_t row_stride, block_stride;
+  int64_t gate_stride;  // or 0 for the count of the block's units
 
   operator Patch<const T>() const { return {data, row_stride, block_stride, gate_stride}; }
 };

@@ -15,7 +15,8 @@ struct Place {
 
   template <class U>
   KERNELS_INLINE U* in(const Patch<U>& patch, int gate = 0) const {
-    return patch.data + row * patch.row_stride + block * patch.block_stride + gate * patch.gate_stride;
+    return patch.data + row * patch.row_stride + block * patch.block_stride +
+           gate * (patch.gate_stride ? patch.gate_stride : lanes);
   }
   KERNELS_INLINE Vec<T> get(const Patch<const T>& patch, int gate = 0) const {
     return load_up_to(in(patch, gate), lanes);

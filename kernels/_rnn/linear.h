@@ -11,6 +11,7 @@ namespace kernels::KERNELS_ISA {
 using namespace rnn;
 
 // A "block" is one vector of units. Its gates make one panel, so a tile of the product holds all that a cell needs.
+// The last block may have fewer units; its gates then close up, so that hardly any of the product is padding.
 template <class T>
 struct Linear {
   const T *matrix = nullptr, *bias = nullptr;  // the caller's
@@ -30,25 +31,25 @@ struct Linear {
       units = rows, gates = 1;
       panels = Panels<T>(depth, rows);
     } else {
-      units = architecture.units, gates = architecture.cell->gates,
+      units = architecture.units, gates = architecture.cell->gates;
       bias = weights[which == kInput ? kInputBias : kRecurrentBias];
-      panels = Panels<T>(depth, gates * round_up(units, kLanes<T>), 1, gates);
+      panels = Panels<T>::of_width(depth, round_up(rows, kLanes<T>), gates);
     }
   }
 
   int64_t bias_size() const { return bias ? panels.columns : 0; }
 
-  // The rows of the matrix that become one vector of a panel.
-  Range rows_of(int64_t panel, int64_t column) const {
-    const int64_t unit = gates == 1 ? panels.first_column(panel) + column : panel * kLanes<T>;
-    const int64_t first = gates == 1 ? unit : column / kLanes<T> * units + unit;
-    return {first, first + std::min<int64_t>(kLanes<T>, units - unit)};
-  }
-
-  // Calls `visit(rows of the matrix, column of the panel)` for each of a panel's vectors.
+  // Calls `visit(rows of the matrix, column of the panel)` for each run of a panel's columns, at most a vector long.
   template <class Visit>
   void for_each_vector(int64_t panel, const Visit& visit) const {
-    for (int64_t column = 0; column < panels.width(panel); column += kLanes<T>) visit(rows_of(panel, column), column);
+    const Range some = gates == 1 ? panels.columns_of({panel, panel + 1})
+                                  : Range{panel * kLanes<T>, std::min(units, (panel + 1) * kLanes<T>)};
+    for (int64_t gate = 0, column = 0; gate < gates; ++gate) {
+      for (int64_t unit = some.begin; unit < some.end; unit += kLanes<T>) {
+        const int64_t first = gate * units + unit, count = std::min<int64_t>(kLanes<T>, some.end - unit);
+        visit(Range{first, first + count}, std::exchange(column, column + count));
+      }
+    }
   }
 
   uint64_t fingerprint_of(Range rows) const {
@@ -57,10 +58,10 @@ struct Linear {
 
   // Packs one panel if there is room for it, and returns its fingerprint if that is wanted.
   uint64_t prepare(int64_t panel, bool wants_fingerprint) const {
+    T* const biases = packed_bias ? packed_bias + panels.first_column(panel) : nullptr;
     uint64_t sum = 0;
     for_each_vector(panel, [&](Range rows, int64_t column) {
-      if (panels.data)
-        pack(panel, column, panels.panel(panel), packed_bias ? packed_bias + panels.first_column(panel) : nullptr);
+      if (panels.data) pack(rows, column, panels.panel(panel), biases);
       if (wants_fingerprint) sum += fingerprint_of(rows);
     });
     return sum;
@@ -89,7 +90,7 @@ struct Linear {
     for (int64_t panel = some.begin; panel < some.end; ++panel) {
       const Range columns = panels.columns_of({panel, panel + 1});
       const Matrix<T> target = c.of(0, columns.begin - panels.first_column(some.begin), panel - some.begin);
-      scratch&& x.data ? apply_in_passing(x, panel, target, scratch) : apply_in_place(x, panel, target);
+      (scratch && x.data) ? apply_in_passing(x, panel, target, scratch) : apply_in_place(x, panel, target);
     }
   }
 
@@ -98,34 +99,33 @@ struct Linear {
  private:
   Vec<T> bias_of(Range rows) const { return bias ? load_up_to(bias + rows.begin, rows.size()) : Vec<T>{}; }
 
-  void pack(int64_t panel, int64_t column, Matrix<T> target, T* target_bias) const {
+  void pack(Range rows, int64_t column, Matrix<T> target, T* target_bias) const {
     const Matrix<const T> source{matrix, panels.depth};
-    const Range rows = rows_of(panel, column);
-    const bool last = column + kLanes<T> == panels.width(panel);
-    const Range next = last ? rows_of(std::min(panel + 1, panels.count - 1), 0) : rows_of(panel, column + kLanes<T>);
-    pack_transposed(source.from(rows.begin, 0), rows.size(), panels.depth, target.from(0, column),
-                    source.row(next.begin));
-    if (target_bias) store(target_bias + column, bias_of(rows));
+    // The next gate of this block, or the first of the next block.
+    const int64_t next = rows.begin + units < gates * units ? rows.begin + units : rows.end - (gates - 1) * units;
+    pack_transposed(source.from(rows.begin, 0), rows.size(), panels.depth, target.from(0, column), source.row(next));
+    if (target_bias) store_up_to(target_bias + column, bias_of(rows), rows.size());
   }
 
   void apply_in_passing(const LeftFactor<T>& x, int64_t panel, Matrix<T> c, T* scratch) const {
     alignas(kCacheLineBytes) T biases[kPanelVectors * kLanes<T>];
     Panels<T> one(panels.depth, panels.columns_of({panel, panel + 1}).size());
     one.data = scratch;
-    for_each_vector(panel, [&](Range, int64_t column) { pack(panel, column, one.panel(0), biases); });
+    for_each_vector(panel, [&](Range rows, int64_t column) { pack(rows, column, one.panel(0), biases); });
     multiply<T>(x, one, {0, 1}, {{c}, {{bias ? biases : nullptr, 0}}}, {});
   }
 
   void apply_in_place(const LeftFactor<T>& x, int64_t panel, Matrix<T> c) const {
     for_each_vector(panel, [&](Range rows, int64_t column) {
-      const Vec<T> biases = packed_bias ? load(packed_bias + panels.first_column(panel) + column) : bias_of(rows);
+      const Vec<T> biases =
+          packed_bias ? load_up_to(packed_bias + panels.first_column(panel) + column, rows.size()) : bias_of(rows);
       for (int64_t i = 0; i < x.rows; ++i) {
         Vec<T> sums = biases;
         if (x.data) {
           sums += multiply_unpacked<T>({matrix + rows.begin * panels.depth, panels.depth}, rows.size(),
                                        x.data + i * x.row_stride, panels.depth);
         }
-        store_up_to(c.row(i) + column, sums, gates == 1 ? rows.size() : kLanes<T>);
+        store_up_to(c.row(i) + column, sums, rows.size());
       }
     });
   }

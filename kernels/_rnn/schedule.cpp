@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/_runtime/memory/cache.h"
+
 namespace kernels::rnn {
 namespace {
 
@@ -69,7 +71,10 @@ Schedule::Schedule(const Architecture& architecture, int64_t steps, int64_t batc
   const int64_t possible_shards = count_for(batch, kLeastShardRows, threads);
   const bool reuses_weights = pass == Pass::frozen || longest > 1;
   const bool small = 4 * (longest > 1 ? largest_layer : weights) <= kMostShardedBytes;
-  shards.resize(small && reuses_weights && 2 * possible_shards > unit_sharers ? possible_shards : 1);
+  // What a thread reads again and again should stay in its own L2, and splitting the units gives it less to keep.
+  const double cached_weights = 0.75 * second_level_cache_bytes() / 4;
+  const bool fits = (longest > 1 ? recurrent : weights) <= cached_weights;
+  shards.resize(small && reuses_weights && (fits ? 2 : 1) * possible_shards > unit_sharers ? possible_shards : 1);
 
   const bool alone = shards.size() > 1;
   hoists_input = longest > 1 && (step_rows < kLeastUnhoistedRows * shards.size() || (!alone && unit_sharers < threads));
@@ -77,6 +82,7 @@ Schedule::Schedule(const Architecture& architecture, int64_t steps, int64_t batc
       (hoists_input ? recurrent : weights / architecture.sweeps()) * std::max(step_rows, kRowsPerRead);
   steppers = alone ? 1 : count_for(step_work, kWorkPerMeeting, unit_sharers);
   step_parts = steppers == 1 ? 1 : steppers * count_for(step_work / steppers, kWorkPerTask, 16);
+  recurrent_stays_cached = recurrent / steppers <= cached_weights;
   if (alone) threads = shards.size();
 
   std::vector<int64_t> by_length(batch_lengths ? batch : 0);

@@ -42,8 +42,9 @@ struct Schedule {
   bool hoists_input;       // whether a chunk's product with the input is taken at once, rather than step by step
   double work;             // of the whole pass, in multiply-adds or what takes as long
   int threads;
-  int steppers;    // those threads of a shard that split its units, and meet after every step
-  int step_parts;  // into how many tasks they cut a step
+  int steppers;                 // those threads of a shard that split its units, and meet after every step
+  int step_parts;               // into how many tasks they cut a step
+  bool recurrent_stays_cached;  // in the steppers' L2, from one step to the next
 };
 
 }  // namespace kernels::rnn

@@ -99,7 +99,7 @@ struct Records {
 
   int64_t width() const { return vectors * kLanes<T>; }
   Patch<T> patch(int64_t block, int64_t row, int first_vector = 0) const {
-    return {data + (block * rows + row) * width() + first_vector * kLanes<T>, width(), rows * width(), kLanes<T>};
+    return {data + (block * rows + row) * width() + first_vector * kLanes<T>, width(), rows * width(), 0};
   }
   Columns<T> columns(int64_t block, int64_t row, int gates) const {
     return {{patch(block, row).data, width()}, rows * width() - gates * kLanes<T>};

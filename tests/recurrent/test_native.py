@@ -56,7 +56,7 @@ LARGE_ENOUGH_FOR = {
     "several-chunks": (70, 35, 17, 19, 2),
     "a-step-larger-than-a-chunk": (2, 3300, 3, 20, 1),
     "threads-that-split-the-batch": (9, 26, 70, 65, 2),
-    "threads-that-split-the-units": (9, 7, 530, 270, 1),
+    "threads-that-split-the-units": (6, 7, 530, 270, 1),
     "threads-with-no-units": (3, 5, 2000, 17, 1),
     "one-step": (1, 2, 300, 290, 2),
 }

@@ -25,8 +25,8 @@ struct Upcoming {
   }
 };
 
-// A [depth, columns] matrix as `count` panels [depth, width], one after another. Widths are whole vectors and
-// differ by one at most, so that no panel is needlessly narrow. The last vector is padded with zeros.
+// A [depth, columns] matrix as `count` panels [depth, width], one after another. Widths are whole vectors, and
+// never grow from one panel to the next. What pads the last vector reaches no wanted column.
 template <class T>
 struct Panels {
   T* data = nullptr;
@@ -35,7 +35,7 @@ struct Panels {
 
   Panels() = default;
 
-  // As wide as can be, in a count that `sharers` divides.
+  // As wide as can be and about equal, in a count that `sharers` divides.
   Panels(int64_t depth, int64_t columns, int64_t sharers = 1, int64_t most_vectors = kPanelVectors)
       : depth(depth), columns(columns) {
     const int64_t vectors = ceil_div(columns, kLanes<T>);
@@ -43,8 +43,17 @@ struct Panels {
     if (count > 0) narrow = vectors / count, wide_count = vectors % count;
   }
 
-  int64_t first_column(int64_t index) const { return (index * narrow + std::min(index, wide_count)) * kLanes<T>; }
-  int64_t width(int64_t index) const { return (narrow + (index < wide_count)) * kLanes<T>; }
+  // All but the last are `vectors` wide.
+  static Panels of_width(int64_t depth, int64_t columns, int64_t vectors) {
+    Panels panels(depth, columns, 1, vectors);
+    panels.narrow = vectors, panels.wide_count = 0;
+    return panels;
+  }
+
+  int64_t first_column(int64_t index) const {
+    return std::min((index * narrow + std::min(index, wide_count)) * kLanes<T>, (columns + kLanes<T> - 1) & -kLanes<T>);
+  }
+  int64_t width(int64_t index) const { return first_column(index + 1) - first_column(index); }
   Range columns_of(Range panels) const {
     return {first_column(panels.begin), std::min(first_column(panels.end), columns)};
   }
@@ -144,26 +153,34 @@ void multiply_panel(const LeftFactor<T>& a, Matrix<const T> b, int64_t depth, in
   }
 }
 
-// Takes two panels at a time while they are alike and whole, and returns the first that is left.
+template <class T, int... Index>
+constexpr auto row_kernels(std::integer_sequence<int, Index...>) {
+  constexpr auto first = [](int index) { return index / kPanelVectors + 1; };
+  return std::array{&multiply_row<T, first(Index), std::min(Index % kPanelVectors + 1, first(Index))>...};
+}
+
+// Takes two panels at a time, and returns the one that is left or the end.
 template <class T>
 int64_t multiply_one_row(const T* a, const Panels<T>& b, Range panels, const Product<T>& product) {
-  static constexpr std::array kernels{&multiply_row<T, 1>, &multiply_row<T, 2>, &multiply_row<T, 3>,
-                                      &multiply_row<T, 4>};
+  static constexpr auto kernels = row_kernels<T>(std::make_integer_sequence<int, kPanelVectors * kPanelVectors>{});
   int64_t p = panels.begin;
-  for (int64_t column = 0; p + 1 < panels.end && b.width(p) == b.width(p + 1) && b.first_column(p + 2) <= b.columns;
-       p += 2) {
-    const int64_t width = b.width(p);
-    T* c = product.c.of(0, column, p - panels.begin).data;
-    const T* addend = product.addend.of(0, column, p - panels.begin).data;
-    const T* needed = product.needed.of(0, column, p - panels.begin).data;
-    for (int64_t j = 0; needed && j < 2 * width + product.needed.gap; j += kCacheLineBytes / sizeof(T))
-      __builtin_prefetch(needed + j, 1);
-    for (int64_t k = 0; k < b.depth; k += kBlockDepth) {
-      kernels[width / kLanes<T> - 1](a + k, b.panel(p).row(k), width * b.depth, std::min(kBlockDepth, b.depth - k), c,
-                                     width + product.c.gap, k ? c : addend,
-                                     width + (k ? product.c.gap : product.addend.gap));
+  for (int64_t column = 0; p + 1 < panels.end; p += 2) {
+    const int64_t width = b.width(p), second = b.width(p + 1),
+                  last_lanes = b.columns - b.first_column(p + 2) + kLanes<T>;
+    const auto kernel = kernels[(width / kLanes<T> - 1) * kPanelVectors + second / kLanes<T> - 1];
+    const auto pair = [&](auto whole) {
+      return decltype(whole.matrix){whole.of(0, column, p - panels.begin).data, width + whole.gap};
+    };
+    const Matrix<T> c = pair(product.c);
+    const Matrix<const T> needed = pair(product.needed);
+    for (int64_t j = 0; needed.data && j < width; j += kCacheLineBytes / sizeof(T)) {
+      __builtin_prefetch(needed.row(0) + j, 1), __builtin_prefetch(needed.row(1) + j, 1);
     }
-    column += 2 * width;
+    for (int64_t k = 0; k < b.depth; k += kBlockDepth) {
+      kernel(a + k, b.panel(p).row(k), b.panel(p + 1).row(k), std::min(kBlockDepth, b.depth - k), last_lanes, c,
+             k ? c : pair(product.addend));
+    }
+    column += width + second;
   }
   return p;
 }

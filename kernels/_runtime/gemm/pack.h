@@ -48,7 +48,7 @@ KERNELS_INLINE void transpose(Vec<T> (&square)[kLanes<T>]) {
   }
 }
 
-// Makes `rows` rows of `source` [rows, depth], at most a vector's lanes, the columns of one of a panel's vectors.
+// Makes `rows` rows of `source` [rows, depth], at most a vector's lanes, as many columns of a panel.
 // Meanwhile it fetches as much from `next`: so many short rows at once defeat the CPU's own prefetcher.
 template <class T>
 __attribute__((noinline)) void pack_transposed(Matrix<const T> source, int64_t rows, int64_t depth, Matrix<T> target,
@@ -63,7 +63,7 @@ __attribute__((noinline)) void pack_transposed(Matrix<const T> source, int64_t r
     transpose<T>(square);
 #pragma GCC unroll 16
     for (int i = 0; i < kLanes<T>; ++i) {
-      if (i < columns) store(target.row(k + i), square[i]);
+      if (i < columns) store_up_to(target.row(k + i), square[i], rows);
     }
   };
   int64_t k = 0;

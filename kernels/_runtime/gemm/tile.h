@@ -119,23 +119,25 @@ void multiply_tiles(Strip<T>& strip, int64_t count) {
   }
 }
 
-// One row times two panels of `Vectors`, which lie `apart`: one panel has too few sums to hide an FMA's latency.
-template <class T, int Vectors>
-void multiply_row(const T* a, const T* b, int64_t apart, int64_t depth, T* c, int64_t c_apart, const T* addend,
-                  int64_t addend_apart) {
-  Vec<T> sums[2][Vectors] = {};
+// One row times two panels: one alone has too few sums to hide an FMA's latency. Each has a row of `c` and `addend`.
+template <class T, int First, int Second>
+void multiply_row(const T* a, const T* first, const T* second, int64_t depth, int64_t last_lanes, Matrix<T> c,
+                  Matrix<const T> addend) {
+  Vec<T> sums[First + Second] = {};
 #pragma GCC unroll 1
-  for (int64_t k = 0; k < depth; ++k, b += Vectors * kLanes<T>) {
+  for (int64_t k = 0; k < depth; ++k, first += First * kLanes<T>, second += Second * kLanes<T>) {
     const Vec<T> left = splat(a[k]);
 #pragma GCC unroll 8
-    for (int j = 0; j < 2 * Vectors; ++j)
-      sums[j / Vectors][j % Vectors] += left * load(b + j / Vectors * apart + j % Vectors * kLanes<T>);
+    for (int j = 0; j < First + Second; ++j) {
+      sums[j] += left * load(j < First ? first + j * kLanes<T> : second + (j - First) * kLanes<T>);
+    }
   }
 #pragma GCC unroll 8
-  for (int j = 0; j < 2 * Vectors; ++j) {
-    const int panel = j / Vectors, column = j % Vectors * kLanes<T>;
-    const Vec<T> sum = sums[panel][j % Vectors];
-    store(c + panel * c_apart + column, addend ? sum + load(addend + panel * addend_apart + column) : sum);
+  for (int j = 0; j < First + Second; ++j) {
+    const int64_t panel = j >= First, column = (j - panel * First) * kLanes<T>;
+    const int64_t lanes = j + 1 < First + Second ? kLanes<T> : last_lanes;
+    if (addend.data) sums[j] += load_up_to(addend.row(panel) + column, lanes);
+    store_up_to(c.row(panel) + column, sums[j], lanes);
   }
 }
 

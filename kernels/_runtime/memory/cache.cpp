@@ -46,6 +46,7 @@ const Caches caches = read_caches();
 }  // namespace
 
 int64_t first_level_cache_bytes() { return caches.levels[0].bytes; }
+int64_t second_level_cache_bytes() { return caches.levels[1].bytes; }
 
 int64_t cached_bytes(int threads) {
   const Cache second = caches.levels[1], third = caches.levels[2];

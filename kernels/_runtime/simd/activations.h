@@ -8,9 +8,14 @@
 
 namespace kernels::KERNELS_ISA {
 
-// In this form NaN goes through.
+// In this form NaN goes through. GCC would compare and blend, where x86 has one instruction for each limit.
 template <class T>
 KERNELS_INLINE Vec<T> clamp(Vec<T> x, Vec<T> low, Vec<T> high) {
+#if defined(__AVX512F__)
+  if constexpr (sizeof(T) == 4) return _mm512_maskz_min_ps(-1, high, _mm512_maskz_max_ps(-1, low, x));
+#elif defined(__AVX2__)
+  if constexpr (sizeof(T) == 4) return _mm256_min_ps(high, _mm256_max_ps(low, x));
+#endif
   x = low > x ? low : x;
   return high < x ? high : x;
 }
