@@ -205,3 +205,20 @@ def test_an_element_broadcasts_against_arrays_not_against_its_block():
     columns = np.arange(20), np.arange(60).reshape(20, 3, 1)
     assert "traced, giving float64[3, 20]" in Dataset.from_tensor_slices(columns).map(function).explain()
     assert_blocks_match_scalars(function, columns)
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "uint32", "int64", "uint64"])
+def test_integer_operations_with_a_constant_are_exact_over_the_whole_range(instruction_set, dtype):
+    limits, random = np.iinfo(dtype), np.random.default_rng(0)
+    values = np.append(random.integers(limits.min, limits.max, 300, dtype), awkward_values(dtype))
+    constants = [0, 1, -1, 3, 7, -7, 64, 641, 2**31 - 1, 2**32 - 1, 2**32 + 1, limits.min, limits.max]
+    for constant in (each for each in constants if limits.min <= each <= limits.max):
+
+        def apply_all(x, c=constant):
+            return x // c, x % c, x * c + c, c - x, x >> c, x << c, x | c, x < c, x >= c, x != c
+
+        dataset = Dataset.from_tensor_slices(values).map(apply_all).batch(len(values))
+        assert "traced," in dataset.explain()
+        with np.errstate(all="ignore"):
+            assert observe(dataset) == [fingerprint(apply_all(values))]
