@@ -94,6 +94,10 @@ def generated_element(value: object) -> Element:
         return np.int32(value)
     if type(value) is float:
         return np.float32(value)
+    if type(value) is tuple:
+        return tuple(map(generated_element, value))
+    if type(value) is np.ndarray and value.ndim and value.dtype.kind in "iuf" and value.dtype.isnative:
+        return value.copy()
     if isinstance(value, tuple | dict):
         structure, leaves = flatten(value)
         return unflatten(structure, map(generated_element, leaves))

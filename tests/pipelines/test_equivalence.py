@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import warnings
 
 import numpy as np
 import pytest
@@ -207,7 +208,6 @@ def test_an_element_broadcasts_against_arrays_not_against_its_block():
     assert_blocks_match_scalars(function, columns)
 
 
-@pytest.mark.sanitize
 @pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "uint32", "int64", "uint64"])
 def test_integer_operations_with_a_constant_are_exact_over_the_whole_range(instruction_set, dtype):
     limits, random = np.iinfo(dtype), np.random.default_rng(0)
@@ -222,3 +222,18 @@ def test_integer_operations_with_a_constant_are_exact_over_the_whole_range(instr
         assert "traced," in dataset.explain()
         with np.errstate(all="ignore"):
             assert observe(dataset) == [fingerprint(apply_all(values))]
+
+
+@pytest.mark.parametrize("size", [2, 4, 8])
+@pytest.mark.parametrize(
+    "function",
+    [operator.mod, np.logical_xor, lambda x, y: x.astype("f8"), lambda x, y: x if y > 0 else 0.0],
+)
+def test_any_bits_at_all_are_treated_as_in_a_loop(function, size):
+    bits = np.random.default_rng(0).integers(0, 256, (2, 200 * size), np.uint8).view(f"u{size}")
+    bits[0, 150] = np.array(np.inf, f"f{size}").view(bits.dtype) + 1  # a signalling NaN
+    dataset = Dataset.from_tensor_slices(tuple(bits.view(f"f{size}"))).map(function)
+    unfused = dataset.with_options(UNFUSED)
+    assert observe(dataset, all="warn") == observe(unfused, all="warn")
+    with warnings.catch_warnings(action="ignore"):
+        assert [x.tobytes() for x in dataset] == [x.tobytes() for x in unfused]

@@ -130,7 +130,6 @@ def check(rng, columns, links):
 
 
 @pytest.mark.filterwarnings("ignore::SyntaxWarning")
-@pytest.mark.sanitize
 class TestRandomFunctions:
     @pytest.mark.parametrize("round_", range(EXAMPLES))
     @pytest.mark.parametrize("make_case", [scalar_case, array_case])
@@ -139,6 +138,7 @@ class TestRandomFunctions:
         for _ in range(120):
             check(rng, *make_case(rng, 40))
 
+    @pytest.mark.sanitize
     @pytest.mark.parametrize("round_", range(EXAMPLES))
     @pytest.mark.parametrize("make_case", [scalar_case, array_case])
     def test_in_whole_vectors(self, instruction_set, make_case, round_):
@@ -146,6 +146,7 @@ class TestRandomFunctions:
         for _ in range(25):
             check(rng, *make_case(rng, 150))
 
+    @pytest.mark.sanitize
     @pytest.mark.parametrize("round_", range(EXAMPLES))
     def test_in_elements_larger_than_a_tile(self, round_):
         rng = random.Random(round_)

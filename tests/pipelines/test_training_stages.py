@@ -73,6 +73,7 @@ def test_a_generators_error_arrives_after_its_elements():
     assert observe(Dataset.from_generator(values).prefetch(4)) == [fingerprint(np.int32(1)), KeyError]
 
 
+@pytest.mark.sanitize
 @pytest.mark.parametrize("size", [1, 2, 50, 299, 300, 10**12])
 def test_shuffle_draws_from_a_window_in_one_order_however_elements_arrive(short_blocks, size):
     sources = [

@@ -168,7 +168,7 @@ def _widened(recorder: Recorder, operand: Operand, dtype: np.dtype) -> Operand:
         for compare, bound in [(np.greater, 2**53), (np.less, -(2**53))][: 2 if source.kind == "i" else 1]:
             outside = recorder.apply(compare, operand, source.type(bound), shape=shape)
             recorder.record("fail", [outside], outside.leaf, reports=True)
-    return recorder.cast(operand, dtype, is_exact=True)
+    return recorder.cast(operand, dtype, is_exact=source.kind != "f")  # a signalling NaN would change
 
 
 def _choose(

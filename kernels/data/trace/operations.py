@@ -63,7 +63,9 @@ def ufunc(
         _converted(recorder, argument, dtype) for argument, dtype in zip(arguments, dtypes, strict=True)
     ]
     if dtypes[0].kind == "f":
-        reports = name not in NEVER_REPORT
+        reports = name not in NEVER_REPORT or name.startswith("logical")  # of a signalling NaN
+        if call is operator.mod and on_scalars and dtype == np.float16:  # which also computes the quotient
+            recorder.record("floor_divide", operands, leaf, np.floor_divide, reports=True)
     elif name in ("floor_divide", "remainder", "fmod", "power"):
         second = operands[1]
         reports = not isinstance(second, np.generic) or int(second) < (name != "power")

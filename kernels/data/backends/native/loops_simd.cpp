@@ -235,12 +235,17 @@ uint32_t truncate(Arguments arguments) {
   return all ? 0 : kFailure;
 }
 
+// NumPy keeps a signalling NaN as it is, and the CPU does not.
 uint32_t widen_half(Arguments arguments) {
   for (int64_t i = 0; i < arguments.groups * kGroup; i += kLanes<float>) {
     const HalfBits half = load<uint16_t, kLanes<float>>(input<uint16_t>(arguments, 0) + i);
     store(reinterpret_cast<float*>(arguments.out) + i, half_to_float(half));
   }
-  return 0;
+  uint16_t any_signalling = 0;
+  for (int64_t i = 0; i < arguments.groups * kGroup; ++i) {
+    any_signalling |= uint16_t((input<uint16_t>(arguments, 0)[i] & 0x7fff) - 0x7c01) < 0x1ff;
+  }
+  return any_signalling ? kFailure : 0;
 }
 
 uint32_t narrow_to_half(Arguments arguments) {
