@@ -14,7 +14,8 @@ namespace {
 constexpr int64_t kTotalsBytes = 16 << 10, kStagedBytes = 16 << 10;
 // Enough to keep many cores busy, while adding up the slices' sums stays negligible.
 constexpr int64_t kMostTasks = 128;
-constexpr int64_t kFewestRowsInSlice = 64, kFewestTermsInSliceOfRuns = 4096;
+// One thread merges the slices' totals, so those must be a small part of the bytes read.
+constexpr int64_t kLeastSliceOverTotals = 64, kFewestTermsInSliceOfRuns = 4096;
 constexpr int64_t kNarrowestTileBytes = 512;
 // Rows of fewer vectors are read several at a time, as one.
 constexpr int64_t kFewestVectorsInRow = 4;
@@ -167,7 +168,8 @@ Cuts choose_cuts(const Summer& summer, const Method& method, const Terms& terms)
 
   int64_t tiles = ceil_div(channels, widest);
   if (tiles < 4 * tasks) tiles = power_of_two_up_to(2 * tiles - 1);  // so that threads get equal shares
-  const int64_t most_slices = method.by_runs ? rows * inner / kFewestTermsInSliceOfRuns : rows / kFewestRowsInSlice;
+  const int64_t most_slices = method.by_runs ? rows * inner / kFewestTermsInSliceOfRuns
+                                             : rows * method.bytes / (kLeastSliceOverTotals * summer.total_bytes);
   const int64_t slices = power_of_two_up_to(std::min(tasks / tiles, most_slices));
   tiles = std::max(tiles, std::min(tasks / slices, channels * inner * method.bytes / kNarrowestTileBytes));
   return {tasks, std::min(widest, round_up(ceil_div(channels, tiles), inner == 1 ? summer.lanes : 1)), slices};

@@ -1,5 +1,6 @@
 #include "kernels/summary/events.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "kernels/summary/crc32c.h"
@@ -48,12 +49,26 @@ nb::object owned(PyObject* object) {
 class TagCache {
  public:
   nb::handle operator[](Bytes text) {
-    Slot& slot = slots_[std::hash<Bytes>()(text) % kSlots];
+    Slot& slot = slots_[hash(text) >> (64 - kSlotBits)];
     if (!slot.tag || slot.text != text) slot = {text, interned(text)};
     return slot.tag;
   }
 
  private:
+  // Tags differ in length from one to the next, so most take the same steps here, over words that may overlap.
+  static uint64_t hash(Bytes text) {
+    uint64_t hash = text.size();
+    const auto mix = [&](uint64_t word) { hash = (hash ^ hash >> 32 ^ word) * 0x9E3779B97F4A7C15; };
+    if (text.size() < 8) {
+      for (const char byte : text) mix(byte);
+      return hash;
+    }
+    for (size_t i = 0; i < std::max<size_t>(text.size(), 48); i += 8) {
+      mix(number<uint64_t>({text.data() + std::min(i, text.size() - 8), 8}));
+    }
+    return hash;
+  }
+
   static nb::object interned(Bytes text) {
     PyObject* tag = PyUnicode_DecodeUTF8(text.empty() ? "" : text.data(), text.size(), nullptr);
     if (!tag && PyErr_ExceptionMatches(PyExc_UnicodeDecodeError)) PyErr_Clear(), throw Malformed{};
@@ -61,11 +76,11 @@ class TagCache {
     return owned(tag);
   }
 
-  static constexpr int kSlots = 1024;
+  static constexpr int kSlotBits = 11;
   struct Slot {
     Bytes text;
     nb::object tag;
-  } slots_[kSlots];
+  } slots_[1 << kSlotBits];
 };
 
 class EventReader {

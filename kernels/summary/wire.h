@@ -26,7 +26,7 @@ inline Bytes take(Bytes& rest, uint64_t count) {
 enum class Excess { kDropped, kKeptLarge };
 
 template <Excess Rule>
-uint64_t take_varint(Bytes& rest) {
+uint64_t take_long_varint(Bytes& rest) {
   uint64_t number = 0;
   for (int shift = 0; shift < 70; shift += 7) {
     uint64_t byte = static_cast<uint8_t>(take(rest, 1)[0]);
@@ -37,18 +37,23 @@ uint64_t take_varint(Bytes& rest) {
   throw Malformed{};
 }
 
-inline Bytes take_content(Bytes& rest, uint64_t key) {
-  switch (key & 7) {
-    case kDelimited: return take(rest, take_varint<Excess::kKeptLarge>(rest));
-    case kFixed64: return take(rest, 8);
-    case kFixed32: return take(rest, 4);
-    case kVarint: {
-      Bytes after = rest;
-      take_varint<Excess::kDropped>(after);
-      return take(rest, rest.size() - after.size());
-    }
-    default: throw Malformed{};
-  }
+template <Excess Rule>
+[[gnu::always_inline]] inline uint64_t take_varint(Bytes& rest) {
+  if (__builtin_expect(!rest.empty() && !(rest[0] & 0x80), 1)) return take(rest, 1)[0];
+  Bytes after = rest;  // a copy, so that the caller's can stay in registers
+  const uint64_t number = take_long_varint<Rule>(after);
+  rest = after;
+  return number;
+}
+
+[[gnu::always_inline]] inline Bytes take_content(Bytes& rest, uint64_t key) {
+  const uint64_t type = key & 7;
+  if (type == kDelimited) return take(rest, take_varint<Excess::kKeptLarge>(rest));
+  if (type == kFixed32 || type == kFixed64) return take(rest, type == kFixed32 ? 4 : 8);
+  if (type != kVarint) throw Malformed{};
+  Bytes after = rest;
+  take_varint<Excess::kDropped>(after);
+  return take(rest, rest.size() - after.size());
 }
 
 // Calls `visit(key, content)` for each field, in the order written.
