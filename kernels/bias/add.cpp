@@ -22,9 +22,9 @@ constexpr int64_t kShortestSpacedRow = 8;
 constexpr int64_t kLongestReusedBiasBytes = 128 << 10;  // a small part of any L2 cache
 constexpr int64_t kSpacedWeight = 16, kStagedWeight = 8;
 
-// `weight` is the work of an element, as the bytes of a dense add that take as long.
+// `weight` is the work of an element, as the bytes of a dense add that take as long. Each is read and written.
 int64_t task_count(int64_t size, int64_t weight) {
-  const int64_t work = size * weight, threads = num_threads(), worthwhile = work / kLeastTaskBytes;
+  const int64_t work = size * weight, threads = num_threads(), worthwhile = 2 * work / kLeastTaskBytes;
   if (worthwhile <= threads) return std::max<int64_t>(worthwhile, 1);
   return round_up(std::max(std::min(worthwhile / 8, 16 * threads), ceil_div(work, kLargestTaskBytes)), threads);
 }

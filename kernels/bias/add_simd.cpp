@@ -23,10 +23,6 @@ KERNELS_INLINE T read(const T* source) {
   return load<T, 1>(source)[0];
 }
 
-KERNELS_INLINE void prefetch(const void* address, int64_t bytes_on) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + bytes_on));
-}
-
 // The bias under elements that repeat a pattern, which is at least a vector long.
 template <class T, int Lanes>
 class RepeatCursor {

@@ -123,6 +123,19 @@ void sum_part(const Summer& summer, const Method& method, const Terms& terms, ch
   }
 }
 
+// False if the rows have to go through totals after all.
+bool sum_few_rows(const Summer& summer, const Method& method, const Terms& terms, char* sums) {
+  const int64_t width = terms.channel.length;
+  if (!method.is_staged) {
+    return terms.outer.rank() <= 1 && summer.sum_few_rows(terms.data, terms.outer.last(), width, sums);
+  }
+  alignas(64) char buffer[kStagedBytes];
+  Axes box(terms.outer);
+  box.append(terms.channel);
+  gather(box, method.bytes, terms.data, method.is_swapped, buffer);
+  return summer.sum_few_rows(buffer, {terms.outer.size(), width * method.bytes, 0}, width, sums);
+}
+
 // Chooses the method for `terms`, whose axes are in the order of memory. It may move inner axes among the outer.
 Method choose_method(const Summer& summer, int bytes, bool is_swapped, Terms& terms) {
   const Axis channel = terms.channel, run = terms.inner.last();
@@ -158,7 +171,8 @@ struct Cuts {
 Cuts choose_cuts(const Summer& summer, const Method& method, const Terms& terms) {
   const int64_t channels = terms.channel.length, rows = terms.outer.size(), inner = terms.inner.size();
   int64_t widest = kTotalsBytes / (method.by_runs ? summer.run_total_bytes : summer.total_bytes * inner);
-  if (method.is_staged && !method.by_runs) widest = std::min(widest, kStagedBytes / (kGroup * inner * method.bytes));
+  const int64_t staged_bytes = std::min<int64_t>(rows, kGroup) * inner * method.bytes;  // of a channel
+  if (method.is_staged && !method.by_runs) widest = std::min(widest, kStagedBytes / staged_bytes);
 
   const int64_t least_weight = method.is_staged || method.by_runs ? 2 : 1;
   const int64_t weight = std::max<int64_t>(method.bytes, least_weight) * (method.is_staged ? 2 : 1);
@@ -191,17 +205,15 @@ void sum(const Summer& summer, const Method& method, const Terms& terms, int64_t
   const auto sums_of = [&](int64_t tile) { return sums + tile * cuts.tile * method.bytes; };
 
   if (cuts.slices == 1) {
-    const bool has_few_rows = !method.is_staged && !method.by_runs && repeats == 1 && terms.inner.rank() == 0 &&
-                              terms.outer.rank() <= 1 && terms.outer.size() <= kGroup;
+    const bool has_few_rows =
+        !method.by_runs && repeats == 1 && terms.inner.rank() == 0 && terms.outer.size() <= kGroup;
     return share_out(cuts.tasks, tiles, [&](int64_t tile) {
       const Axis own = tile_of(tile);
       const char* data = terms.data + offset_of(tile);
-      if (has_few_rows && own.length >= summer.lanes &&
-          summer.sum_few_rows(data, terms.outer.last(), own.length, sums_of(tile))) {
-        return;
-      }
+      const Terms part{data, terms.outer, own, terms.inner};
+      if (has_few_rows && own.length >= summer.lanes && sum_few_rows(summer, method, part, sums_of(tile))) return;
       alignas(64) char totals[kTotalsBytes];
-      sum_part(summer, method, {data, terms.outer, own, terms.inner}, totals);
+      sum_part(summer, method, part, totals);
       summer.finish(totals, own.length, repeats, sums_of(tile));
     });
   }

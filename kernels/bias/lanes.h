@@ -1,4 +1,4 @@
-// Picks, splits and joins the lanes of vectors.
+// Fetches vectors, and picks, splits and joins their lanes.
 #pragma once
 
 #include <type_traits>
@@ -7,6 +7,10 @@
 #include "kernels/_runtime/simd/simd.h"
 
 namespace kernels::KERNELS_ISA {
+
+KERNELS_INLINE void prefetch(const void* address, int64_t bytes_on) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + bytes_on));
+}
 
 // A mask for `mask ? a : b` on vectors of `T`, which is true in the first `count` lanes.
 template <class T, int Lanes>

@@ -10,7 +10,9 @@ KERNELS_DECLARE_PER_ISA(void copy_box(const Axes& box, int bytes, const char* fr
 KERNELS_DECLARE_PER_ISA(void swap_bytes(char* elements, int64_t count, int bytes))
 
 // Whether `copy_box` reads whole vectors of elements that are `step` bytes apart.
-constexpr bool has_vector_gather(int64_t step, int bytes) { return step == 0 || step == -bytes || step == 2 * bytes; }
+constexpr bool has_vector_gather(int64_t step, int bytes) {
+  return step % bytes == 0 && -1 <= step / bytes && step / bytes <= 4;
+}
 
 // `box` with one of its sides replaced by dense memory in row-major order.
 inline Axes with_dense(int64_t Axis::*side, Axes box, int64_t element_bytes) {

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "kernels/_runtime/simd/simd.h"
+#include "kernels/bias/lanes.h"
 
 namespace kernels::KERNELS_ISA {
 namespace {
@@ -38,13 +38,21 @@ CopyPlane run_copier(int64_t run_bytes) {
   return copy_runs<Bytes>;
 }
 
+// Where the reads will be soon. The hardware's prefetcher starts afresh in each row and each page.
+int64_t bytes_ahead(Axis rows, Axis columns) {
+  constexpr int64_t kPageBytes = 4 << 10;
+  return rows.length > 1 && std::abs(rows.from) > std::abs(columns.from) * columns.length ? rows.from : kPageBytes;
+}
+
 template <class T>
 void copy_elements(Axis rows, Axis columns, const char* from, char* to) {
+  const int64_t ahead = bytes_ahead(rows, columns);
   for (int64_t row = 0; row < rows.length; ++row, from += rows.from, to += rows.to) {
     const char* source = from;
     char* target = to;
     int64_t left = columns.length;
     for (; left >= 4; left -= 4, source += 4 * columns.from, target += 4 * columns.to) {
+      prefetch(source, ahead), prefetch(source + 2 * columns.from, ahead);
       for (int i = 0; i < 4; ++i) move<sizeof(T)>(source + i * columns.from, target + i * columns.to);
     }
 #pragma GCC unroll 1
@@ -52,16 +60,27 @@ void copy_elements(Axis rows, Axis columns, const char* from, char* to) {
   }
 }
 
-// Every `Step`th element from `first` on, for a step of -1, 0 or 2. Reads nothing beyond the outermost.
+// Every `Step`th element of the first `Loads` vectors. The last of all `Step` ends at the last element wanted.
+template <class T, int Step, int Loads, size_t... Lane>
+KERNELS_INLINE Vec<T> picked(const T* source, std::index_sequence<Lane...> lanes) {
+  constexpr size_t kStart = Loads == Step ? (Step - 1) * (kLanes<T> - 1) : (Loads - 1) * kLanes<T>;
+  const Vec<T> next = load(source + kStart);
+  if constexpr (Loads == 1) {
+    return __builtin_shufflevector(next, next, (Step * Lane % kLanes<T>)...);
+  } else {
+    return __builtin_shufflevector(picked<T, Step, Loads - 1>(source, lanes), next,
+                                   (Step * Lane - kStart < kLanes<T> ? kLanes<T> + Step * Lane - kStart : Lane)...);
+  }
+}
+
+// Every `Step`th element from `first` on. Reads nothing beyond the outermost.
 template <class T, int Step, size_t... Lane>
-KERNELS_INLINE Vec<T> load_stepped(const char* first, std::index_sequence<Lane...>) {
+KERNELS_INLINE Vec<T> load_stepped(const char* first, std::index_sequence<Lane...> lanes) {
   const T* source = reinterpret_cast<const T*>(first);
   constexpr int kLast = kLanes<T> - 1;
   if constexpr (Step == 0) return splat(load<T, 1>(source)[0]);
   if constexpr (Step == -1) return __builtin_shufflevector(load(source - kLast), Vec<T>{}, (kLast - Lane)...);
-  if constexpr (Step == 2) {
-    return __builtin_shufflevector(load(source), load(source + kLast), (2 * Lane + (2 * Lane > kLast))...);
-  }
+  if constexpr (Step >= 2) return picked<T, Step, Step>(source, lanes);
 }
 
 // Into contiguous rows of at least a vector.
@@ -69,8 +88,12 @@ template <class T, int Step>
 void copy_stepped(Axis rows, Axis columns, const char* from, char* to) {
   const int64_t last = columns.length * sizeof(T) - kVectorBytes;
   constexpr auto kEachLane = std::make_index_sequence<kLanes<T>>();
+  const int64_t ahead = bytes_ahead(rows, columns);
   for (int64_t row = 0; row < rows.length; ++row, from += rows.from, to += rows.to) {
-    for (int64_t i = 0; i < last; i += kVectorBytes) store(to + i, load_stepped<T, Step>(from + i * Step, kEachLane));
+    for (int64_t i = 0; i < last; i += kVectorBytes) {
+      for (int j = 0; j < Step * kVectorBytes; j += kCacheLineBytes) prefetch(from + i * Step + j, ahead);
+      store(to + i, load_stepped<T, Step>(from + i * Step, kEachLane));
+    }
     store(to + last, load_stepped<T, Step>(from + last * Step, kEachLane));
   }
 }
@@ -82,6 +105,10 @@ CopyPlane element_copier(const Axis& columns) {
     if (columns.from == 0) return copy_stepped<T, 0>;
     if (columns.from == -kBytes) return copy_stepped<T, -1>;
     if (columns.from == 2 * kBytes) return copy_stepped<T, 2>;
+    if constexpr (kLanes<T> >= 4 && kVectorBytes > 16) {  // SSE2 has too few shuffles
+      if (columns.from == 3 * kBytes) return copy_stepped<T, 3>;
+      if (columns.from == 4 * kBytes) return copy_stepped<T, 4>;
+    }
   }
   return copy_elements<T>;
 }

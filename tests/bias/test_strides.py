@@ -21,7 +21,7 @@ def random_view(rng, shape, dtype, broadcasts=False):
     """A view of random values, and all the memory around it. A sanitizer guards both ends of that."""
     order = rng.permutation(len(shape)) if rng.random() < 0.4 else np.arange(len(shape))
     odd = rng.random(len(shape)) < rng.choice([0, 0.3, 0.7])
-    steps = np.where(odd, rng.choice([1, 1, 1, -1, 2, -2, 3, 0 if broadcasts else 1], len(shape)), 1)
+    steps = np.where(odd, rng.choice([1, 1, 1, -1, 2, -2, 3, 4, 5, 0 if broadcasts else 1], len(shape)), 1)
     lengths = (np.array(shape)[order] - 1) * abs(steps) + 1
     whole = lengths + odd * rng.integers(0, 3, len(shape))
     memory = np.resize(random_array(rng, 1009, dtype), whole)
