@@ -67,7 +67,8 @@ def checked_lengths(lengths: Any, steps: int, batch: int) -> np.ndarray | None:
 def dense(array: Array) -> Array:
     """`array` in C order, aligned and in the machine's byte order; copied only if it is not."""
     if is_device(array):
-        return array_module(array).ascontiguousarray(array)
+        with array.device:
+            return array_module(array).ascontiguousarray(array)
     if array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative:
         return array
     return np.array(array, array.dtype.type, order="C")

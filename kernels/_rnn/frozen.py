@@ -3,7 +3,7 @@
 import copy
 from typing import TYPE_CHECKING, Any
 
-from kernels._runtime.arrays import Array, as_array, check_same_device
+from kernels._runtime.arrays import Array, as_array, check_same_device, copy_of
 
 from . import checks, native
 from .interface import State
@@ -16,7 +16,7 @@ class Frozen:
     """Made by `freeze()`. It holds no state of any stream, so any number of threads may share it."""
 
     def __init__(self, net: "Network", params: list[Array]) -> None:
-        self._net = _with_params(net, [array.copy() for array in params])
+        self._net = _with_params(net, [copy_of(array) for array in params])
 
     def __call__(self, x: Any, state: State = None, lengths: Any = None) -> tuple[Array, State]:
         """As a call of the network."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kernels._runtime.arrays import Array, as_array
+from kernels._runtime.arrays import Array, as_array, on_device_of
 
 
 def read_state_dict(arrays: Mapping[str, Any]) -> tuple[dict[str, Array], dict[str, Any]]:
@@ -56,12 +56,14 @@ def from_keras(
             )
         arrays = {"weight_ih": layer["kernel"].T, "weight_hh": layer["recurrent_kernel"].T}
         if (given_bias := layer.get("bias")) is not None:
-            arrays["bias_ih"], arrays["bias_hh"] = (
-                given_bias if has_two_biases else (given_bias, np.zeros_like(given_bias))
-            )
+            with on_device_of(given_bias):
+                arrays["bias_ih"], arrays["bias_hh"] = (
+                    given_bias if has_two_biases else (given_bias, np.zeros_like(given_bias))
+                )
         for name, array in arrays.items():
             blocks = np.split(array, gates)
-            params[f"{name}_l{k}"] = np.concatenate([blocks[index] for index in gate_order])
+            with on_device_of(array):
+                params[f"{name}_l{k}"] = np.concatenate([blocks[index] for index in gate_order])
     return params
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from kernels._runtime import backends, cuda
-from kernels._runtime.arrays import Array, array_module, as_array
+from kernels._runtime.arrays import Array, array_module, as_array, is_device, on_device_of
 
 from . import checks, importers, native, stepwise
 from .frozen import Frozen, PackedFrozen
@@ -16,6 +16,7 @@ from .interface import Arrays, Backward, Outputs, Problem, State, Wanted, parts_
 from .parameters import Architecture, Cell
 
 VARIANTS = ("basic", "block", "fused")
+_ON_THE_HOST = np.empty(0)
 
 
 class Network:
@@ -73,8 +74,10 @@ class Network:
         params, found = importers.read_state_dict(arrays)
         options = found | cls._options_in(params) | options
         dtype = checks.checked_dtype(options["dtype"])
-        copies = {name: array.astype(dtype, order="C") for name, array in params.items()}
-        return cls(params=_placed(copies, options.get("backend")), **options)
+        with on_device_of(*params.values()):
+            copies = {name: array.astype(dtype, order="C") for name, array in params.items()}
+            copies = _placed(copies, options.get("backend"))
+        return cls(params=copies, **options)
 
     @classmethod
     def _options_in(cls, params: Mapping[str, Array]) -> dict[str, Any]:
@@ -176,11 +179,15 @@ class Network:
 
     def _checking(self, propagate: Backward, y: Array) -> Backward:
         shape, batch_first = y.shape, self.batch_first
-        place = np.empty_like(y, shape=0)  # where `y` lives, without keeping it alive
+        place = _ON_THE_HOST  # where `y` lives, without keeping it alive
+        if is_device(y):
+            with y.device:
+                place = np.empty_like(y, shape=0)
 
         def backward(dy: Any, dstate: State, wanted: Wanted) -> tuple[Array, State, list[Array]]:
             if dy is None:
-                dy = array_module(place).zeros_like(place, shape=shape)
+                with on_device_of(place):
+                    dy = array_module(place).zeros(shape, self._dtype)
             dy = _swapped(checks.checked_array("dy", dy, shape, self._dtype, place), batch_first)
             dx, dinitial, dparams = propagate(
                 checks.dense_rows(dy), self._checked_state("d{}n", dstate, dy), wanted

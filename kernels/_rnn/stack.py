@@ -1,12 +1,11 @@
 """Walks a stack from Python, forward and back, in groups of sweeps that a backend runs together."""
 
-import contextlib
 from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 
-from kernels._runtime.arrays import Array, array_module, is_device
+from kernels._runtime.arrays import Array, array_module, on_device_of
 
 from .interface import Arrays, Backward, Outputs, Problem, State, Wanted, Weights, parts_of, state_from
 
@@ -27,7 +26,7 @@ def run(
     size = most_layers if architecture.directions == 1 else 2
     spans = [slice(first, first + size) for first in range(0, architecture.sweeps, size)]
     shapes, dtype, zeros = architecture.state_shapes(x.shape[1]), x.dtype, array_module(x).zeros
-    device = x.device if is_device(x) else contextlib.nullcontext()
+    device = on_device_of(x)
 
     def by_group(state: State) -> list[Arrays]:
         given = zip(parts_of(state, len(shapes)), shapes, strict=True)

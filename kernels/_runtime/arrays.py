@@ -1,5 +1,6 @@
 """Takes arrays in from callers, tells where they live, and allocates results."""
 
+import contextlib
 import math
 import sys
 from types import ModuleType
@@ -13,6 +14,7 @@ from . import cuda, native
 Array: TypeAlias = Any  # a NumPy or a CuPy array; CuPy is optional and untyped
 
 _DLPACK_DEVICE_MEMORY = (2, 13)  # kDLCUDA and kDLCUDAManaged
+_NO_DEVICE = contextlib.nullcontext()
 _SMALLEST_POOLED_BYTES = 128 << 10  # malloc reuses smaller blocks by itself
 
 
@@ -26,8 +28,11 @@ def as_array(name: str, value: object) -> Array:
         return np.asarray(value)
     try:
         if hasattr(value, "__dlpack_device__"):
-            on_device = value.__dlpack_device__()[0] in _DLPACK_DEVICE_MEMORY
-            return (cuda.require() if on_device else np).from_dlpack(value)
+            kind, number = value.__dlpack_device__()
+            if kind not in _DLPACK_DEVICE_MEMORY:
+                return np.from_dlpack(value)  # type: ignore[arg-type]
+            with cuda.require().cuda.Device(number):  # whose current stream waits for the exporter's
+                return cuda.require().from_dlpack(value)
         return np.asarray(value)
     except (BufferError, ValueError) as error:
         raise ValueError(f"{name} cannot be read as an array: {error}") from error
@@ -41,6 +46,21 @@ def is_device(value: object) -> bool:
 def array_module(array: Array) -> ModuleType:
     """`numpy` or `cupy`, whichever `array` belongs to."""
     return sys.modules["cupy"] if is_device(array) else np
+
+
+def on_device_of(*values: object) -> contextlib.AbstractContextManager:
+    """Makes the GPU of the first CuPy array the current one: that is where CuPy allocates and launches."""
+    if "cupy" in sys.modules:
+        value: Array
+        for value in filter(is_device, values):
+            return value.device
+    return _NO_DEVICE
+
+
+def copy_of(array: Array) -> Array:
+    """In C order, where `array` lives. CuPy's own `copy` would move it to the current GPU."""
+    with on_device_of(array):
+        return array.copy(order="C")
 
 
 def location(array: Array) -> str:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._runtime.arrays import Array, array_module, is_device, pooled_empty
+from .._runtime.arrays import Array, array_module, is_device, on_device_of, pooled_empty
 from .._runtime.native import extension
-from .elements import Element, Structure, on_device_of, unflatten, zipped
+from .elements import Element, Structure, unflatten, zipped
 
 Guard: TypeAlias = tuple[tuple[int, Any, Any, Any], ...]  # see trace/guards.py
 Variant: TypeAlias = tuple[np.dtype, ...]  # a dtype for each leaf

@@ -1,13 +1,12 @@
 """Elements: scalars and arrays (the leaves), nested in tuples and dicts."""
 
-import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import repeat, starmap
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._runtime.arrays import Array, array_module, as_array, is_device
+from .._runtime.arrays import Array, array_module, as_array, is_device, on_device_of
 
 Element: TypeAlias = Any
 
@@ -59,11 +58,6 @@ def zipped(structure: Structure, leaves: Iterator[Iterator[Any]], length: int) -
     if structure.kind is dict:
         return map(dict, map(zip, repeat(structure.keys), rows))
     return rows if structure.kind is tuple else starmap(structure.kind, rows)
-
-
-def on_device_of(*arrays: Array) -> contextlib.AbstractContextManager:
-    """Makes their GPU the current one, if they are on one: that is where CuPy allocates and launches."""
-    return arrays[0].device if arrays and is_device(arrays[0]) else contextlib.nullcontext()
 
 
 def source_array(value: object) -> Array:

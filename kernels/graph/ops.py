@@ -1,7 +1,8 @@
 """The functions that build nodes. An argument that is not a node becomes a constant."""
 
 import operator
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy.typing as npt
 
 from .. import bias as bias_ops
 from .. import summary
-from .._runtime.arrays import Array, array_module
+from .._runtime.arrays import Array, array_module, on_device_of
 from ..lstm import LSTM
 from .nodes import (
     CONSTANT,
@@ -26,8 +27,20 @@ from .nodes import (
 )
 from .values import ArrayType, conform, private_copy
 
-_ADD = Op("Add", np.add, foldable=True)
-_MATMUL = Op("MatMul", np.matmul, foldable=True)
+
+def _where_they_live(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def kernel(a: Any, b: Any) -> Any:
+        if "cupy" not in sys.modules:  # even an empty `with` costs as much as a small op
+            return function(a, b)
+        with on_device_of(a, b):
+            return function(a, b)
+
+    return kernel
+
+
+_add = _where_they_live(np.add)
+_ADD = Op("Add", _add, foldable=True)
+_MATMUL = Op("MatMul", _where_they_live(np.matmul), foldable=True)
 
 
 def placeholder(
@@ -113,12 +126,13 @@ def _assign(variables: dict[Node, Array], target: Node, value: Any) -> Array:
     first = target.payload
     value = conform(value, ArrayType(first.shape, first.dtype), "the value for", target)
     # Never in place: earlier reads of the variable may still be in use.
-    variables[target] = array_module(first).array(value, order="C")
+    with on_device_of(first):
+        variables[target] = array_module(first).array(value, order="C")
     return variables[target]
 
 
 def _assign_add(variables: dict[Node, Array], target: Node, increment: Any) -> Array:
-    return _assign(variables, target, variables.get(target, target.payload) + increment)
+    return _assign(variables, target, _add(variables.get(target, target.payload), increment))
 
 
 _ASSIGN = Op("Assign", _assign, uses_variables=True, has_effects=True, borrows=True)
@@ -187,5 +201,6 @@ def _train(net: LSTM, names: Sequence[str], *values: Array) -> dict[str, Array]:
     (y, (hn, cn)), backward = net.vjp(given["x"], state, given.get("lengths"))
     upstream = [given.get(name) for name in ("dy", "dhn", "dcn")]
     if all(gradient is None for gradient in upstream):
-        upstream = [array_module(result).ones_like(result) for result in (y, hn, cn)]
+        with on_device_of(y):
+            upstream = [array_module(result).ones_like(result) for result in (y, hn, cn)]
     return {"y": y, "hn": hn, "cn": cn} | {f"d{key}": value for key, value in backward(*upstream).items()}

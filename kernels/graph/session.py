@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime.arrays import is_device
+from .._runtime.arrays import copy_of, is_device
 from .nodes import PLACEHOLDER, Node, nodes_in, revision
 from .passes import Config
 from .schedule import Call, Schedule, make_schedule
@@ -84,7 +84,9 @@ def _results(fetches: Any, schedule: Schedule, slots: list[Any]) -> Any:
     if isinstance(fetches, Node):
         slot, shared = schedule.results[fetches]
         value = slots[slot]
-        return value.copy() if shared and (isinstance(value, np.ndarray) or is_device(value)) else value
+        if shared and isinstance(value, np.ndarray):
+            return value.copy()
+        return copy_of(value) if shared and is_device(value) else value
     if isinstance(fetches, dict):
         return {key: _results(part, schedule, slots) for key, part in fetches.items()}
     parts = [_results(part, schedule, slots) for part in fetches]

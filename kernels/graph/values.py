@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from .._runtime.arrays import Array, as_array
+from .._runtime.arrays import Array, as_array, copy_of, on_device_of
 from .nodes import Node
 
 
@@ -20,7 +20,7 @@ def private_copy(value: Any, dtype: npt.DTypeLike | None = None) -> Array:
         raise TypeError("a constant or a variable's first value cannot be made of nodes")
     if dtype is not None:
         array = conform(array, ArrayType(None, np.dtype(dtype)), "a constant or a variable's first value")
-    return array.copy(order="C")
+    return copy_of(array)
 
 
 def conform(value: Any, expected: ArrayType, role: str, node: Node | None = None) -> Array:
@@ -39,8 +39,9 @@ def conform(value: Any, expected: ArrayType, role: str, node: Node | None = None
     are_integers = array.dtype.kind in "iu" and dtype.kind in "iu"
     if array.size and not are_integers and not np.can_cast(array.dtype, dtype, "same_kind"):
         raise TypeError(f"{subject} has dtype {array.dtype}, which cannot stand for {dtype}")
-    converted = array.astype(dtype)
-    whole = array.astype(dtype.kind) if dtype.kind in "SU" else array  # strings of any length
-    if dtype.kind in "iuSU" and (converted != whole).any():
-        raise ValueError(f"{subject} has values that do not fit {dtype}")
+    with on_device_of(array):
+        converted = array.astype(dtype)
+        whole = array.astype(dtype.kind) if dtype.kind in "SU" else array  # strings of any length
+        if dtype.kind in "iuSU" and (converted != whole).any():
+            raise ValueError(f"{subject} has values that do not fit {dtype}")
     return converted

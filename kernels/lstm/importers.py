@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kernels._rnn import importers
-from kernels._runtime.arrays import Array
+from kernels._runtime.arrays import Array, on_device_of
 
 from .equations import PEEPHOLES
 
@@ -29,8 +29,9 @@ def from_tensorflow(layers: Iterable[Mapping[str, Any]], forget_bias: float) -> 
         params[f"weight_ih_l{k}"], params[f"weight_hh_l{k}"] = np.split(matrix, [len(w) - units], axis=1)
         params[f"bias_ih_l{k}"] = _swap_middle_gates(b)
         # The second bias holds what TensorFlow adds at run time, so the first stays exactly as trained.
-        params[f"bias_hh_l{k}"] = np.zeros_like(b, dtype=np.float64)
-        params[f"bias_hh_l{k}"][units : 2 * units] = forget_bias
+        with on_device_of(b):
+            params[f"bias_hh_l{k}"] = np.zeros_like(b, dtype=np.float64)
+            params[f"bias_hh_l{k}"][units : 2 * units] = forget_bias
         for ours, theirs in zip(PEEPHOLES, _TENSORFLOW_PEEPHOLES, strict=True):
             if theirs in layer:
                 params[f"{ours}_l{k}"] = layer[theirs]
@@ -43,4 +44,5 @@ def from_keras(layers: Iterable[Mapping[str, Any]]) -> dict[str, Array]:
 
 def _swap_middle_gates(array: Array) -> Array:
     i, g, f, o = np.split(array, 4)
-    return np.concatenate([i, f, g, o])
+    with on_device_of(array):
+        return np.concatenate([i, f, g, o])

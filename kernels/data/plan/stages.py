@@ -13,6 +13,7 @@ class Step(NamedTuple):
     function: Callable[..., Any]
     is_filter: bool
     threads: int = 1  # that call it at once, if it is not traced
+    device: Any = None  # the GPU that is current while it is called, if the source is on one
 
 
 @dataclass(frozen=True, eq=False, repr=False)

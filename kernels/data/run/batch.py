@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.arrays import array_module
+from ..._runtime.arrays import array_module, on_device_of
 from ..blocks import TAG, Block, Leaf, Spec, Variant, joined, promotions
-from ..elements import Element, on_device_of, stack
+from ..elements import Element, stack
 from .driver import UNLIMITED, Chunk, Move, Pull, end, until_finished
 from .held import NOTHING, Held
 

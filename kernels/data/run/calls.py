@@ -21,8 +21,21 @@ def describe(function: object) -> str:
 
 def caller(steps: Sequence[Step]) -> Caller:
     """Takes each element through all the steps before it draws the next."""
-    functions = tuple(unwrapped(step.function) for step in steps)
+    functions = tuple(map(_function_of, steps))
     return functools.partial(_call, functions, tuple(step.is_filter for step in steps))
+
+
+def _function_of(step: Step) -> Callable[..., Any]:
+    function = unwrapped(step.function)
+    if step.device is None:
+        return function
+
+    @functools.wraps(function, assigned=("__name__",), updated=())
+    def on_device(*arguments: Element) -> Any:
+        with step.device:
+            return function(*arguments)
+
+    return on_device
 
 
 def call_for_each(call: Caller, pull: Pull) -> Move:

@@ -45,9 +45,8 @@ def _line(stage: Stage, steps: Sequence[Step], before: Forecast, forecast: Forec
         case Shuffle(buffer_size=size):
             return f"Shuffle({size})" + (": element by element" if before.spec and not forecast.spec else "")
         case Prefetch(count=count):
-            return f"Prefetch({count}): " + (
-                "on a thread" if forecast.uses_threads else "in blocks, with no thread"
-            )
+            without = "in blocks, with no thread" if forecast.spec else "with no thread"
+            return f"Prefetch({count}): {'on a thread' if forecast.uses_threads else without}"
         case Batch(size=size, drop_remainder=drop_remainder):
             return f"Batch({size}{', drop_remainder' if drop_remainder else ''})"
         case Apply():

@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Iterator
 from functools import partial
 
+from ..._runtime.arrays import on_device_of
 from ..blocks import Block
-from ..elements import Element, on_device_of
+from ..elements import Element
 from .driver import AGAIN, RESTART, UNLIMITED, Chunk, Move, Pull, end, until_finished
 
 

@@ -52,6 +52,11 @@ class Schedule:
     def __init__(self, plan: Sequence[Stage], *, traces: bool) -> None:
         self.plan = plan
         self.steps = [stage.steps() if isinstance(stage, Apply) else [] for stage in plan]
+        # A GPU works ahead by itself, and another thread would not queue on the consumer's stream.
+        self._is_on_gpu = isinstance(plan[0], Tensors) and plan[0].block.spec.on_device
+        if isinstance(plan[0], Tensors) and self._is_on_gpu:
+            device = plan[0].block.columns[0].device
+            self.steps = [[step._replace(threads=1, device=device) for step in each] for each in self.steps]
         self._traces = traces
         self._compilers: dict[tuple[int, int], Compiler] = {}
         self._may_use_threads = any(isinstance(stage, Prefetch) for stage in plan) or any(
@@ -95,9 +100,8 @@ class Schedule:
                 ):
                     spec = None
                 case Prefetch():
-                    uses_threads = spec is None or (
-                        spec.nbytes >= _BYTES_WORTH_A_THREAD and not spec.on_device
-                    )
+                    is_worth_one = spec is None or spec.nbytes >= _BYTES_WORTH_A_THREAD
+                    uses_threads = is_worth_one and not self._is_on_gpu
                     spec = None if uses_threads else spec
                 case Apply():
                     if spec and self._traces:

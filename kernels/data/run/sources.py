@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._runtime.arrays import Array, array_module
+from ..._runtime.arrays import Array, array_module, on_device_of
 from ..blocks import Block, Leaf, Spec
-from ..elements import Element, generated_element, on_device_of
+from ..elements import Element, generated_element
 from .calls import stopped
 from .driver import Move, Pull, Resume, end
 

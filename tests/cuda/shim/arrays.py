@@ -2,59 +2,58 @@
 
 They never turn into NumPy arrays unasked, refuse to mix with them, and lack whatever the installed CuPy
 lacks. New ones are full of 0xff bytes. Each read by the host is counted, since on a GPU it would wait.
+One on another device than the current can only be viewed or read: CuPy would copy it to the wrong one.
 """
 
+import functools
 import operator
 from types import SimpleNamespace
 
 import cupy as real_cupy
 import numpy as np
 
-counters = SimpleNamespace(host_reads=0, launches=0, graphs=0)
+from .devices import Device, allocation_of, check_current, counters, note_allocation
 
 
-class Device:
-    compute_capability = "90"
-    attributes = {"MultiProcessorCount": 132, "L2CacheSize": 1 << 16}
-
-    def __init__(self, device=0):
-        self.id = device
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exception):
-        pass
-
-    def __eq__(self, other):
-        return self.id == other.id
-
-    def synchronize(self):
-        counters.host_reads += 1
-
-
-def unwrap(value):
+def unwrap(value, found):
+    """Also adds each device array in `value` to `found`."""
     if isinstance(value, ndarray):
+        found.append(value)
         return value.host
     if isinstance(value, np.ndarray):
         raise TypeError("a host array was passed to a CuPy operation")
     if type(value) in (list, tuple):
-        return type(value)(map(unwrap, value))
+        return type(value)(unwrap(part, found) for part in value)
     return value
 
 
-def wrap(value):
+def wrap(value, inputs):
     if isinstance(value, np.ndarray | np.generic):
-        return ndarray(np.asarray(value))
+        value = np.asarray(value)
+        for array in inputs:
+            if allocation_of(value) is allocation_of(array.host):
+                return ndarray(value, array.device)
+        _check_current(inputs)
+        return ndarray(value)
     if type(value) in (list, tuple):
-        return type(value)(map(wrap, value))
+        return type(value)(wrap(part, inputs) for part in value)
     return value
+
+
+def _check_current(arrays):
+    for array in arrays:
+        check_current(array.device, "an array")
 
 
 def on_device(function):
     def call(*arguments, **options):
+        inputs = []
+        arguments, options = unwrap(arguments, inputs), {key: unwrap(v, inputs) for key, v in options.items()}
         with np.errstate(all="ignore"):  # a GPU reports nothing
-            return wrap(function(*unwrap(arguments), **{key: unwrap(v) for key, v in options.items()}))
+            result = function(*arguments, **options)
+        if result is None or "out" in options:  # it wrote to an input
+            _check_current(inputs)
+        return wrap(result, inputs)
 
     return call
 
@@ -69,7 +68,10 @@ def _poisoned(function):
 
 
 def asarray(value, dtype=None):
-    return ndarray(np.asarray(value.host, dtype) if isinstance(value, ndarray) else np.array(value, dtype))
+    """Moves an array from another device."""
+    if not isinstance(value, ndarray):
+        return ndarray(np.array(value, dtype))
+    return ndarray(np.array(value.host, dtype, copy=None if value.device == Device() else True))
 
 
 def asnumpy(value):
@@ -78,16 +80,15 @@ def asnumpy(value):
 
 def from_dlpack(exporter):
     """Each import is an allocation of its own, which starts at the first element."""
-    return ndarray(np.from_dlpack(exporter.__dlpack__(stream=1).host))
+    array = exporter.__dlpack__(stream=1)
+    check_current(array.device, "the array that is ordered with the current stream")
+    return ndarray(np.from_dlpack(array.host), array.device)
 
 
 def may_share_memory(a, b):
     """CuPy compares addresses only within one allocation."""
-    return _allocation(a.host) == _allocation(b.host) and np.may_share_memory(a.host, b.host)
-
-
-def _allocation(host):
-    return _allocation(host.base) if isinstance(host.base, np.ndarray) else host.ctypes.data
+    first, second = (allocation_of(array.host).ctypes.data for array in (a, b))
+    return first == second and np.may_share_memory(a.host, b.host)
 
 
 _SPECIAL = {
@@ -110,10 +111,11 @@ def function(name):
 
 
 class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
-    device = Device()
-
-    def __init__(self, host):
-        self.host = host
+    def __init__(self, host, device=None):
+        """Without a device, `host` is new memory of the current one."""
+        self.host, self.device = host, device or Device()
+        if device is None:
+            note_allocation(host)
 
     @property
     def data(self):
@@ -139,12 +141,16 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
             raise AttributeError(name)
         getattr(real_cupy.ndarray, name)
         value = getattr(self.host, name)
-        return on_device(value) if callable(value) else wrap(value)
+        if callable(value):
+            return functools.partial(on_device(getattr(np.ndarray, name)), self)
+        return wrap(value, [self])
 
     def __getitem__(self, key):
         keys = key if isinstance(key, tuple) else (key,)
         if any(isinstance(part, ndarray) and part.dtype == bool for part in keys):
             counters.host_reads += 1  # for the result's size
+        if not any(part is Ellipsis for part in keys):
+            key = (*keys, ...)  # one element is a view too
         return on_device(operator.getitem)(self, key)
 
     def __setitem__(self, key, value):
@@ -169,13 +175,14 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         return f"device {self.host!r}"
 
     def __deepcopy__(self, memo):
-        return self.copy()
+        with self.device:
+            return self.copy()
 
     def __dlpack__(self, **options):
         return self
 
     def __dlpack_device__(self):
-        return 2, 0
+        return 2, self.device.id
 
     def __array__(self, dtype=None, copy=None):
         raise TypeError("a CuPy array does not turn into a NumPy array by itself")

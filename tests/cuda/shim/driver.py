@@ -6,8 +6,9 @@ from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
-from . import arrays, build
-from .arrays import counters, real_cupy
+from . import arrays, build, devices
+from .arrays import real_cupy
+from .devices import Device, check_addresses, check_current, counters
 
 settings = SimpleNamespace(descending=False)
 _one_launch = threading.Lock()  # the scheduler has one set of fibers
@@ -18,14 +19,15 @@ class Stream:
     """Work runs at once, unless it is being captured."""
 
     def __init__(self, non_blocking=False):
-        self.ptr, self.captured = id(self), None
+        self.ptr, self.captured, self.device = id(self), None, Device()
 
     def __enter__(self):
-        _current.streams.append(self)
+        check_current(self.device, "the stream")
+        _current.streams[self.device.id].append(self)
         return self
 
     def __exit__(self, *exception):
-        _current.streams.pop()
+        _current.streams[self.device.id].pop()
 
     def submit(self, work):
         work() if self.captured is None else self.captured.append(work)
@@ -37,7 +39,7 @@ class Stream:
         return self.captured is not None
 
     def begin_capture(self):
-        assert self is not _DEFAULT_STREAM, "the default stream cannot be captured"
+        assert self.ptr, "the default stream cannot be captured"
         self.captured = []
 
     def end_capture(self):
@@ -48,24 +50,33 @@ class Stream:
 
 class Graph:
     def __init__(self, launches):
-        self.launches = launches
+        self.launches, self.device = launches, Device()
 
     def launch(self, stream=None):
+        stream = stream or get_current_stream()
+        check_current(self.device, "the graph")
+        check_current(stream.device, "the stream")
         for work in self.launches:
-            (stream or get_current_stream()).submit(work)
+            stream.submit(work)
+
+
+def _default_stream(device):
+    stream = Stream()
+    stream.ptr, stream.device = 0, Device(device)
+    return stream
 
 
 class _Current(threading.local):
     def __init__(self):
-        self.streams = [_DEFAULT_STREAM]
+        self.streams = [[stream] for stream in _DEFAULT_STREAMS]
 
 
-_DEFAULT_STREAM = Stream()
+_DEFAULT_STREAMS = [_default_stream(device) for device in range(devices.COUNT)]
 _current = _Current()
 
 
 def get_current_stream():
-    return _current.streams[-1]
+    return _current.streams[Device().id][-1]
 
 
 class _Parameter(ctypes.Structure):
@@ -84,7 +95,7 @@ class Function:
     def __init__(self, library, symbol):
         self.run, describe = getattr(library, symbol), getattr(library, f"{symbol}_parameters")
         self.run.restype, describe.restype = ctypes.c_char_p, ctypes.POINTER(_Parameter)
-        self.parameters = []
+        self.parameters, self.device = [], Device()
         while (parameter := describe()[len(self.parameters)]).kind != b"\0":
             self.parameters.append((parameter.kind.decode(), parameter.size))
 
@@ -93,6 +104,9 @@ class Function:
         grid, (threads,) = (*grid, 1, 1)[:3], block
         assert all(1 <= count <= most for count, most in zip(grid, _MOST_BLOCKS, strict=True)), grid
         values = [_copied(value, *kind) for value, kind in zip(arguments, self.parameters, strict=True)]
+        check_current(self.device, "the kernel")
+        words = (np.frombuffer(value.tobytes(), np.uint64, value.nbytes // 8) for value in values)
+        check_addresses([word for part in words for word in part.tolist()])
         counters.launches += 1
 
         def work():
@@ -138,6 +152,8 @@ class Cublas:
     ):  # fmt: skip
         if get_current_stream().is_capturing():
             raise NotImplementedError("CuPy 14.2 does not call cuBLAS during a capture")
+        check_current(Device(handle), "the cuBLAS handle")
+        check_addresses([a, b, c])
         double = compute == self.CUBLAS_COMPUTE_64F
         runtime, dtype = real_cupy.cuda.runtime, np.dtype(np.float64 if double else np.float32)
         assert a_type == b_type == c_type == (runtime.CUDA_R_64F if double else runtime.CUDA_R_32F)
@@ -163,18 +179,18 @@ def make_cupy():
     runtime = real_cupy.cuda.runtime
     cupy.cuda = _checked(
         real_cupy.cuda,
-        Device=arrays.Device,
+        Device=Device,
         Module=Module,
         Stream=Stream,
-        get_cublas_handle=lambda: 1,
+        get_cublas_handle=lambda: Device().id,
         get_current_stream=get_current_stream,
         runtime=_checked(
             runtime,
             CUDA_R_32F=runtime.CUDA_R_32F,
             CUDA_R_64F=runtime.CUDA_R_64F,
-            deviceSynchronize=arrays.Device().synchronize,
-            getDevice=lambda: -1,  # so that nothing cached here is taken for a real GPU's
-            getDeviceCount=lambda: 1,
+            deviceSynchronize=Device().synchronize,
+            getDevice=devices.get_device,
+            getDeviceCount=lambda: devices.COUNT,
         ),
     )
     return cupy
