@@ -18,6 +18,11 @@ from ..errors import UsageError
 from .configuration import Seconds
 
 _TEST_RUNNER = ["pytest>=7", "pytest-benchmark>=4,<6"]
+# pytest compiles its plugins in a way of its own. Workers write no bytecode, and would each do it again.
+_COMPILE_PLUGINS = (
+    "in-dir={build_cache_dir} return-code=any PYTHONDONTWRITEBYTECODE= "
+    f"python -m pytest --collect-only --noconftest -p no:cacheprovider -c {os.devnull} ."
+)
 
 
 class PytestSettings(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
@@ -84,6 +89,7 @@ def configuration_for(tests: Path) -> tuple[Config, PytestSettings, Path]:
             "install_command": [
                 "in-dir={env_dir} python -m pip install --no-deps --force-reinstall {wheel_file}",
                 "in-dir={env_dir} python -m pip install " + shlex.quote("{wheel_file}" + extras),
+                _COMPILE_PLUGINS,
             ],
             "uninstall_command": [],
             "kernelwatch": {

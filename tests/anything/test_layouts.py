@@ -53,10 +53,9 @@ def test_a_flat_package_comes_from_the_build_and_the_tests_inside_it_from_the_ch
 @pytest.fixture(scope="module")
 def slowed(make_packaged):
     """A src layout, whose second commit is slower and has a new package."""
-    settings = "[pytest]\npythonpath = src ."
-    project = make_packaged(
-        {"src/toy/__init__.py": toy(), "tests/test_toy.py": SRC_TESTS, "pytest.ini": settings}
-    )
+    settings = "[pytest]\npythonpath = src .\naddopts = -p early"
+    files = {"src/toy/__init__.py": toy(), "early.py": "import toy", "tests/test_toy.py": SRC_TESTS}
+    project = make_packaged({**files, "pytest.ini": settings})
     project.commit("Dawdle", {"src/toy/__init__.py": toy(seconds=0.008), "src/toy_new/__init__.py": ""})
     return project
 

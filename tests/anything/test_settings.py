@@ -42,7 +42,7 @@ def test_requirements_come_from_the_list_and_from_groups(tests):
     (tests.parent / "pyproject.toml").write_text(GROUPS + settings)
     conf, _, _ = configuration_for(tests)
     assert conf.kernelwatch["requirements"][-3:] == ["idna", "attrs", "six"]
-    assert "[fast-path]" in conf.install_command[-1]
+    assert "[fast-path]" in conf.install_command[1]
 
 
 @pytest.mark.parametrize(

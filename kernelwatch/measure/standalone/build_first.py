@@ -31,8 +31,10 @@ class BuildFirst:
         self._test_folders: dict[str, bool] = {}
 
     def install(self, test_files: list[str]) -> None:
+        """Again once pytest has read its settings, and has put its own finder first."""
         self._patterns = ["conftest.py", *map(os.path.basename, test_files)]
-        sys.meta_path.insert(0, self)
+        self._test_folders.clear()
+        sys.meta_path[:] = [self, *(finder for finder in sys.meta_path if finder is not self)]
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         *parents, last = name.split(".")

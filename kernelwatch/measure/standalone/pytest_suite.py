@@ -88,6 +88,7 @@ class Suite:
             *("-o", f"cache_dir={scratch}/pytest-cache", f"--log-file={os.devnull}"),
             *("--benchmark-enable", f"--benchmark-storage={scratch}/benchmarks"),
         ]
+        self._imports.install(["test_*.py"])  # a plugin may import the project
         status = pytest.main([*options, *self._arguments, path], [self])
         if self._once_collected is not None:
             raise Refusal(f"pytest could not start (status {int(status)})")
