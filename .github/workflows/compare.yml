@@ -15,12 +15,17 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     env:
-      KERNELS_OBJECT_CACHE: ${{ github.workspace }}/.asv/env/objects # cached with the builds
+      KERNELS_OBJECT_CACHE: ${{ github.workspace }}/.asv/objects
     steps:
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0
           persist-credentials: false
+      - uses: actions/cache@v5
+        with:
+          path: .asv/objects
+          key: objects-${{ github.sha }}
+          restore-keys: objects-
       - uses: ./
         with:
           python-version: "3.11"
