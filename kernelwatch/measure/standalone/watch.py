@@ -30,7 +30,9 @@ class Watch:
     def __init__(self, own: list[str], known: list[str], changes: dict[str, Any] | None) -> None:
         self._own = _folders(own)
         worker = os.path.dirname(__file__)
-        self._known = (*_folders([*own, *known, worker, sys.prefix, sys.base_prefix]), *_SYSTEM_FOLDERS)
+        # A build lies over a shared environment, whose packages are outside its prefix.
+        installed = [sys.prefix, sys.base_prefix, *(each for each in sys.path if each.endswith("-packages"))]
+        self._known = (*_folders([*own, *known, worker, *installed]), *_SYSTEM_FOLDERS)
         self._inside: set[int] = set()  # the threads that are in the hook, whose own events do not count
         self._overhead = 0.0
         self._inputs: set[str] = set()
