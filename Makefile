@@ -14,8 +14,14 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
+# On Linux the public index has only PyTorch's CUDA build, gigabytes that no test uses, so `dev` leaves it out.
+# Set TORCH_INDEX to an index of its CPU builds, or TORCH=torch to take the CUDA build after all.
+TORCH ?= torch==2.13.0+cpu
 .venv/installed-dev: pyproject.toml setup.py $(NATIVE_SOURCES) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@$(BIN)/python -m pip show --quiet torch 2>/dev/null \
+	|| $(BIN)/python -m pip install --quiet $(addprefix --index-url=,$(TORCH_INDEX)) '$(TORCH)' \
+	|| echo "$(TORCH) was not installed, so the tests that use PyTorch will be skipped. See docs/gpu.md." >&2
 	touch $@ .venv/installed
 
 lint: .venv/installed-dev
@@ -42,8 +48,8 @@ history: .venv/installed
 	kernelwatch compare HEAD~1 HEAD --bench "$$cases" || [ $$? = 1 ] || status=2; \
 	asv publish && echo "Open $(CURDIR)/html/index.html" && exit $$status
 
-# These two use the machine's own Python, and no .venv: a GPU machine may have no network.
-.PHONY: gpu-check gpu-wheels
+# These use the machine's own Python, and no .venv: a GPU machine may have no network.
+.PHONY: gpu-check gpu-rehearsal gpu-wheels
 GPU_PYTHON_VERSION ?= 3.12
 WHEELS ?= wheels
 REPORT ?= build/gpu-check/report.md
@@ -51,5 +57,8 @@ REPORT ?= build/gpu-check/report.md
 gpu-wheels:
 	$(PYTHON) -m scripts.gpu_check --wheels "$(WHEELS)" --download-for $(GPU_PYTHON_VERSION)
 
+gpu-rehearsal:
+	$(PYTHON) -m scripts.gpu_check --wheels "$(WHEELS)" --report "$(REPORT)" --rehearse
+
 gpu-check:
-	$(PYTHON) -m scripts.gpu_check --wheels "$(WHEELS)" --report "$(REPORT)"
+	$(PYTHON) -m scripts.gpu_check --wheels "$(WHEELS)" --report "$(REPORT)" $(addprefix --only ,$(ONLY))

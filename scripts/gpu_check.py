@@ -1,6 +1,6 @@
 """Builds, tests, sanitizes and benchmarks the CUDA backend in under 8 minutes, and writes one report.
 
-It needs neither a network nor git. Packages that the machine lacks are taken from the wheels folder.
+It needs neither a network nor git. What a GPU machine is not expected to have comes from the wheels folder.
 """
 
 import argparse
@@ -23,18 +23,23 @@ ROOT = Path(__file__).parent.parent
 WORK = ROOT / "build" / "gpu-check"
 TOTAL_SECONDS = 460
 _SECONDS_TO_WIND_UP = 10
-_BROUGHT = ("asv", "asv-runner", "filelock", "google-crc32c", "hypothesis", "nanobind", "setuptools")
+_LINES_SHOWN = 5  # of the log of a step that stops the rest
+_NOT_BROUGHT = ("numpy", "scipy", "plotly")  # the first two come with the machine; only the site uses Plotly
+_BROUGHT_TO_TEST = ("hypothesis", "nanobind", "pytest", "setuptools")
 
 _PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-rfE", "tests/cuda", "tests/recurrent", "-k"]
 _SMALL_CASES = "cuda-gpu and ((every_boundary and float32) or (every_tile and True) or keep_the_order)"
 _OUR_KERNELS = ("add_contiguous", "sum_columns", "sum_planes", "total_partials", "_wave", "_items")
-_BENCHMARKS = (
-    r"^lstm\.LSTMTraining\.time_step\(('small', '\w+'|'\w+', 'fused'), 'cuda'",
-    r"^lstm\.LSTMTrainingTF32\.time_step",
-    r"^lstm\.LSTMInference\.time_forward\('small', \d+, 'cuda'",
-    r"^data_gpu\.DeviceChain\.time_pass\('\w+', 50\)",
-    r"^bias\.\w+\.time_(into_out|gradient)\(.*'cuda'",
-)
+BENCHMARKS = {
+    "lstm": (
+        r"^lstm\.LSTMTraining\.time_step\(('small', '\w+'|'\w+', 'fused'), 'cuda'",
+        r"^lstm\.LSTMTrainingTF32\.time_step",
+        r"^lstm\.LSTMInference\.time_forward\('small', \d+, 'cuda'",
+    ),
+    "bias": (r"^bias\.\w+\.time_(into_out|gradient)\(.*'cuda'",),
+    "pipelines": (r"^data_gpu\.DeviceChain\.time_pass\('\w+', 50\)",),
+}
+_REHEARSED_CASE = r"^bias\.CornerGrad\.time_gradient\('tiny'"  # on the CPU, so that something is measured
 _DESCRIBE_GPU = """
 from kernels._runtime import cuda
 cuda.require().show_config()
@@ -52,28 +57,72 @@ class Step(NamedTuple):
 def requirements() -> list[str]:
     """What a GPU machine is not expected to have, at the versions that pyproject.toml asks for."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    listed = project["dependencies"] + project["optional-dependencies"]["dev"]
-    return [line for line in listed if re.split(r"[^\w-]", line)[0] in _BROUGHT]
-
-
-def plan(wheels: Path) -> list[Step]:
-    python = sys.executable
-    install = [python, "-m", "pip", "install", "--quiet", "--no-index", "--find-links", str(wheels)]
-    install += ["--target", str(WORK / "packages"), *requirements()]
-    sanitizer = ["compute-sanitizer", "--error-exitcode", "1", "--report-api-errors", "no"]
-    sanitizer += [part for name in _OUR_KERNELS for part in ("--kernel-name", f"kns={name}")]
-    bench = [python, "-m", "kernelwatch", "bench", "--peers", "--json", str(WORK / "bench.json")]
-    bench += ["--seconds", "0.2", *(part for pattern in _BENCHMARKS for part in ("-b", pattern))]
-    unpooled = {"KERNELS_TEST_WITHOUT_POOL": "1"}  # a pool would hide an overrun into its own memory
-    return [
-        *([Step("wheels", install, 40, is_needed=True)] if wheels.is_dir() else []),
-        Step("build", [python, "setup.py", "--quiet", "build_ext", "--inplace"], 180, is_needed=True),
-        Step("gpu", [python, "-c", _DESCRIBE_GPU], 30, is_needed=True),
-        Step("tests", [*_PYTEST, "cuda-gpu"], 150),
-        Step("memcheck", [*sanitizer, "--tool", "memcheck", *_PYTEST, _SMALL_CASES], 45, unpooled),
-        Step("racecheck", [*sanitizer, "--tool", "racecheck", *_PYTEST, _SMALL_CASES], 60),
-        Step("benchmarks", bench, TOTAL_SECONDS),
+    brought = [line for line in project["dependencies"] if _package(line) not in _NOT_BROUGHT]
+    return brought + [
+        line for line in project["optional-dependencies"]["dev"] if _package(line) in _BROUGHT_TO_TEST
     ]
+
+
+def _package(requirement: str) -> str:
+    return re.split(r"[^\w-]", requirement)[0]
+
+
+def plan(wheels: Path, *, rehearses: bool = False) -> list[Step]:
+    """The most telling steps come first, since time may run out. A rehearsal skips what needs a GPU."""
+    python = sys.executable
+    install = [
+        python,
+        "-m",
+        "pip",
+        "--isolated",
+        "install",
+        "--quiet",
+        "--no-index",
+        "--find-links",
+        str(wheels),
+    ]
+    install += ["--target", str(WORK / "packages"), *requirements()]
+    on_gpu = {} if rehearses else {"KERNELS_REQUIRE_GPU": "1"}
+
+    def sanitized(tool: str, seconds: float, **environment: str) -> Step:
+        sanitizer = [
+            "compute-sanitizer",
+            "--tool",
+            tool,
+            "--error-exitcode",
+            "1",
+            "--report-api-errors",
+            "no",
+        ]
+        sanitizer += [part for name in _OUR_KERNELS for part in ("--kernel-name", f"kns={name}")]
+        return Step(
+            tool, [*([] if rehearses else sanitizer), *_PYTEST, _SMALL_CASES], seconds, on_gpu | environment
+        )
+
+    def timed(name: str, seconds: float) -> Step:
+        patterns = (*BENCHMARKS[name], _REHEARSED_CASE) if rehearses else BENCHMARKS[name]
+        bench = [python, "-m", "kernelwatch", "bench", "--peers", "--json", str(WORK / f"{name}.json")]
+        bench += ["--seconds", "0.2", *(part for pattern in patterns for part in ("-b", pattern))]
+        return Step(name, bench, seconds)
+
+    return [
+        Step("wheels", install, 60, is_needed=True),
+        Step("build", [python, "setup.py", "--quiet", "build_ext", "--inplace"], 240, is_needed=True),
+        Step("gpu", [python, "-c", "import cupy" if rehearses else _DESCRIBE_GPU], 30, is_needed=True),
+        Step("tests", [*_PYTEST, "cuda-gpu"], 150, on_gpu),
+        timed("lstm", 150),
+        sanitized("memcheck", 45, KERNELS_TEST_WITHOUT_POOL="1"),  # a pool would hide an overrun into itself
+        timed("bias", 90),
+        timed("pipelines", 45),
+        sanitized("racecheck", 60),
+    ]
+
+
+def only(names: list[str], steps: list[Step]) -> list[Step]:
+    """Those steps and the ones that they need. Each may take all the time that is left."""
+    last = max(index for index, step in enumerate(steps) if step.name in names)
+    chosen = [step for step in steps[: last + 1] if step.is_needed or step.name in names]
+    return [step._replace(seconds=TOTAL_SECONDS) for step in chosen]
 
 
 def run_steps(steps: list[Step], seconds: float, folder: Path) -> list[Outcome]:
@@ -89,14 +138,15 @@ def run_steps(steps: list[Step], seconds: float, folder: Path) -> list[Outcome]:
         status = _run(step, allowed, log)
         outcomes.append(Outcome(step.name, status, time.monotonic() - start, log.read_text(errors="replace")))
         print(status, flush=True)
-        blocked = step.is_needed and status != "passed"
+        if blocked := step.is_needed and status != "passed":
+            print(*outcomes[-1].log.splitlines()[-_LINES_SHOWN:], sep="\n", flush=True)
     return outcomes
 
 
 def _run(step: Step, seconds: float, log: Path) -> str:
     # The benchmark workers ignore PYTHONPATH, and read asv's variable.
     paths = dict.fromkeys(["PYTHONPATH", "ASV_PYTHONPATH"], str(WORK / "packages"))
-    environment = os.environ | paths | {"KERNELS_REQUIRE_GPU": "1", "COLUMNS": "160"} | step.environment
+    environment = os.environ | paths | {"COLUMNS": "160"} | step.environment
     with log.open("w") as output:
         if shutil.which(step.command[0]) is None:
             print(f"{step.command[0]} is not on the PATH", file=output)
@@ -118,17 +168,10 @@ def _run(step: Step, seconds: float, log: Path) -> str:
 
 
 def download(wheels: Path, python_version: str) -> int:
-    command = [
-        sys.executable,
-        "-m",
-        "pip",
-        "download",
-        "--quiet",
-        "--only-binary=:all:",
-        "--dest",
-        str(wheels),
-    ]
-    return subprocess.call([*command, "--python-version", python_version, *requirements()])
+    command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:"]
+    return subprocess.call(
+        [*command, "--dest", str(wheels), "--python-version", python_version, *requirements()]
+    )
 
 
 def main() -> int:
@@ -136,15 +179,29 @@ def main() -> int:
     parser.add_argument("--wheels", type=Path, default=ROOT / "wheels", metavar="FOLDER")
     parser.add_argument("--report", type=Path, default=WORK / "report.md", metavar="FILE")
     parser.add_argument("--download-for", metavar="3.12", help="only fill the wheels folder, for that Python")
+    parser.add_argument(
+        "--only",
+        action="append",
+        choices=(names := [step.name for step in plan(Path())]),
+        metavar="STEP",
+        help=f"run just this step and those that it needs; may be repeated. The steps: {', '.join(names)}",
+    )
+    parser.add_argument("--rehearse", action="store_true", help="try all that works without a GPU")
     args = parser.parse_args()
     if args.download_for:
         return download(args.wheels, args.download_for)
+    if not any(args.wheels.glob("*.whl")):
+        parser.error(
+            f"{args.wheels} has no wheels: run `make gpu-wheels` where there is a network, and copy it here"
+        )
     shutil.rmtree(WORK, ignore_errors=True)
     WORK.mkdir(parents=True)
     args.report.parent.mkdir(parents=True, exist_ok=True)
-    outcomes = run_steps(plan(args.wheels.absolute()), TOTAL_SECONDS, WORK)
-    results = WORK / "bench.json"
-    args.report.write_text(render(outcomes, json.loads(results.read_text()) if results.exists() else None))
+    steps = plan(args.wheels.absolute(), rehearses=args.rehearse)
+    outcomes = run_steps(only(args.only, steps) if args.only else steps, TOTAL_SECONDS, WORK)
+    results = [WORK / f"{name}.json" for name in BENCHMARKS]
+    runs = [json.loads(path.read_text()) for path in results if path.exists()]
+    args.report.write_text(render(outcomes, runs, is_rehearsal=args.rehearse))
     print(f"The report is {args.report}")
     return 0 if all(outcome.status == "passed" for outcome in outcomes) else 1
 

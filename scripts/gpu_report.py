@@ -1,5 +1,6 @@
 """The report of `make gpu-check`: each step, each speed target, and the ends of the logs."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from types import SimpleNamespace
@@ -32,7 +33,7 @@ def targets(run: dict[str, Any]) -> Iterator[Target]:
     for case in run["cases"]:
         name, time = case["name"], case["value"]
         ratios = {peer: result["ratio"] for peer, result in case["peers"].items()}
-        if name.startswith("bias."):
+        if name.startswith("bias.") and name.endswith("'cuda')"):
             yield Target(name, "PyTorch", ratios.get("pytorch"), 1)
             yield Target(name, "CuPy", ratios.get("cupy"), 1)
             if case["work"] and 4 * case["work"]["items"] >= _SATURATING_BYTES:
@@ -49,12 +50,15 @@ def targets(run: dict[str, Any]) -> Iterator[Target]:
             yield Target(name, "CuPy", ratios.get("cupy"), 10)
 
 
-def render(outcomes: list[Outcome], run: dict[str, Any] | None) -> str:
-    lines = ["# GPU check", "", "| Step | Result | Seconds |", "|---|---|---|"]
+def render(outcomes: list[Outcome], runs: list[dict[str, Any]], *, is_rehearsal: bool = False) -> str:
+    title = (
+        "# Rehearsal of the GPU check, which proves nothing about a GPU" if is_rehearsal else "# GPU check"
+    )
+    lines = [title, "", "| Step | Result | Seconds |", "|---|---|---|"]
     lines += [f"| {name} | {status} | {seconds:.0f} |" for name, status, seconds, _ in outcomes]
-    if run:
+    if runs:
         lines += ["", "## Speed", "", "| Case | Against | Ratio | Target | |", "|---|---|---|---|---|"]
-        for case, against, measured, wanted in targets(run):
+        for case, against, measured, wanted in itertools.chain(*map(targets, runs)):
             verdict = "not measured" if measured is None else "met" if measured >= wanted else "missed"
             shown = "" if measured is None else f"{measured:.2f}"
             lines.append(f"| `{case}` | {against} | {shown} | {wanted:g} | {verdict} |")

@@ -36,7 +36,7 @@ def test_only_a_needed_step_stops_the_rest(tmp_path):
         "failed",
         "not run",
     ]
-    report = render(outcomes, None)
+    report = render(outcomes, [])
     assert all(text in report for text in ("no-such-sanitizer is not on the PATH", "all well", "no driver"))
 
 
@@ -49,7 +49,8 @@ def test_the_total_time_bounds_every_step(tmp_path):
 
 @pytest.fixture(scope="module")
 def chosen_cases():
-    suite, selection = Suite(gpu_check.ROOT / "benchmarks", gpu_check.ROOT), Selection(gpu_check._BENCHMARKS)
+    suite = Suite(gpu_check.ROOT / "benchmarks", gpu_check.ROOT)
+    selection = Selection([pattern for patterns in gpu_check.BENCHMARKS.values() for pattern in patterns])
     with Processes() as processes:
         found = discover(
             processes, suite, Contender("", sys.executable, os.environ, path=suite.root), selection
@@ -73,7 +74,7 @@ def test_every_target_has_its_case_and_its_verdict(chosen_cases):
     for result in results:
         result.value = 0.02 if "'basic'" in result.name else 1e-4
         result.peers = dict.fromkeys(["pytorch", "cudnn-fp32", "cudnn-tf32"], PeerResult(9e-5, 0.9))
-    report = render([Outcome("benchmarks", "passed", 1, "")], to_builtins(run))
+    report = render([Outcome("benchmarks", "passed", 1, "")], [to_builtins(run)])
     assert "time_into_out('32x32x32x1024', 'cuda')` | bandwidth | 0.89 | 0.85 | met |" in report
     assert "('large', 'fused', 'cuda')` | cuDNN, TF32 off | 0.90 | 1 | missed |" in report
     assert "('large', 'cuda')` | cuDNN, TF32 on | 0.90 | 1 | missed |" in report
@@ -88,5 +89,50 @@ def test_the_sanitizers_cases_cover_each_family():
     assert "shim" not in listed
 
 
-def test_every_package_to_bring_is_a_dependency():
-    assert len(gpu_check.requirements()) == len(gpu_check._BROUGHT)
+def test_the_lstm_is_timed_right_after_the_tests(tmp_path):
+    names = [step.name for step in gpu_check.plan(tmp_path)]
+    assert names[:5] == ["wheels", "build", "gpu", "tests", "lstm"]
+    assert set(gpu_check.BENCHMARKS) <= set(names)
+
+
+@pytest.mark.parametrize(
+    ("asked", "run"),
+    [
+        (["racecheck", "lstm"], ["wheels", "build", "gpu", "lstm", "racecheck"]),
+        (["build"], ["wheels", "build"]),
+    ],
+)
+def test_only_runs_those_steps_and_what_they_need(tmp_path, asked, run):
+    assert [step.name for step in gpu_check.only(asked, gpu_check.plan(tmp_path))] == run
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch):
+    monkeypatch.setattr(gpu_check, "WORK", tmp_path / "work")
+
+    def check(*arguments):
+        monkeypatch.setattr(sys, "argv", ["gpu_check", "--wheels", str(tmp_path / "wheels"), *arguments])
+        return gpu_check.main()
+
+    return check
+
+
+@pytest.mark.parametrize(("arguments", "message"), [((), "make gpu-wheels"), (("--only", "lsmt"), "'lstm'")])
+def test_no_wheels_and_an_unknown_step_are_errors(check, capsys, arguments, message):
+    with pytest.raises(SystemExit, match="2"):
+        check(*arguments)
+    assert message in capsys.readouterr().err
+
+
+def test_a_missing_wheel_is_named_and_stops_the_rest(check, tmp_path, capsys):
+    (tmp_path / "wheels").mkdir()
+    (tmp_path / "wheels" / "other-1-py3-none-any.whl").touch()
+    assert check() == 1
+    assert f"No matching distribution found for {gpu_check.requirements()[0]}" in capsys.readouterr().out
+    assert "| build | not run |" in (tmp_path / "work" / "report.md").read_text()
+
+
+def test_the_packages_to_bring_are_the_projects_own():
+    brought = set(map(gpu_check._package, gpu_check.requirements()))
+    assert {*gpu_check._BROUGHT_TO_TEST, "asv", "msgspec"} <= brought
+    assert not brought & {"numpy", "torch", "cupy-cuda12x"}
