@@ -19,6 +19,8 @@ def test_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     for example in examples:
+        if "import torch" in example:
+            pytest.importorskip("torch")
         exec(example, names)
 
 

@@ -25,6 +25,8 @@ jobs:
       - name: Let root use the runner's checkout
         run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
+        env:
+          TORCH_INDEX: ${{ vars.TORCH_INDEX }} # without PyTorch's CPU build, the tests that use it are skipped
 
   workflows:
     runs-on: ubuntu-24.04

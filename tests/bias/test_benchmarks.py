@@ -12,8 +12,7 @@ def test_a_corner_and_its_peers_are_right_and_a_wrong_answer_is_caught(benchmark
     ((method, peers),) = case.peers.items()
     getattr(case, method)(corner)
     assert case.work(corner).items == CORNERS[corner].x().size
-    for make in peers.values():
-        make(corner)()
+    peers["numpy"](corner)()
 
     right = getattr(case, op)
     setattr(
@@ -21,3 +20,10 @@ def test_a_corner_and_its_peers_are_right_and_a_wrong_answer_is_caught(benchmark
     )
     with pytest.raises(AssertionError):
         case.check_answer(corner)
+
+
+@pytest.mark.parametrize("corner", CORNERS)
+def test_pytorch_passes_the_same_checks(corner):
+    pytest.importorskip("torch")
+    assert CornerAdd.peers["time_allocating"]["pytorch"](corner)().shape == CORNERS[corner].shape
+    assert CornerGrad.peers["time_gradient"]["pytorch"](corner)().shape == CORNERS[corner].bias().shape
