@@ -27,10 +27,6 @@ class Limits:
     write: Sequence[float]
     copy: Sequence[float]  # bytes read plus bytes written
 
-    @property
-    def memory_bandwidth(self) -> float:
-        return max(self.read[-1], self.copy[-1])
-
     def least_seconds(self, work: Work) -> float:
         """How long the work takes at these limits: the longer of its arithmetic and its traffic."""
         moved, written = work.bytes_moved, work.bytes_written
@@ -41,14 +37,6 @@ class Limits:
             + (moved - written - copied) / self._at(self.read, moved)
         )
         return max(traffic, work.flops / self.flops)
-
-    def raised_to(self, other: Limits) -> Limits:
-        """The higher of each rate, at this one's sizes."""
-        read, write, copy = (
-            [max(rate, other._at(theirs, size)) for size, rate in zip(self.sizes, ours, strict=True)]
-            for ours, theirs in [(self.read, other.read), (self.write, other.write), (self.copy, other.copy)]
-        )
-        return Limits(max(self.flops, other.flops), self.sizes, read, write, copy)
 
     def _at(self, rates: Sequence[float], size: float) -> float:
         above = bisect.bisect_left(self.sizes, size)

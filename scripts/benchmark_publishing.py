@@ -9,30 +9,31 @@ import statistics
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from playwright.sync_api import sync_playwright
 
 from kernelwatch.limits import Limits
 from kernelwatch.store.anchors import partners
-from kernelwatch.store.pairs import KIND
+from kernelwatch.store.pairs import KIND, Columns, PairRecord
 from kernelwatch.store.records import write_record
 from tests.site.browser import Visitor, launch
-from tests.site.synthetic import ENVIRONMENT, History, benchmark
+from tests.site.synthetic import ENVIRONMENT, MadeUp, benchmark
 
 CASES_PER_BENCHMARK = 10
 STOCK_CONF = "stock.conf.json"
 PAIR_ERROR = 0.005
 
 
-def make_history(folder: Path, commits: int, cases: int) -> History:
+def make_history(folder: Path, commits: int, cases: int) -> MadeUp:
     """Every case is measured at every commit under drift, and paired as `asv run` pairs it."""
     work = [{"bytes_moved": 1e7, "flops": 1e7}] * CASES_PER_BENCHMARK
     benchmarks = [
         benchmark(f"family{number % 5}.Suite{number}.time_run", work=work, size=range(CASES_PER_BENCHMARK))
         for number in range(cases // CASES_PER_BENCHMARK)
     ]
-    history = History(folder, benchmarks, [f"Made-up commit {number}" for number in range(commits)])
+    history = MadeUp(folder, benchmarks, [f"Made-up commit {number}" for number in range(commits)])
     names = [name for group in history.cases.values() for name in group]
     random = np.random.default_rng(0)
     shape = (commits, len(names))
@@ -54,12 +55,12 @@ def make_history(folder: Path, commits: int, cases: int) -> History:
 
 
 def _add_pair(
-    history: History, base: int, head: int, names: list[str], before: np.ndarray, ratio: np.ndarray
+    history: MadeUp, base: int, head: int, names: list[str], before: np.ndarray, ratio: np.ndarray
 ) -> None:
     """Written without its samples, which publishing never reads."""
     low, high = ratio * (1 - 4 * PAIR_ERROR), ratio * (1 + 4 * PAIR_ERROR)
     numbers = {"ratio": ratio, "low": low, "high": high, "base_value": before, "head_value": before * ratio}
-    cases = {
+    cases: dict[str, Any] = {
         "name": names,
         "version": ["1"] * len(names),
         "verdict": np.select([low > 1, high < 1], ["slower", "faster"], "same").tolist(),
@@ -67,12 +68,11 @@ def _add_pair(
         "error": [PAIR_ERROR] * len(names),
         **{name: values.round(8 if "value" in name else 5).tolist() for name, values in numbers.items()},
     }
-    ends = {"base": history.hashes[base], "head": history.hashes[head]}
-    summary = {**ends, "environment": ENVIRONMENT, "threads": {}, "cases": cases}
+    summary = PairRecord(history.hashes[base], history.hashes[head], ENVIRONMENT, {}, Columns(**cases))
     write_record(history.results, history.machine("desk"), KIND, history.short(head), summary)
 
 
-def time_publishing(history: History, *options: str) -> float:
+def time_publishing(history: MadeUp, *options: str) -> float:
     start = time.perf_counter()
     history.asv("publish", *options)
     return time.perf_counter() - start
@@ -98,10 +98,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--commits", type=int, default=2000)
     parser.add_argument("--cases", type=int, default=200, help=f"a multiple of {CASES_PER_BENCHMARK}")
+    parser.add_argument("--keep", type=Path, help="a new folder to work in, which is left there")
     parser.add_argument("--rounds", type=int, default=1, help="alternating runs of each; the median is shown")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        history = make_history(Path(folder), args.commits, args.cases)
+        history = make_history(args.keep or Path(folder), args.commits, args.cases)
         rounds = [
             (time_publishing(history, "--config", STOCK_CONF), time_publishing(history))
             for _ in range(args.rounds)

@@ -9,16 +9,14 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from asv.results import iter_results
 
-from kernelwatch.store.pairs import load_summaries
-from kernelwatch.store.series import fit_series
+from kernelwatch.store.history import History
+from kernelwatch.verdict import DEFAULT_THRESHOLD
 from tests.scratch_project import ScratchProject
 
 from .validation.__main__ import under
 
 SCENARIOS = {"level": [1.0] * 21, "creep": [1.01**step for step in range(11)]}
-CASES = {"suite.Work.time_hash": "1", "suite.Work.time_sum": "1"}
 SUITE = """
 import hashlib, toy
 
@@ -52,20 +50,18 @@ def main() -> None:
         scratch.asv("setup")
         with under("busy"):
             scratch.asv("run", "ALL", env={"KERNELWATCH_PAIR_BUDGET": args.budget}, timeout=None)
-        results = {found.commit_hash: found for found in iter_results(str(scratch.results))}
-        first = results[commits[0]]
-        pairs = load_summaries(scratch.results, first.params["machine"], first.env_name)
+        history = History(scratch.results)
+        (ledger,) = history.ledgers(*history.machines)
 
-    series = fit_series(pairs, commits, CASES)
-    measured = np.array([[results[each].get_result_value(case, [])[0] for case in CASES] for each in commits])
+    cases, rows = [case.name for case in history.cases], np.array([ledger.row_of[each] for each in commits])
     truth = np.array(scales)[:, None]
-    for title, values in ("As measured", measured), ("Drift-free", series.level):
+    for title, values in ("As measured", ledger.measured[rows]), ("Drift-free", ledger.level[rows]):
         errors = np.abs(values / values[0] / truth - 1).max(axis=0)
-        listed = ", ".join(f"{case} {error:.1%}" for case, error in zip(CASES, errors, strict=True))
+        listed = ", ".join(f"{case} {error:.1%}" for case, error in zip(cases, errors, strict=True))
         print(f"{title}, largest error against the first commit: {listed}")
-    for creep in series.creeps:
+    for creep in ledger.fit.creeps(rows, [DEFAULT_THRESHOLD] * len(cases)):
         print(
-            f"Creep in {list(CASES)[creep.column]} from commit {creep.base} to {creep.head}: "
+            f"Creep in {cases[creep.column]} from commit {creep.base} to {creep.head}: "
             f"{creep.ratio:.3f} ({creep.low:.3f} to {creep.high:.3f})"
         )
 

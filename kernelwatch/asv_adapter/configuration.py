@@ -5,7 +5,7 @@ import math
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from asv.config import Config
@@ -22,6 +22,15 @@ Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 _Commands = list[str] | str | None
 
 
+class FrontPage(Struct, frozen=True, forbid_unknown_fields=True):
+    """What the site's index.html shows. Whatever is left out is chosen for it."""
+
+    machine: str | None = None
+    environment: str | None = None
+    branch: str | None = None
+    page: Literal["overview", "pictures"] = "overview"
+
+
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     # Installed beside the matrix, where a new entry would rename the environment and split the history.
     requirements: list[str] = []
@@ -31,6 +40,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     explain: Annotated[int, Meta(ge=0)] = 3
     # The charts of the site's Pictures page, which `site.pictures` checks.
     pictures: Any = []
+    front_page: FrontPage = FrontPage()
 
 
 class _AsvSettings(Struct):

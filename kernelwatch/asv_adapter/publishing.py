@@ -20,8 +20,10 @@ from asv.console import log
 from asv.publishing import OutputPublisher
 from asv.results import Results
 
+from ..model import case_names
 from ..terminal import say
 from .commands import Invocation
+from .lineage import Lineage, Plateau, Plateaus
 from .project import Project
 from .seams import LOAD_RESULTS, PREVIEW_SERVER, as_usage_error, replaced
 from .stock_pages import keep_stock_pages
@@ -51,21 +53,27 @@ class _Receiver(OutputPublisher):  # type: ignore[misc]
     description = "What changed lately, and how fast each case is"
 
     @classmethod
-    def publish(cls, conf: Config, *found: Any) -> None:
-        conf.published = found
+    def publish(cls, conf: Config, repo: Any, benchmarks: Any, graphs: Any, revisions: Any) -> None:
+        conf.plateaus = {}
+        for _, graph in graphs:
+            key = frozenset(
+                (name, str(value)) for name, value in graph.params.items() if value not in (None, "")
+            )
+            by_case = [graph.get_steps()] if graph.scalar_series else graph.get_steps()
+            cases = case_names(graph.benchmark_name, benchmarks[graph.benchmark_name]["params"])
+            for case, found in zip(cases, by_case, strict=False):
+                if len(found) > 1:
+                    conf.plateaus.setdefault(key, {})[case] = [Plateau(*each[:3]) for each in found]
 
 
-def write_stock_site(
-    project: Project, folder: Path, range_spec: str | None, *, pulls: bool
-) -> tuple[Any, ...]:
-    """Returns what asv had in hand: the repository, benchmarks, graphs and revisions."""
+def write_stock_site(project: Project, folder: Path, lineage: Lineage) -> Plateaus:
     conf = copy.copy(project.conf)
-    conf.html_dir = str(folder)
+    conf.html_dir, conf.regressions_first_commits = str(folder), lineage.first_commits
     with replaced(LOAD_RESULTS, _load_readable):
-        Publish.run(conf, range_spec, pulls)
+        Publish.run(conf, None if lineage.within is None else list(lineage.within), pull=False)
     log.flush()
     keep_stock_pages(folder)
-    return conf.published
+    return conf.plateaus
 
 
 def _load_readable(load: Callable, path: str, machine_name: str | None = None) -> Results:

@@ -4,7 +4,8 @@ import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from .model import Case, Run
+from ..store.bench import CaseResult
+from .model import Run, rates
 
 _VARINT, _FIXED64, _DELIMITED = 0, 1, 2
 
@@ -32,21 +33,21 @@ def encode(run: Run) -> bytes:
     return serialize(_entry(run, case) for case in run.cases if case.status != "skipped")
 
 
-def _entry(run: Run, case: Case) -> Entry:
+def _entry(run: Run, case: CaseResult) -> Entry:
     extras: dict[str, object] = {**run.labels(), "version": case.version, "unit": case.unit}
     if case.value is None:
-        return Entry(case.name, extras=extras | {"error": case.reason})
-    rates = case.rates(case.value)
-    metrics = [Metric(name, rate) for name, rate in rates.items()]
+        return Entry(case.name, extras=extras | {"error": case.reason or ""})
+    found = rates(case, case.value)
+    metrics = [Metric(name, rate) for name, rate in found.items()]
     for name, peer in case.peers.items():
         metrics += [Metric(f"{name}_value", peer.value), Metric(f"{name}_ratio", peer.ratio)]
-    if not case.is_time:
+    if case.unit != "seconds":
         return Entry(case.name, extras=extras, metrics=[Metric("value", case.value), *metrics])
     return Entry(
         case.name,
         iters=case.number * max(1, len(case.samples)),
         wall_time=case.value,
-        throughput=rates.get("bytes_per_second", 0.0) / 1e6,
+        throughput=found.get("bytes_per_second", 0.0) / 1e6,
         extras=extras,
         metrics=metrics,
     )

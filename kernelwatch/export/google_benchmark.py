@@ -6,7 +6,8 @@ import statistics
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .model import Case, Run
+from ..store.bench import CaseResult
+from .model import Run, rates
 
 Row = dict[str, Any]
 
@@ -18,9 +19,9 @@ _AGGREGATES: dict[str, Callable[[list[float]], float]] = {
 }
 
 
-def has_place_for(case: Case) -> bool:
+def has_place_for(case: CaseResult) -> bool:
     """The format holds only times, and its tools would average a skipped case in as zero."""
-    return case.is_time and case.status != "skipped"
+    return case.unit == "seconds" and case.status != "skipped"
 
 
 def encode(run: Run) -> bytes:
@@ -49,7 +50,7 @@ def encode(run: Run) -> bytes:
     return json.dumps({"context": context, "benchmarks": rows}, indent=2).encode() + b"\n"
 
 
-def _rows(case: Case, family_index: int, instance_index: int) -> Iterator[Row]:
+def _rows(case: CaseResult, family_index: int, instance_index: int) -> Iterator[Row]:
     name = f"{case.name}/real_time"
     figures = [_figures(case, seconds) for seconds in case.samples or [case.value or 0.0]]
     shared = {
@@ -63,7 +64,7 @@ def _rows(case: Case, family_index: int, instance_index: int) -> Iterator[Row]:
         "time_unit": "ns",
     }
     if case.status == "failed":
-        shared |= {"error_occurred": True, "error_message": case.reason}
+        shared |= {"error_occurred": True, "error_message": case.reason or ""}
     for index, sample in enumerate(figures):
         yield shared | {"repetition_index": index, "iterations": case.number * (case.status == "ok")} | sample
     if len(figures) == 1:
@@ -80,5 +81,5 @@ def _rows(case: Case, family_index: int, instance_index: int) -> Iterator[Row]:
         }
 
 
-def _figures(case: Case, seconds: float) -> dict[str, float]:
-    return {"real_time": seconds * 1e9, "cpu_time": seconds * 1e9, **case.rates(seconds)}
+def _figures(case: CaseResult, seconds: float) -> dict[str, float]:
+    return {"real_time": seconds * 1e9, "cpu_time": seconds * 1e9, **rates(case, seconds)}

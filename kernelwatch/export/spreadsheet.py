@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Sequence
 
 from ..terminal import printable
-from .model import RATES, Run
+from .model import RATES, Run, rates
 
 _COLUMNS = (
     "commit",
@@ -35,8 +35,8 @@ def encode(runs: Sequence[Run]) -> bytes:
     for run in runs:
         for case in run.cases:
             cells: list[object] = [run.commit, run.date.isoformat(), run.machine, run.environment]
-            cells += [case.name, case.version, case.status, case.reason, case.value, case.unit]
-            cells += map(case.rates(case.value).get, RATES)
+            cells += [case.name, case.version, case.status, case.reason or "", case.value, case.unit]
+            cells += map(rates(case, case.value).get, RATES)
             for peer in map(case.peers.get, peers):
                 cells += [peer.value, peer.ratio] if peer else [None, None]
             write(cells)

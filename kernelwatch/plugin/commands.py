@@ -18,7 +18,7 @@ def _publish(invocation: Invocation) -> int:
     from ..jobs.publish import publish
 
     args, project = invocation.args, invocation.project
-    publish(project, Path(args.html_dir or project.conf.html_dir), args.range, pulls=not args.no_pull)
+    publish(project, Path(args.html_dir or project.conf.html_dir), args.range)
     return 0
 
 

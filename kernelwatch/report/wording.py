@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from ..formatting import counted, number_text, value_text
+from ..formatting import counted, ratio_text, value_text
 from ..model import Function
 from ..verdict import Comparison, Judgement, Verdict
 from ..verdict.judgement import IDENTICAL, UNTOUCHED
@@ -15,12 +15,6 @@ _BASES = {"identical": IDENTICAL, "untouched": UNTOUCHED}
 def short(label: str) -> str:
     """A commit's hash, or the words that stand in for one."""
     return label if " " in label else label[:8]
-
-
-def ratio_text(ratio: float | None) -> str:
-    if ratio is None:
-        return ""
-    return f"{ratio:.3f}" if 0.1 <= ratio < 10 else number_text(ratio)
 
 
 def interval_text(found: Judgement) -> str:

@@ -1,32 +1,27 @@
-"""What the site shows, whichever files it was read from."""
+"""The History, as the pages arrange it: by machine, environment and branch."""
 
-import ast
+import re
+from collections import Counter
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import urlencode
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..limits import Limits
-from ..model import Work
+from ..digests import digest_of_bytes
+from ..formatting import counted
+from ..model import Case
+from ..store.bench import BenchRun
+from ..store.history import History
+from ..store.ledger import Ledger
+from ..store.network import Indices, Numbers
+from ..store.races import Race, races_by_case
+from .names import case_link
 
-Numbers = NDArray[np.float64]
-
-# A pair's verdicts are positions in this list; 0 is a case that the pair did not cover.
-VERDICTS = ("", "slower", "faster", "same", "inconclusive", "new", "lost", "failed", "skipped")
-
-
-def parameter_text(representation: str) -> str:
-    """A parameter value for reading: asv stores its `repr`, which puts strings in quotes."""
-    if representation[:1] in ("'", '"'):
-        try:
-            return str(ast.literal_eval(representation)) or representation
-        except (ValueError, SyntaxError):
-            pass  # an object whose own repr starts with a quote
-    return representation
+TAGS = "tagged commits"  # stands for a branch; git allows no space in the name of a real one
 
 
 @dataclass(frozen=True)
@@ -34,63 +29,13 @@ class Commit:
     hash: str
     short: str
     subject: str
-    made: datetime
+    seconds: float | None  # when it was made
     tags: tuple[str, ...]
-    depth: int | None  # how many commits precede it on its branch; None for a tag off every branch
+    order: int  # later commits have more
 
     @property
     def date(self) -> str:
-        return self.made.date().isoformat()
-
-
-@dataclass(eq=False)
-class Benchmark:
-    name: str
-    title: str
-    unit: str
-    axes: dict[str, list[str]]  # the values of each parameter, as asv stores them
-    code: str
-    version: str | None
-    cases: list["Case"] = field(default_factory=list, repr=False)
-
-    @property
-    def family(self) -> str:
-        return self.name.partition(".")[0]
-
-
-@dataclass(eq=False)
-class Case:
-    column: int  # in a testbed's arrays
-    benchmark: Benchmark
-    params: tuple[str, ...]
-    work: Work = field(default_factory=Work)  # of one timed call, if the benchmark states it
-
-    @cached_property
-    def name(self) -> str:
-        """The name that asv's `-b` matches."""
-        return f"{self.benchmark.name}({', '.join(self.params)})" if self.params else self.benchmark.name
-
-    @cached_property
-    def settings(self) -> dict[str, str]:
-        return dict(zip(self.benchmark.axes, map(parameter_text, self.params), strict=True))
-
-    @cached_property
-    def title(self) -> str:
-        return f"{self.benchmark.title} ({self.label()})" if self.params else self.benchmark.title
-
-    def label(self, axes: list[str] | None = None) -> str:
-        """The values on `axes`, with the parameter's name where a bare value would say nothing."""
-        settings = {name: self.settings[name] for name in (self.settings if axes is None else axes)}
-        return ", ".join(
-            f"{name}={text}"
-            if text in ("True", "False", "None") or text.lstrip("-").replace(".", "").isdigit()
-            else text
-            for name, text in settings.items()
-        )
-
-    def link(self, **view: str) -> str:
-        filters = {f"p-{name}": value for name, value in zip(self.benchmark.axes, self.params, strict=True)}
-        return "case.html#" + urlencode({"benchmark": self.benchmark.name, **filters, **view})
+        return "" if self.seconds is None else datetime.fromtimestamp(self.seconds, UTC).date().isoformat()
 
 
 class Problem(NamedTuple):
@@ -104,82 +49,133 @@ class Step(NamedTuple):
     base: int
     head: int
     column: int
-    ratio: float
-    low: float = np.nan
-    high: float = np.nan
-
-
-@dataclass
-class Pair:
-    """Two commits that were timed in alternation. The arrays run over cases."""
-
-    base: int
-    head: int
-    verdicts: NDArray[np.uint8]
-    numbers: Numbers  # ratio, low, high, the base's value, the head's value
-    reasons: dict[int, str]
-
-
-class Peer(NamedTuple):
-    value: float
-    ratio: float  # its value over ours, from one side-by-side run
+    change: float  # a log ratio
 
 
 @dataclass(eq=False)
 class Testbed:
-    """One machine, environment and branch: the results that may share a line.
+    """One branch's share of a ledger: the results that may share a line.
 
-    Its arrays have a row for each of `commits`, oldest first, a column for each case, and NaN where
-    nothing is known.
+    Its arrays have a row for each of `commits`, oldest first, and a column for each case.
     """
 
     __test__ = False  # whatever pytest reads into the name
 
-    number: int
-    label: str
-    machine: str
-    environment: str
-    details: dict[str, Any]
+    ledger: Ledger
+    branch: str
     commits: list[Commit]
-    measured: Numbers
-    problems: list[dict[int, Problem]]  # for each row, by column
-    level: Numbers  # the drift-free series, and its interval
-    low: Numbers
-    high: Numbers
-    chains: NDArray[np.int32]  # two rows of a column can be compared by `level` if they are equal here
-    steps: list[Step] = field(default_factory=list)  # those that asv finds in the unpaired values
-    pairs: list[Pair] = field(default_factory=list)
-    creeps: list[Step] = field(default_factory=list)  # confirmed over a range, though no one commit shows it
-    peers: dict[int, dict[str, Peer]] = field(default_factory=dict)  # by column and name
-    limits: dict[str, Limits] = field(default_factory=dict)  # by device
-    peer_run: str = ""  # when the peers and limits were measured
+    depths: list[int]  # how many commits precede each on the branch, measured or not
+    runs: list["PlacedRun"]  # of `kernelwatch bench`, oldest first
+    thresholds: list[float | None]  # each case's own
+    starts: list[float]  # for each case, the `order` of the commit after which its changes are reported
+    label: str = ""
+    steps: list[Step] = field(default_factory=list)  # those that asv finds in the values as measured
+
+    @cached_property
+    def rows(self) -> Indices:
+        """In the ledger."""
+        return np.array([self.ledger.row_of[commit.hash] for commit in self.commits])
+
+    @cached_property
+    def measured(self) -> Numbers:
+        return self.ledger.measured[self.rows]
+
+    @cached_property
+    def level(self) -> Numbers:
+        return self.ledger.level[self.rows]
+
+    @cached_property
+    def chains(self) -> NDArray[np.int32]:
+        return self.ledger.fit.chains[self.rows]
+
+    @cached_property
+    def problems(self) -> list[dict[int, Problem]]:
+        """For each row, by column. A case that is skipped after it has had values is lost."""
+        had_value = np.logical_or.accumulate(np.isfinite(self.measured))
+        return [
+            {
+                column: Problem("lost" if each.kind == "skipped" and had[column] else each.kind, each.reason)
+                for column, each in self.ledger.problems[row].items()
+            }
+            for row, had in zip(self.rows.tolist(), had_value.tolist(), strict=True)
+        ]
+
+    @cached_property
+    def newest(self) -> int:
+        """The last row that `asv run` measured. Any after it were only compared."""
+        return max(row for row, commit in enumerate(self.commits) if commit.hash in self.ledger.files)
 
     @property
-    def overview_page(self) -> str:
-        return f"overview-{self.number}.html" if self.number else "index.html"
+    def details(self) -> dict[str, str]:
+        return self.ledger.files[self.commits[self.newest].hash].details
 
-    @property
-    def pictures_page(self) -> str:
-        return f"pictures-{self.number}.html" if self.number else "pictures.html"
+    @cached_property
+    def races(self) -> list[list[Race]]:
+        return races_by_case([placed.run for placed in self.runs], self.ledger.cases)
+
+    def placed(self, run: BenchRun) -> "PlacedRun":
+        return next(placed for placed in self.runs if placed.run is run)
+
+    @cached_property
+    def view(self) -> dict[str, str]:
+        """Its address. It names all three, so that it still holds when the site has more of any."""
+        return {"machine": self.ledger.machine, "environment": self.ledger.environment, "branch": self.branch}
+
+    @cached_property
+    def slug(self) -> str:
+        digest = digest_of_bytes(repr(self.view).encode())[:8]
+        return f"{re.sub('[^A-Za-z0-9]+', '-', self.ledger.machine)[:60]}-{digest}"
+
+    def page(self, kind: str) -> str:
+        return f"{kind}-{self.slug}.html"
 
     def case_link(self, case: Case) -> str:
-        return case.link(machine=self.label)
+        return case_link(case, self.view)
 
-    def benchmark_link(self, benchmark: Benchmark) -> str:
-        return "case.html#" + urlencode({"benchmark": benchmark.name, "machine": self.label})
+    def comparison_link(self, base: int, head: int, **more: str) -> str:
+        ends = {"base": self.commits[base].short, "head": self.commits[head].short}
+        return "compare.html#" + urlencode({**self.view, **ends, **more})
 
-    def comparison_link(self, base: int, head: int) -> str:
-        view = {"machine": self.label, "base": self.commits[base].short, "head": self.commits[head].short}
-        return "compare.html#" + urlencode(view)
+
+class PlacedRun(NamedTuple):
+    run: BenchRun
+    number: int  # among the machine's runs
+    seconds: float  # when its commit was made, or else when it ran
+
+    @property
+    def mark(self) -> str:
+        """A to Z, then A2 and so on: a digit beside a figure would read as a power."""
+        lap, letter = divmod(self.number, 26)
+        return chr(ord("A") + letter) + (str(lap + 1) if lap else "")
+
+    @property
+    def description(self) -> str:
+        run = self.run
+        commit = f"at {run.commit[:8]}{' with edits' * run.edited}" if run.commit else "commit not recorded"
+        date = run.date[:16].replace("T", " ")
+        return f"Run {self.mark}: {date} UTC, {commit}, {counted(run.threads, 'thread')}"
 
 
 @dataclass
 class Site:
+    history: History
     project: str
-    project_url: str  # both are empty unless they are web addresses
-    commit_url: str
-    benchmarks: list[Benchmark] = field(default_factory=list)
-    cases: list[Case] = field(default_factory=list)
+    project_url: str | None  # both are None unless they are web addresses
+    commit_url: str | None
+    range_spec: str | None = None
     commits: list[Commit] = field(default_factory=list)  # of all testbeds, oldest first
     testbeds: list[Testbed] = field(default_factory=list)  # the first is the front page's
     unplaced: list[str] = field(default_factory=list)  # measured commits that are on no published branch
+    is_cut_off: bool = False  # whether some of those lie beyond the end of a shallow clone
+    # By benchmark: at how many commits it had another "version", or other "axes".
+    left_out: dict[str, Counter[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.project_url, self.commit_url = (
+            url if url and url.lower().startswith(("http://", "https://")) else None
+            for url in (self.project_url, self.commit_url)
+        )
+
+    @property
+    def ledgers(self) -> list[Ledger]:
+        return list(dict.fromkeys(testbed.ledger for testbed in self.testbeds))

@@ -2,90 +2,140 @@
 
 import secrets
 import shutil
-from functools import partial
+from collections import defaultdict
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from ..formatting import UNIT_STEPS, counted, factor_text
-from .changes import broken_cases, recent_changes
-from .data_files import as_script, data_files
-from .model import Site
-from .pictures import Picture, figures
-from .sparkline import case_sparkline, family_sparkline
-from .standings import families, standings
+from ..formatting import UNIT_STEPS, counted, ratio_text, value_text
+from ..store.ledger import SUITE_EDITED
+from .causes import cause_texts
+from .changes import Changes
+from .data_files import as_script, data_files, left_out_text
+from .families import families, laggards
+from .model import PlacedRun, Site, Testbed
+from .names import case_title, family_of
+from .pictures import Picture, figure
+from .roofline import rooflines
+from .sparkline import family_trend
+from .standings import Standing, standings
 
 _STATIC = Path(__file__).with_name("static")
-_CHARTS = ["plotly.min.js", "charts.js"]
+_SCRIPTS = {
+    "empty": [],
+    "overview": ["standings.js", "overview.js"],
+    "pictures": ["plotly.min.js", "charts.js", "pictures.js"],
+    "case": ["data/catalog.js", "standings.js", "plotly.min.js", "charts.js", "history-chart.js", "case.js"],
+    "compare": ["data/catalog.js", "data/cases.js", "between.js", "compare.js"],
+}
 
 
-def write_site(site: Site, pictures: list[Picture], folder: Path) -> None:
+def write_site(site: Site, pictures: list[Picture], front_page: str, folder: Path) -> None:
     """Write index.html and the other pages into `folder`, and all that they load into `folder`/site."""
-    assets, data = folder / "site", folder / "site" / "data"
-    data.mkdir(parents=True, exist_ok=True)
-    for source in _STATIC.iterdir():
-        shutil.copyfile(source, assets / source.name)
-    templates = _templates(site)
-
-    def write_page(name: str, page: str, scripts: list[str], **context: Any) -> None:
-        text = templates.get_template(f"{page}.html").render(page=page, scripts=scripts, **context)
-        (folder / name).write_text(text, encoding="utf-8", errors="replace")
-
+    writer = _Writer(site, folder)
     if not site.testbeds:
-        write_page("index.html", "empty", [])
+        writer.page("empty", ["index.html"])
         return
-
-    shutil.copyfile(str(files("plotly") / "package_data" / "plotly.min.js"), assets / "plotly.min.js")
-    now = {testbed: standings(site, testbed) for testbed in site.testbeds}
-    drawn = {testbed: figures(pictures, testbed, now[testbed]) for testbed in site.testbeds}
-    templates.globals["has_pictures"] = has_pictures = any(drawn.values())
+    shutil.copyfile(
+        str(files("plotly") / "package_data" / "plotly.min.js"), folder / "site" / "plotly.min.js"
+    )
+    changes = {testbed: Changes(testbed) for testbed in site.testbeds}
+    now = {testbed: _standings(testbed, changes[testbed]) for testbed in site.testbeds}
+    drawn = {
+        each: [*(figure(picture, rows) for picture in pictures), *rooflines(rows)]
+        for each, rows in now.items()
+    }
+    has_pictures = any(drawn.values())
     for name, content in data_files(site, now):
-        (data / f"{name}.js").write_text(as_script(name, content))
+        writer.data(name, name, content)
 
-    for testbed in site.testbeds:
-        changes = recent_changes(site, testbed)
-        latest_news = testbed.case_link(changes[0].findings[0].case) if changes else "case.html"
-        write = partial(write_page, testbed=testbed, history_link=latest_news)
-        broken, tables = broken_cases(testbed, now[testbed]), families(site, now[testbed])
-        write(
-            testbed.overview_page,
+    for testbed, rows in now.items():
+        confirmed, found = changes[testbed].confirmed(), families(rows)
+        news = testbed.case_link(confirmed[0].findings[0].case) if confirmed else "case.html"
+        shared = {"testbed": testbed, "history_link": news, "has_pictures": has_pictures}
+        names = {kind: [testbed.page(kind)] for kind in ("overview", "pictures")}
+        if testbed is site.testbeds[0]:
+            names["pictures"].append("pictures.html")
+            names[front_page if has_pictures else "overview"].append("index.html")
+            writer.page("case", ["case.html"], **shared)  # these two serve every testbed
+            writer.page("compare", ["compare.html"], **shared)
+        worst = laggards(rows)
+        tables = {"families": [family.table() for family in found], "laggards": worst}
+        writer.page(
             "overview",
-            ["overview.js"],
-            changes=changes,
-            broken=broken,
-            families=tables,
+            names["overview"],
+            writer.data(f"overview-{testbed.slug}", "overview", tables),
+            confirmed=confirmed,
+            unconfirmed=changes[testbed].unconfirmed(),
+            broken=changes[testbed].broken(rows),
+            families=[(each, family_trend(testbed, [row.column for row in each.timed])) for each in found],
+            laggards=worst,
+            runs=_runs_used(testbed, rows),
+            other_axes=_other_axes(site),
+            **shared,
         )
         if has_pictures:
-            script = f"data/pictures-{testbed.number}.js"
-            (assets / script).write_text(as_script("pictures", drawn[testbed]))
-            write(
-                testbed.pictures_page, "pictures", [script, *_CHARTS, "pictures.js"], figures=drawn[testbed]
-            )
-        if testbed is site.testbeds[0]:  # these two serve every testbed
-            write("case.html", "case", ["data/catalog.js", *_CHARTS, "history-chart.js", "case.js"])
-            write("compare.html", "compare", ["data/catalog.js", "compare.js"])
+            script = writer.data(f"pictures-{testbed.slug}", "pictures", drawn[testbed])
+            writer.page("pictures", names["pictures"], script, figures=drawn[testbed], **shared)
 
 
-def _templates(site: Site) -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters.update(counted=counted, factor=factor_text)
-    templates.globals.update(
-        site=site,
-        unit_steps=UNIT_STEPS,
-        peer_names=sorted(
-            {name for each in site.testbeds for peers in each.peers.values() for name in peers}
-        ),
-        case_sparkline=case_sparkline,
-        family_sparkline=family_sparkline,
-        # Data files refer to each other by position, so a browser must not mix two editions from its cache.
-        edition=secrets.token_hex(4),
-    )
-    return templates
+def _standings(testbed: Testbed, changes: Changes) -> list[Standing]:
+    found = standings(testbed)
+    for column, steps in changes.steps.items():
+        found[column].changed = max((testbed.commits[step.head].seconds or 0 for step in steps), default=0)
+    return found
+
+
+def _runs_used(testbed: Testbed, rows: list[Standing]) -> list[PlacedRun]:
+    races = [race for row in rows for race in (row.bounded, row.best_rival and row.best_rival.race) if race]
+    used = {id(race.run) for race in races}
+    return [placed for placed in testbed.runs if id(placed.run) in used]
+
+
+def _other_axes(site: Site) -> dict[str, list[tuple[str, str]]]:
+    """By family. A new version is meant to start a history anew, but a new axis does so by surprise."""
+    found = defaultdict(list)
+    for name, reasons in site.left_out.items():
+        if "axes" in reasons:
+            benchmark = site.history.benchmarks[name]
+            found[family_of(benchmark)].append((name, left_out_text(site, benchmark)))
+    return found
+
+
+class _Writer:
+    def __init__(self, site: Site, folder: Path) -> None:
+        self._folder = folder
+        (folder / "site" / "data").mkdir(parents=True, exist_ok=True)
+        for source in _STATIC.iterdir():
+            shutil.copyfile(source, folder / "site" / source.name)
+        self._templates = jinja2.Environment(
+            loader=jinja2.PackageLoader(__package__),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        texts = {"ratio": ratio_text, "value": value_text, "cause": cause_texts}
+        self._templates.filters.update(texts, counted=counted, case_title=case_title, family=family_of)
+        runs = [placed.run for testbed in site.testbeds for placed in testbed.runs]
+        self._templates.globals.update(
+            site=site,
+            suite_edited=SUITE_EDITED,
+            unit_steps=UNIT_STEPS,
+            peer_names=sorted({name for run in runs for case in run.cases for name in case.peers}),
+            # Data files refer to each other by position, so a browser's cache must not mix two editions.
+            edition=secrets.token_hex(4),
+        )
+
+    def data(self, file: str, name: str, content: Any) -> str:
+        (self._folder / "site" / "data" / f"{file}.js").write_text(as_script(name, content))
+        return f"data/{file}.js"
+
+    def page(self, kind: str, names: list[str], *data: str, **context: Any) -> None:
+        text = self._templates.get_template(f"{kind}.html").render(
+            page=kind, scripts=[*data, *_SCRIPTS[kind]], **context
+        )
+        for name in names:
+            (self._folder / name).write_text(text, encoding="utf-8", errors="replace")

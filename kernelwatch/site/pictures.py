@@ -1,16 +1,18 @@
-"""The charts that a project declares in asv.conf.json, and the roofline, as data for static/pictures.js."""
+"""The charts that a project declares in asv.conf.json, as data for static/pictures.js."""
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import MISSING, dataclass, fields
 from typing import Any
 
 from ..errors import UsageError
-from ..formatting import value_text
-from ..limits import Limits
-from .model import Case, Testbed
-from .standings import Standing, varying_axes
+from ..formatting import factor_text, share_text, value_text
+from ..model import Case, Work
+from ..store.races import Race
+from .names import benchmark_title, case_label, settings_of, varying_axes
+from .standings import Standing
 
 # What a picture can show, and the field of a case's work that it needs.
 _QUANTITIES = {
@@ -20,6 +22,7 @@ _QUANTITIES = {
     "B/s": "bytes_moved",
     "FLOP/s": "flops",
 }
+_ROLES = ["ours", "peer", "limit"]
 
 
 @dataclass(frozen=True)
@@ -66,69 +69,123 @@ def _checked(declaration: Any) -> Picture:
     return picture
 
 
-def figures(pictures: list[Picture], testbed: Testbed, standings: list[Standing]) -> list[dict[str, Any]]:
-    declared = [_figure(picture, testbed, standings) for picture in pictures]
-    return declared + _rooflines(testbed, standings)
-
-
-def _figure(picture: Picture, testbed: Testbed, standings: list[Standing]) -> dict[str, Any]:
-    needed, is_rate = _QUANTITIES[picture.y], picture.y.endswith("/s")
-
-    def quantity(case: Case, value: float) -> float:
-        amount = getattr(case.work, needed) if needed else 1
-        return amount / value if is_rate else value / amount
-
+def figure(picture: Picture, standings: list[Standing]) -> dict[str, Any]:
+    """Where a case was run beside its peers, all its marks are from that run, ours included."""
     matching = [
-        standing
-        for standing in standings
-        if re.search(picture.cases, standing.case.name) and picture.x in standing.case.settings
+        row
+        for row in standings
+        if re.search(picture.cases, row.case.name) and picture.x in settings_of(row.case)
     ]
-    shown = [row for row in matching if row.is_sound and (not needed or getattr(row.case.work, needed))]
-    figure = {"title": picture.title, "note": picture.note, "style": picture.style, "log": picture.log}
+    needed = _QUANTITIES[picture.y]
+    known = [row for row in matching if row.races or (row.is_sound and math.isfinite(row.value))]
+    shown = [row for row in known if not needed or _amount(row.case.work, needed)]
+    shown = [row for row in shown if not needed or row.case.benchmark.unit == "seconds"]
+    found = {"title": picture.title, "note": picture.note, "style": picture.style, "log": picture.log}
     if not shown:
-        why = "None of its cases has a result on this machine yet."
-        if not matching:
-            why = f"No case matches {picture.cases} and has a parameter named {picture.x}."
-        elif any(row.is_sound for row in matching):
-            why = f"Its cases do not state their {needed}."
-        return {**figure, "empty": why, "series": []}
-    shown = [row for row in shown if row.case.benchmark.unit == shown[0].case.benchmark.unit]
-
+        why = (
+            f"Its cases do not state their {needed}."
+            if known
+            else "None of its cases has a result on this machine yet."
+        )
+        why = why if matching else f"No case matches {picture.cases} and has a parameter named {picture.x}."
+        return {**found, "empty": why, "series": []}
+    unit = shown[0].case.benchmark.unit
+    shown = [row for row in shown if row.case.benchmark.unit == unit]
+    races = _races(shown)
     name_of = _series_namer([row.case for row in shown], picture.x)
-    ours, peers = defaultdict(list), defaultdict(list)
-    limits: dict[str, float] = {}
-    for row in shown:
-        x, name = row.case.settings[picture.x], name_of(row.case)
-        ours[name].append(
-            {"x": x, "y": quantity(row.case, row.value), "link": testbed.case_link(row.case), "age": row.age}
-        )
-        for peer, (value, _) in row.peers.items():
-            peers[peer, name].append({"x": x, "y": quantity(row.case, value)})
-        if row.limit_seconds and is_rate and picture.limit:
-            limits[x] = max(limits.get(x, 0), quantity(row.case, row.limit_seconds))
-
-    series: list[dict[str, Any]] = [
-        {"role": "ours", "name": name, "points": points} for name, points in ours.items()
-    ]
-    for (peer, name), points in peers.items():
-        namesakes = [beside for other, beside in peers if other == peer]
-        label = f"{peer} ({name})" if len(namesakes) > 1 else peer
-        series.append(
-            {"role": "peer", "name": label, "peer": peer, "repeat": namesakes.index(name), "points": points}
-        )
-    if limits:
-        points = [{"x": x, "y": y} for x, y in limits.items()]
-        series.append({"role": "limit", "name": "hardware limit", "points": points})
-    categories = dict.fromkeys(row.case.settings[picture.x] for row in matching)
-    used = {row.case.settings[picture.x] for row in shown}
+    points: dict[tuple[str, str, str], list[dict[str, Any]]] = defaultdict(list)
+    for row, race in zip(shown, races, strict=True):
+        for role, peer, point in _marks(picture, row, race):
+            points[role, peer, point["notes"][0] if role == "limit" else name_of(row.case)].append(point)
+    used = {settings_of(row.case)[picture.x] for row in shown}
     return {
-        **figure,
+        **found,
         "xTitle": picture.x,
-        "categories": [x for x in categories if x in used],
-        "unit": picture.y if is_rate else shown[0].case.benchmark.unit,
+        "categories": [
+            x for x in dict.fromkeys(settings_of(row.case)[picture.x] for row in matching) if x in used
+        ],
+        "unit": picture.y if picture.y.endswith("/s") else unit,
         "perItem": picture.y == "time per item",
-        "series": series,
+        "series": _series(points),
+        "sources": sources(shown, races),
     }
+
+
+def sources(rows: list[Standing], races: Sequence[Race | None]) -> list[str]:
+    placed = {each.number: each for race in races if race for each in [rows[0].testbed.placed(race.run)]}
+    found = [placed[number].description for number in sorted(placed)]
+    return found + ["As measured at the newest commit, for a case that no run has"] * (None in races)
+
+
+def _races(rows: list[Standing]) -> list[Race | None]:
+    """For each case, the newest run with peers. One that has none keeps to the runs of its neighbours."""
+    raced = [next((race for race in row.races if race.result.peers), None) for row in rows]
+    runs = {id(race.run) for race in raced if race}
+    return [
+        race or min(row.races, key=lambda race: id(race.run) not in runs, default=None)
+        for row, race in zip(rows, raced, strict=True)
+    ]
+
+
+def _amount(work: Work | None, field: str) -> float:
+    return getattr(work, field) if work else 0
+
+
+def _marks(picture: Picture, row: Standing, race: Race | None) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Each with its role, and the peer's name."""
+    needed, is_rate = _QUANTITIES[picture.y], picture.y.endswith("/s")
+    amount = (race and _amount(race.result.work, needed)) or _amount(row.case.work, needed) if needed else 1
+    unit = picture.y if is_rate else row.case.benchmark.unit
+
+    def point(value: float, *notes: str) -> dict[str, Any]:
+        y = amount / value if is_rate else value / amount
+        text = value_text(y, unit) + " per item" * (picture.y == "time per item")
+        return {
+            "x": settings_of(row.case)[picture.x],
+            "y": y,
+            "text": text,
+            "notes": list(filter(None, notes)),
+        }
+
+    ours = race.value if race else row.value
+    if is_rate and ours <= 0:
+        return
+    run = f"run {row.source(race)['run']}" if race else row.note
+    share = f"{share_text(race.share)} of the limit" if race and race.share else ""
+    yield "ours", "", point(ours, share, run) | {"link": row.testbed.case_link(row.case)}
+    for rival in row.rivals:
+        ratio = " ".join(
+            filter(None, [factor_text(rival.result.ratio), "ours", rival.interval and f"({rival.interval})"])
+        )
+        if rival.race is race:
+            yield "peer", rival.name, point(rival.result.value, ratio, run)
+        else:  # its time is from another run, so only its ratio can stand beside ours
+            yield (
+                "peer",
+                rival.name,
+                point(
+                    ours * rival.result.ratio, ratio, f"by its ratio in run {row.source(rival.race)['run']}"
+                ),
+            )
+    if race and race.share and is_rate and picture.limit:
+        yield "limit", "", point(ours * race.share, f"run {row.testbed.placed(race.run).mark}")
+
+
+def _series(points: dict[tuple[str, str, str], list[dict[str, Any]]]) -> list[dict[str, Any]]:
+    """From the points by role, peer, and our series that they stand beside; a limit's by its run."""
+    series: list[dict[str, Any]] = []
+    for (role, peer, name), found in sorted(points.items(), key=lambda each: _ROLES.index(each[0][0])):
+        namesakes = [name] if role == "ours" else [key[2] for key in points if key[:2] == (role, peer)]
+        label = name if role == "ours" else peer or "hardware limit"
+        if role == "limit":  # the highest at each place, in the order of the places
+            places = dict.fromkeys(point["x"] for point in found)
+            highest = {point["x"]: point for point in sorted(found, key=lambda point: point["y"])}
+            found = [highest[x] for x in places]
+        label += f" ({name})" * (len(namesakes) > 1)
+        series.append(
+            {"role": role, "name": label, "peer": peer, "repeat": namesakes.index(name), "points": found}
+        )
+    return series
 
 
 def _series_namer(cases: list[Case], x: str) -> Callable[[Case], str]:
@@ -136,56 +193,7 @@ def _series_namer(cases: list[Case], x: str) -> Callable[[Case], str]:
     several = len({case.benchmark for case in cases}) > 1
 
     def name_of(case: Case) -> str:
-        label = case.label([name for name in axes if name in case.settings])
-        return ", ".join(filter(None, [case.benchmark.title if several else "", label])) or "ours"
+        label = case_label(case, [name for name in axes if name in settings_of(case)])
+        return ", ".join(filter(None, [benchmark_title(case.benchmark) if several else "", label])) or "ours"
 
     return name_of
-
-
-def _rooflines(testbed: Testbed, standings: list[Standing]) -> list[dict[str, Any]]:
-    """One for each device, of the cases that state both their FLOPs and their bytes."""
-    devices: dict[str, dict[str, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
-    for row in standings:
-        work = row.case.work
-        if row.is_sound and work.flops and work.bytes_moved:
-            devices[work.device][row.case.benchmark.family].append(
-                {
-                    "x": work.flops / work.bytes_moved,
-                    "y": work.flops / row.value,
-                    "title": row.case.title,
-                    "link": testbed.case_link(row.case),
-                    "age": row.age,
-                }
-            )
-    return [
-        {
-            "title": f"Roofline ({device})" if len(devices) > 1 else "Roofline",
-            "note": "Every case that states its FLOPs and bytes. Under a slope, memory is the limit; "
-            "under the flat part, arithmetic is.",
-            "style": "roofline",
-            "unit": "FLOP/s",
-            "series": [{"role": "ours", "name": name, "points": points} for name, points in by_family.items()]
-            + _roof_lines(
-                testbed.limits.get(device), [p["x"] for points in by_family.values() for p in points]
-            ),
-        }
-        for device, by_family in devices.items()
-    ]
-
-
-def _roof_lines(limits: Limits | None, intensities: list[float]) -> list[dict[str, Any]]:
-    if limits is None:
-        return []
-    bandwidths = {"memory": limits.memory_bandwidth}
-    if (cached := max(*limits.read, *limits.copy)) > 1.2 * limits.memory_bandwidth:
-        bandwidths["fastest cache"] = cached
-    ridges = [limits.flops / bandwidth for bandwidth in bandwidths.values()]
-    left, right = min(intensities + ridges) / 2, max(intensities + ridges) * 2
-    return [
-        {
-            "role": "limit",
-            "name": f"{name} {value_text(bandwidth, 'B/s')}, up to {value_text(limits.flops, 'FLOP/s')}",
-            "points": [{"x": x, "y": min(limits.flops, x * bandwidth)} for x in (left, ridge, right)],
-        }
-        for (name, bandwidth), ridge in zip(bandwidths.items(), ridges, strict=True)
-    ]

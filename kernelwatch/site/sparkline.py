@@ -1,65 +1,77 @@
 """The small line beside each case and family on the overview."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from markupsafe import Markup
 
-from ..formatting import factor_text, value_text
-from .model import Case, Numbers, Testbed
+from ..formatting import counted, ratio_text, value_text
+from ..store.network import Numbers
+from .model import Testbed
 
 COMMITS = 40
 WIDTH, HEIGHT, MARGIN = 110, 24, 3
 # The height stands for at least this share of the largest value, so that noise looks flat.
 LEAST_SPAN = 0.3
-# A family's trend has no interval, so a small one is not put into words.
-LEAST_TREND = 0.1
+
+_IMAGE = Markup(
+    '<svg class="spark {style}" viewBox="0 0 110 24" role="img"><title>{title}</title>'
+    '<line x1="3" x2="{start[0]}" y1="{start[1]}" y2="{start[1]}"/><polyline points="{points}"/>'
+    '<circle cx="{end[0]}" cy="{end[1]}" r="2"/></svg>'
+)
 
 
-class Sparkline(NamedTuple):
-    points: str
-    start: tuple[float, float]
-    end: tuple[float, float]
-    paired: bool
+class Trend(NamedTuple):
+    image: Markup
     description: str
 
 
-def case_sparkline(testbed: Testbed, case: Case) -> Sparkline | None:
+def case_sparkline(testbed: Testbed, column: int) -> dict[str, Any] | None:
     """The last commits of a case: drift-free if one chain of pairs covers them, otherwise as measured."""
     measured, level, chains = (
-        array[-COMMITS:, case.column] for array in (testbed.measured, testbed.level, testbed.chains)
+        each[-COMMITS:, column] for each in (testbed.measured, testbed.level, testbed.chains)
     )
     has_value = np.isfinite(measured)
     if not has_value.any():
         return None
-    paired = bool(chains[has_value].min() == chains[has_value].max() >= 0)
-    values = np.where(has_value, level if paired else measured, np.nan)
-    first, last = (value_text(value, case.benchmark.unit) for value in values[has_value][[0, -1]])
-    count, source = int(has_value.sum()), "drift-free" if paired else "as measured"
-    description = f"From {first} to {last} over {count} commits, {source}"
-    return _draw(values, paired, description if count > 1 else "Measured at one commit")
+    is_paired = bool(np.isfinite(level[has_value]).all() and np.ptp(chains[has_value]) == 0)
+    values = np.where(has_value, level if is_paired else measured, np.nan)
+    first, last = values[has_value][[0, -1]].tolist()
+    unit, count = testbed.ledger.cases[column].benchmark.unit, int(has_value.sum())
+    title = f"From {value_text(first, unit)} to {value_text(last, unit)} over {count} commits, "
+    title = title + ("drift-free" if is_paired else "as measured") if count > 1 else "Measured at one commit"
+    return {"image": _draw(values, is_paired, title), "key": (last - first) / (abs(first) + abs(last) or 1)}
 
 
-def family_sparkline(testbed: Testbed, cases: list[Case]) -> Sparkline | None:
-    """The paired changes in time from each commit to the next, averaged over `cases` and added up."""
-    columns = [case.column for case in cases if case.benchmark.unit == "seconds"]
-    level, chains = testbed.level[-COMMITS:, columns], testbed.chains[-COMMITS:, columns]
-    changes = np.where(chains[1:] == chains[:-1], np.diff(np.log(level), axis=0), np.nan)
-    counts = np.isfinite(changes).sum(axis=1)
-    if not counts.any():
+def family_trend(testbed: Testbed, columns: list[int]) -> Trend | None:
+    """The geometric mean of the times of those cases that pairs follow furthest back."""
+    chains = testbed.chains[-COMMITS:, columns]
+    paired_rows = np.flatnonzero((chains >= 0).any(axis=1))
+    if not len(paired_rows):
         return None
-    first = int(np.argmax(counts > 0))
-    values = np.exp(np.cumsum([0, *np.nansum(changes, axis=1) / np.maximum(counts, 1)]))
-    values[:first] = np.nan
-    ratio = values[-1]
-    trend = f"{factor_text(max(ratio, 1 / ratio))} {'slower' if ratio > 1 else 'faster'}"
-    trend = trend if abs(np.log(ratio)) > np.log1p(LEAST_TREND) else "Level"
-    return _draw(values, True, f"{trend} since {testbed.commits[-COMMITS:][first].short}")
+    last = paired_rows[-1]
+    is_joined = (chains == chains[last]) & (chains >= 0)
+    first = int(np.argmax(is_joined.any(axis=1)))
+    if first == last:
+        return None
+    covered = is_joined[first]
+    change = testbed.ledger.fit.change[testbed.rows[-COMMITS:, None], np.array(columns)[covered]]
+    # Where a case has no level, as at a commit that failed, its last one stands.
+    rows = np.maximum.accumulate(np.where(is_joined[:, covered], np.arange(len(chains))[:, None], 0))
+    values = np.exp((np.take_along_axis(change, rows, axis=0) - change[first]).mean(axis=1))
+    values[:first] = values[last + 1 :] = np.nan
+    start, end = (testbed.commits[-COMMITS:][row].short for row in (first, last))
+    until = f", until {end}" if last < len(chains) - 1 else ""
+    extent = f"{int(covered.sum()):,} of {counted(len(columns), 'case')}"
+    description = f"Time ×{ratio_text(values[last])} since {start}{until}, in {extent}"
+    return Trend(_draw(values, True, description), description)
 
 
-def _draw(values: Numbers, paired: bool, description: str) -> Sparkline:
+def _draw(values: Numbers, is_paired: bool, title: str) -> Markup:
     known = np.isfinite(values)
     xs, values = np.linspace(WIDTH - MARGIN, MARGIN, len(values))[::-1][known], values[known]
     span = max(np.ptp(values), LEAST_SPAN * np.abs(values).max()) or 1.0
     ys = HEIGHT / 2 - (values - (values.max() + values.min()) / 2) / span * (HEIGHT - 2 * MARGIN)
     points = list(zip(xs.round(1).tolist(), ys.round(1).tolist(), strict=True))
-    return Sparkline(" ".join(f"{x},{y}" for x, y in points), points[0], points[-1], paired, description)
+    text, style = " ".join(f"{x},{y}" for x, y in points), "" if is_paired else "unpaired"
+    return _IMAGE.format(style=style, title=title, points=text, start=points[0], end=points[-1])

@@ -11,6 +11,7 @@ from .records import Summary, read_records, save_machine, write_record
 
 KIND = "bench"
 JSON_FORMAT = 1
+LEAST_SHARE = 0.01
 
 
 class PeerResult(Struct):
@@ -59,7 +60,9 @@ class BenchRun(Struct, kw_only=True):
         return rate(case.work, case.seconds) if case.seconds else None
 
     def share(self, case: CaseResult) -> float | None:
-        return share_of_limit(case.work, case.seconds, self.limits_for(case.work)) if case.seconds else None
+        """Of this run's own limit. None where bytes and FLOPs are plainly not what takes the time."""
+        share = share_of_limit(case.work, case.seconds or 0, self.limits_for(case.work))
+        return share if share and share >= LEAST_SHARE else None
 
 
 class BenchRecord(Summary):
@@ -74,27 +77,3 @@ def save_bench(results_dir: Path, machine: Machine, run: BenchRun) -> Path:
 def load_bench_runs(results_dir: Path, machine: str) -> list[BenchRun]:
     """Oldest first."""
     return [record.summary.run for record in read_records(results_dir, machine, KIND, BenchRecord)]
-
-
-def load_bench(results_dir: Path, machine: str) -> BenchRun | None:
-    """The newest run, completed with the cases, peers and devices that only earlier runs measured.
-
-    A limit is the best that any run reached, since a busy host only lowers it.
-    Runs on another number of threads are left out.
-    """
-    runs = load_bench_runs(results_dir, machine)
-    if not runs:
-        return None
-    newest = runs[-1]
-    runs = [run for run in runs if run.threads == newest.threads]
-    cases = [case for run in runs for case in run.cases]
-    by_name = {case.name: case for case in cases}
-    by_name |= {
-        case.name: case for case in cases if case.peers and case.version == by_name[case.name].version
-    }
-    limits: dict[str, Limits] = {}
-    for run in runs:
-        limits |= {device: found.raised_to(limits.get(device, found)) for device, found in run.limits.items()}
-    newest.limits = limits
-    newest.cases = list(by_name.values())
-    return newest

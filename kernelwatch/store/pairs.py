@@ -83,6 +83,7 @@ class PairSummary:
     numbers: NDArray[np.float64]  # a row for each of NUMBERS; NaN where there is none
     causes: dict[str, list[Function]] = field(default_factory=dict)
     suite_edited: bool = False
+    bases: Sequence[Basis] = ()  # empty if all were measured
 
 
 class StoredPairs(NamedTuple):
@@ -173,10 +174,20 @@ def load_pairs(shelf: Shelf, base: Subject, head: Subject) -> StoredPairs:
 
 def load_summaries(results_dir: Path, machine: str, environment: str) -> list[PairSummary]:
     """A machine's pairs in one environment, oldest first, under the thread settings that most share."""
-    found = [pair for pair in _summaries(results_dir, machine) if pair.environment == environment]
-    found.sort(key=lambda pair: pair.created)
-    settings = Counter(tuple(pair.threads.items()) for pair in reversed(found))  # a tie goes to the latest
-    return [pair for usual, _ in settings.most_common(1) for pair in found if pair.threads == dict(usual)]
+    return summaries_by_environment(results_dir, machine).get(environment, [])
+
+
+def summaries_by_environment(results_dir: Path, machine: str) -> dict[str, list[PairSummary]]:
+    found: dict[str, list[PairSummary]] = {}
+    for pair in sorted(_summaries(results_dir, machine), key=lambda pair: pair.created):
+        found.setdefault(pair.environment, []).append(pair)
+    for pairs in found.values():
+        settings = Counter(
+            tuple(pair.threads.items()) for pair in reversed(pairs)
+        )  # a tie goes to the latest
+        usual = dict(settings.most_common(1)[0][0])
+        pairs[:] = [pair for pair in pairs if pair.threads == usual]
+    return found
 
 
 def _summaries(results_dir: Path, machine: str) -> Iterator[PairSummary]:
@@ -196,6 +207,7 @@ def _summaries(results_dir: Path, machine: str) -> Iterator[PairSummary]:
             np.array([getattr(cases, name) for name in NUMBERS], dtype=float),
             summary.causes,
             summary.suite_edited,
+            cases.basis if set(cases.basis) - {"measured"} else (),
         )
 
 

@@ -1,6 +1,5 @@
 """What asv's own result files leave out of a run: why a case has no value, and what it was built with."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
@@ -59,14 +58,3 @@ def run_records(
 def outcomes_in(record: Record[RunRecord]) -> dict[str, Problem | list[float]]:
     samples = zip(record.summary.measured, record.part(list[list[float]]) or [], strict=False)
     return {name: Problem(*found) for name, found in record.summary.problems.items()} | dict(samples)
-
-
-def load_problems(results_dir: Path, machine: str, environment: str) -> dict[str, dict[str, Problem]]:
-    """By commit and case: why the latest run of it gave no value."""
-    problems: dict[str, dict[str, Problem]] = defaultdict(dict)
-    for record in run_records(results_dir, machine, environment):
-        known = problems[record.summary.commit]
-        for name in known.keys() & record.summary.measured:
-            del known[name]
-        known.update({name: Problem(*found) for name, found in record.summary.problems.items()})
-    return dict(problems)

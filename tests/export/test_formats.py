@@ -3,19 +3,21 @@ import io
 import json
 from datetime import UTC, datetime
 
+import msgspec
 import pytest
-from kernelwatch.bench.results import BenchRun, CaseResult, PeerResult
 
 from kernels.summary.wire import fields
 from kernelwatch.cli import main
 from kernelwatch.export import benchmark_entries, spreadsheet
 from kernelwatch.export.benchmark_entries import Entry, Metric
-from kernelwatch.export.model import Case, Run
+from kernelwatch.export.model import Run
+from kernelwatch.model import Work
+from kernelwatch.store.bench import BenchRun, CaseResult, PeerResult
 
 from ..golden import golden_cases
 
 GOLDEN = golden_cases("benchmark_entries")
-WORK = {"bytes_moved": 8000, "flops": 0, "items": 1000}
+WORK = Work(bytes_moved=8000, items=1000)
 CASES = [
     CaseResult("a.time_x(1)", "1", "seconds", WORK, value=2e-6, samples=[1e-6, 2e-6, 6e-6], number=50),
     CaseResult("a.time_x(2)", "1", "seconds", None, status="failed", reason="wrong answer"),
@@ -27,9 +29,16 @@ CASES = [
 
 @pytest.fixture
 def bench_file(tmp_path):
-    run = BenchRun("2030-01-02T03:04:05+00:00", {"machine": "box", "num_cpu": "4"}, 2, {}, {}, CASES)
+    run = BenchRun(
+        date="2030-01-02T03:04:05+00:00",
+        machine={"machine": "box", "num_cpu": "4"},
+        threads=2,
+        versions={},
+        limits={},
+        cases=CASES,
+    )
     path = tmp_path / "bench.json"
-    path.write_text(json.dumps(run.to_json()))
+    path.write_bytes(msgspec.json.encode(run))
     return path
 
 
@@ -136,7 +145,7 @@ def test_csv_has_every_case(bench_file):
     ],
 )
 def test_no_csv_cell_is_a_formula(text, cell):
-    case = Case(text, text, text, "ok", 1.0, text, peers={text: PeerResult(1, 1)})
+    case = CaseResult(text, text, text, None, "ok", text, 1.0, peers={text: PeerResult(1, 1)})
     (row,) = rows_of(spreadsheet.encode([Run(datetime.now(UTC), {"machine": text}, [case], text, text)]))
     names = ("commit", "machine", "environment", "case", "version", "unit", "reason")
     assert {row[name] for name in names} == {cell}
@@ -161,7 +170,7 @@ def test_filter_and_format_options(bench_file, capfdbinary):
         (["-o", "bench.json"], "would overwrite the input"),
         (["--from-bench", "absent.json"], "cannot read absent.json"),
         (["--from-bench", "cut.json"], "cut.json was not written by"),
-        (["--from-bench", "compare.json"], "it has no 'date'"),
+        (["--from-bench", "compare.json"], "missing required field `date`"),
         (["--from-bench", "newer.json"], "has format 99"),
     ],
 )

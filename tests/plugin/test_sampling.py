@@ -1,6 +1,5 @@
 """`asv run` takes its samples from the worker."""
 
-import json
 import math
 from types import SimpleNamespace
 
@@ -8,7 +7,7 @@ import pytest
 from asv.results import Results
 
 from kernelwatch.model import Work
-from kernelwatch.store.work import work_by_case
+from kernelwatch.store.history import History
 
 from .helpers import SPIN, UNPAIRED, result_file, summaries, values
 
@@ -108,9 +107,8 @@ def test_an_infinite_value_or_a_hang_is_a_failure(ran, name, reason):
 
 
 def test_work_is_kept_with_the_suite(ran):
-    benchmarks = json.loads((ran.scratch.results / "benchmarks.json").read_text())
-    del benchmarks["version"]
-    assert work_by_case(benchmarks)["suite.Reusable.time_call('absent')"] == Work(flops=6)
+    work = {case.name: case.work for case in History(ran.scratch.results).cases}
+    assert work["suite.Reusable.time_call('absent')"] == Work(flops=6)
 
 
 def test_a_few_cases_of_a_large_grid_are_listed(make_scratch):

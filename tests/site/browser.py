@@ -15,6 +15,11 @@ _FLAGS = [
     "--disable-gpu",
     "--disable-quic",
 ]
+_ROWS = """rows => rows.map(row => [row.dataset.case, ...[...row.querySelectorAll("td")].map(cell => {
+    const copy = cell.cloneNode(true);
+    copy.querySelectorAll("sup, svg").forEach(node => node.remove());
+    return copy.textContent.trim();
+})])"""
 MISSING = "needs Chromium: install it, or name it in $CHROMIUM"
 
 
@@ -48,6 +53,7 @@ class Visitor:
     def __init__(self, browser):
         self.complaints = []
         self.page = browser.new_page()
+        self.page.set_default_timeout(120_000)  # for a busy machine
         self.page.on("console", lambda message: self.complaints.append(message.text))
         self.page.on("pageerror", lambda error: self.complaints.append(str(error)))
         self.page.on("request", self._note_outside)
@@ -71,7 +77,7 @@ class Visitor:
         """Wait until the page shows the view that its URL names."""
         self.page.wait_for_load_state()
         self.page.wait_for_function(
-            "!/(case|compare|pictures[-0-9]*).html$/.test(location.pathname)"
+            "!/(case|compare|pictures[-\\w]*).html$/.test(location.pathname)"
             " || document.body?.dataset.drawn === location.hash"
         )
         return self
@@ -92,6 +98,10 @@ class Visitor:
         visible = self.page.locator(f"{selector} >> visible=true")
         found = visible.evaluate_all("nodes => nodes.map(node => node.innerText ?? node.textContent)")
         return [" ".join(text.split()) for text in found]
+
+    def rows(self, within):
+        """The cells' words, for each row that has a case. A cell's marks of runs are left out."""
+        return self.page.eval_on_selector_all(f"{within} tr[data-case]", _ROWS)
 
     def text(self, selector):
         return " ".join(self.texts(selector))

@@ -1,9 +1,9 @@
 """The history that most of the site's tests look at. Its numbers are round, to be checked by eye."""
 
 from kernelwatch.limits import Limits
-from kernelwatch.verdict import Problem
+from kernelwatch.model import Explanation, Function, Problem, Stack
 
-from .synthetic import History, benchmark
+from .synthetic import MadeUp, benchmark
 
 SUBJECTS = ["Start", "Tidy", "Stream the stores", "Rename", "Reword", "Check bounds", "Drop the parser"]
 MEASURED = [0, 1, 2, 4, 5, 6]
@@ -20,7 +20,13 @@ BENCHMARKS = [
         size=["small", "large"],
         backend=["native", "cuda"],
         work=[
-            {"bytes_moved": moved, "flops": moved / 8, "items": moved / 8, "device": device}
+            {
+                "bytes_moved": moved,
+                "bytes_written": moved / 2,
+                "flops": moved / 8,
+                "items": moved / 8,
+                "device": device,
+            }
             for moved in (2e7, 2e9)
             for device in ("cpu", "gpu")
         ],
@@ -31,7 +37,7 @@ BENCHMARKS = [
     benchmark(PARSE),
     benchmark(PRINT),
 ]
-LIMITS = Limits(flops=2e11, sizes=[1], read=[4e10], write=[4e10], copy=[4e10])
+LIMITS = Limits(flops=2e11, sizes=[1], read=[8e10], write=[4e10], copy=[4e10])
 PICTURES = [
     {"title": "Copy rate", "cases": "time_copy", "x": "size", "y": "B/s"},
     {
@@ -45,6 +51,15 @@ PICTURES = [
     {"title": "On a GPU", "cases": "time_copy.*cuda", "x": "size"},
     {"title": "Misspelt", "cases": "time_copy", "x": "sise"},
 ]
+CAUSE = Explanation(
+    MULTIPLY,
+    "",
+    "",
+    0.008,
+    0.01,
+    [Function("check_bounds", "math.py", 0.0, 0.002)],
+    [Stack(["multiply"], 0.008, 0.008), Stack(["multiply", "check_bounds"], 0.0, 0.002)],
+)
 
 
 def true_values(position):
@@ -61,7 +76,7 @@ def true_values(position):
 
 def make(folder):
     """On "desk", neighbours are paired and peers are stored. "laptop" has only asv's own results."""
-    history = History(
+    history = MadeUp(
         folder,
         BENCHMARKS,
         SUBJECTS,
@@ -77,8 +92,9 @@ def make(folder):
         if order:
             before = true_values(MEASURED[order - 1])
             sides = {case: (before[case], value) for case, value in values.items()}
-            history.add_pair(MEASURED[order - 1], position, sides)
-    peers = {SMALL: (0.001, {"numpy": 0.004, "torch": 0.002}), MULTIPLY: (0.008, {"numpy": 0.008})}
+            history.add_pair(MEASURED[order - 1], position, sides, explanations=[CAUSE] * (position == 5))
+    # The machine was slow that day: beside the newest times, torch would seem twice as far behind as it is.
+    peers = {SMALL: (0.002, {"numpy": 0.008, "torch": 0.004}), MULTIPLY: (0.008, {"numpy": 0.0064})}
     history.add_bench(4, LIMITS, peers)
 
     for position in range(6):

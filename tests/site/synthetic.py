@@ -4,17 +4,16 @@ import json
 import math
 import subprocess
 from datetime import UTC, datetime
-from types import SimpleNamespace
 
 import numpy as np
-from kernelwatch.bench.results import BenchRun, CaseResult, PeerResult
-from kernelwatch.project import Machine
 
-from kernelwatch.store.bench import save_bench
+from kernelwatch.model import BASE, HEAD, Machine, Measurement, Problem, Samples, Work, case_names
+from kernelwatch.store.bench import BenchRun, CaseResult, PeerResult, save_bench
 from kernelwatch.store.pairs import save_pairs
+from kernelwatch.store.records import Shelf, Subject, save_machine
 from kernelwatch.store.runs import save_run
-from kernelwatch.store.work import case_names
-from kernelwatch.verdict import Measurement, Pair, Problem
+from kernelwatch.verdict import judge_all
+from kernelwatch.verdict.turns import sample_change
 
 from ..scratch_project import ScratchProject
 
@@ -22,7 +21,7 @@ ENVIRONMENT = "virtualenv-py3.11"
 FIRST_DAY = int(datetime(2024, 3, 1, 12, tzinfo=UTC).timestamp())
 
 
-def benchmark(name, unit="seconds", work=None, pretty_name=None, code="pass", **axes):
+def benchmark(name, unit="seconds", work=None, pretty_name=None, code="pass", settings=(), **axes):
     """An entry of benchmarks.json. `work` is a list, with a dict for each case."""
     return {
         "name": name,
@@ -34,10 +33,17 @@ def benchmark(name, unit="seconds", work=None, pretty_name=None, code="pass", **
         "param_names": list(axes),
         "params": [list(map(repr, values)) for values in axes.values()],
         "work": work or [],
+        **dict(settings),
     }
 
 
-class History(ScratchProject):
+def measurement(name, rounds, unit="seconds", version="1", **fields):
+    """From the (base, head) values of each round."""
+    rounds = [{BASE: Samples([old]), HEAD: Samples([new], sample_change(old, new))} for old, new in rounds]
+    return Measurement(name, version, unit, rounds, **fields)
+
+
+class MadeUp(ScratchProject):
     """A repository with one commit a day for each of `subjects`, which are addressed by position."""
 
     def __init__(self, folder, benchmarks, subjects, **conf):
@@ -61,16 +67,29 @@ class History(ScratchProject):
     def time(position):
         return FIRST_DAY + 86400 * position
 
+    def branch_off(self, name, position, subject):
+        """Adds a commit on top of the one at `position`, as a branch of its own, and returns its position."""
+        date = f"{self.time(len(self.hashes))} +0000"
+        parent, dates = self.hashes[position], {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
+        made = self.run("git", "commit-tree", "-p", parent, "-m", subject, f"{parent}^{{tree}}", env=dates)
+        self.hashes.append(made.stdout.strip())
+        self.git("update-ref", name, self.hashes[-1])
+        return len(self.hashes) - 1
+
+    def configure(self, **changes):
+        conf = json.loads((self.root / "asv.conf.json").read_text())
+        self.write({"asv.conf.json": json.dumps(conf | changes)})
+
     def short(self, position):
         return self.hashes[position][:8]
 
     def machine(self, name, cpu="Test CPU"):
         if name not in self.machines:
             self.machines[name] = Machine(name, {"machine": name, "cpu": cpu, "num_cpu": "2"})
-            self.machines[name].save(self.results)
+            save_machine(self.results, self.machines[name])
         return self.machines[name]
 
-    def add_result(self, position, values, machine="desk"):
+    def add_result(self, position, values, machine="desk", environment=ENVIRONMENT, is_edited=False):
         """`values` maps a case's name to a number, a `Problem`, or None for a failure with no reason."""
 
         def stored(case):
@@ -83,8 +102,8 @@ class History(ScratchProject):
             "version": 2,
             "commit_hash": self.hashes[position],
             "date": 1000 * self.time(position),
-            "env_name": ENVIRONMENT,
-            "params": self.machine(machine).details,
+            "env_name": environment,
+            "params": {**self.machine(machine).details, "python": environment.partition("-py")[2]},
             "python": "3.11",
             "requirements": {},
             "result_columns": ["result", "params", "version"],
@@ -94,32 +113,51 @@ class History(ScratchProject):
                 if not values.keys().isdisjoint(cases)
             },
         }
-        (self.results / machine / f"{self.short(position)}-{ENVIRONMENT}.json").write_text(json.dumps(result))
-        if problems := {case: value for case, value in values.items() if isinstance(value, Problem)}:
-            save_run(self._project(machine), self.hashes[position], {}, problems)
+        (self.results / machine / f"{self.short(position)}-{environment}.json").write_text(json.dumps(result))
+        outcomes = {case: value if isinstance(value, Problem) else [value] for case, value in values.items()}
+        if is_edited or any(isinstance(value, Problem) for value in values.values()):
+            outcomes = {case: outcome for case, outcome in outcomes.items() if outcome != [None]}
+            shelf = Shelf(self.results, self.machine(machine), environment, is_edited)
+            save_run(shelf, Subject(self.hashes[position], {}), outcomes)
 
-    def add_pair(self, base, head, values, machine="desk", noise=0.001):
-        """`values` maps a case's name to its true (base, head) values, either of which may be a `Problem`."""
+    def add_pair(self, base, head, values, machine="desk", noise=0.001, explanations=(), is_edited=False):
+        """`values` maps a case's name to a `Measurement`, or to its (base, head) values or `Problem`s."""
         random = np.random.default_rng([base, head])
         measurements = []
         for case, sides in values.items():
+            if isinstance(sides, Measurement):
+                measurements.append(sides)
+                continue
             unit = self.benchmarks[case.partition("(")[0]]["unit"]
-            problems = [side if isinstance(side, Problem) else None for side in sides]
+            named = zip((BASE, HEAD), sides, strict=True)
+            problems = {name: side for name, side in named if isinstance(side, Problem)}
             spread = noise if unit == "seconds" else 0
-            samples = [] if any(problems) else np.exp(random.normal(0, spread, (12, 3, 2))) * sides
-            pairs = [Pair(*process_pair.T.tolist()) for process_pair in samples]
-            measurements.append(Measurement(case, "1", unit, pairs, *problems))
-        builds = [SimpleNamespace(commit=self.hashes[position], versions={}) for position in (base, head)]
-        save_pairs(self._project(machine), *builds, measurements)
+            rounds = [] if problems else (np.exp(random.normal(0, spread, (12, 2))) * sides).tolist()
+            measurements.append(measurement(case, rounds, unit, problems=problems))
+        shelf = Shelf(self.results, self.machine(machine), ENVIRONMENT, is_edited)
+        ends = [Subject(self.hashes[position], {}) for position in (base, head)]
+        judged = list(zip(measurements, judge_all(measurements), strict=True))
+        save_pairs(shelf, *ends, judged, {each.case: each for each in explanations})
 
-    def add_bench(self, position, limits, cases, machine="desk"):
+    def add_bench(self, position, limits, cases, machine="desk", threads=2):
         """A run just after the commit at `position`. `cases` maps a name to (seconds, {peer: seconds})."""
         results = []
         for name, (ours, peers) in cases.items():
-            ratios = {peer: PeerResult(seconds, seconds / ours) for peer, seconds in peers.items()}
-            results.append(CaseResult(name, "1", "seconds", None, value=ours, peers=ratios))
+            entry = self.benchmarks[name.partition("(")[0]]
+            work = Work(**entry["work"][self.cases[entry["name"]].index(name)]) if entry["work"] else None
+            ratios = {
+                peer: PeerResult(seconds, *(factor * seconds / ours for factor in (1, 0.9, 1.1)))
+                for peer, seconds in peers.items()
+            }
+            results.append(CaseResult(name, "1", "seconds", work, value=ours, peers=ratios))
         date = datetime.fromtimestamp(self.time(position) + 60, UTC).isoformat()
-        save_bench(self.results, self.machine(machine), BenchRun(date, {}, 2, {}, {"cpu": limits}, results))
-
-    def _project(self, machine):
-        return SimpleNamespace(results_dir=self.results, machine=self.machine(machine), env_name=ENVIRONMENT)
+        run = BenchRun(
+            date=date,
+            machine={},
+            threads=threads,
+            versions={},
+            limits={"cpu": limits},
+            cases=results,
+            commit=self.hashes[position],
+        )
+        save_bench(self.results, self.machine(machine), run)

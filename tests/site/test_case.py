@@ -8,27 +8,54 @@ SMALL_ON_DESK = f"{COPY}&p-size='small'&machine=desk"
 
 
 def test_history_has_raw_points_series_band_peers_and_limit(visit, history):
-    tab = visit(history.html, SMALL_ON_DESK)
+    tab = visit(history.html, f"{SMALL_ON_DESK}&scale=linear")
+    assert tab.y_axis() == ["time (ms)", "linear"]
     [raw], [level], [low], [high] = map(tab.traces, ("measured", "drift-free", "low", "high"))
     assert raw["x"] == level["x"] == [history.short(position) for position in MEASURED]
     assert raw["y"] == approx([2, 2.2, 0.9, 1, 1.2, 1])
     assert level["y"] == approx([2, 2, 1, 1, 1, 1], rel=0.01)
     assert all(a < b < c for a, b, c in zip(low["y"], level["y"], high["y"], strict=True))
-    assert {peer["name"]: peer["y"][0] for peer in tab.traces("peer")} == approx({"numpy": 4, "torch": 2})
+    assert {peer["name"]: peer["y"][0] for peer in tab.traces("peer")} == approx({"numpy": 8, "torch": 4})
+    assert tab.traces("ours")[0]["y"][0] == approx(2)
     assert tab.traces("limit")[0]["y"][0] == approx(0.5)
-    assert tab.y_axis() == ["time (ms)", "linear"]
+    assert tab.text("#runs").startswith(f"Run A: 2024-03-05 12:01 UTC, at {history.short(4)}, 2 threads")
     assert tab.texts("#commits tbody tr")[1].startswith(f"{history.short(5)} Check bounds 2024-03-06 1.20 ms")
 
 
 def test_rate_and_log_are_kept_in_the_url(visit, history):
-    tab = visit(history.html, SMALL_ON_DESK).click("rate").click("log")
+    tab = visit(history.html, f"{SMALL_ON_DESK}&scale=linear").click("rate").click("log")
     tab.page.reload()
     assert tab.settle().y_axis() == ["GB/s", "log"]
     assert tab.traces("measured")[0]["y"] == approx([20 / time for time in (2, 2.2, 0.9, 1, 1.2, 1)])
-    assert {peer["name"]: peer["y"][0] for peer in tab.traces("peer")} == approx({"numpy": 5, "torch": 10})
+    assert {peer["name"]: peer["y"][0] for peer in tab.traces("peer")} == approx({"numpy": 2.5, "torch": 5})
     assert tab.traces("limit")[0]["y"][0] == approx(40)
     tab.page.go_back()
     assert tab.settle().y_axis() == ["GB/s", "linear"]
+
+
+@pytest.mark.parametrize("scale", ["linear", "log"])
+def test_a_link_reopens_the_same_zoom(visit, history, scale):
+    tab = visit(history.html, f"{SMALL_ON_DESK}&scale={scale}")
+
+    def ranges():
+        return tab.page.evaluate("[...chart.layout.xaxis.range, ...chart.layout.yaxis.range]")
+
+    whole, box = ranges(), tab.page.locator("#chart .nsewdrag").first.bounding_box()
+    corners = [
+        (box["x"] + x * box["width"], box["y"] + y * box["height"]) for x, y in [(0.3, 0.4), (0.8, 0.9)]
+    ]
+    tab.page.mouse.move(*corners[0])
+    tab.page.mouse.down()
+    tab.page.mouse.move(*corners[1], steps=3)
+    tab.page.mouse.up()
+    tab.page.wait_for_url(f"**from={history.short(2)}&to={history.short(5)}&low=*")
+    zoomed = tab.settle() and ranges()
+    assert zoomed[:2] == [1.6, 4.4] and whole[2] < zoomed[2] < zoomed[3] < whole[3]
+    tab.page.reload()
+    assert tab.settle() and ranges() == approx(zoomed)
+    tab.page.mouse.dblclick(*corners[0], delay=30)
+    tab.page.wait_for_url(f"**scale={scale}")
+    assert tab.settle() and ranges() == approx(whole)
 
 
 def test_hover_gives_hash_subject_and_date_and_a_click_compares(visit, history):

@@ -2,15 +2,15 @@
 
 import re
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import pytest
 
-from kernelwatch.verdict import Problem
+from kernelwatch.model import Explanation, Function, Problem
 
 from .browser import serving
 from .example import LIMITS
-from .synthetic import History, benchmark
+from .synthetic import MadeUp, benchmark
 
 # Debian's builds of the libraries that asv's pages load from CDNs.
 LIBRARIES = [Path("/usr/share/javascript", name) for name in ("jquery", "jquery-flot", "bootstrap")]
@@ -26,7 +26,7 @@ def site(tmp_path_factory):
     work = [{"bytes_moved": 1e6, "flops": 1e6}] * 2
     timed = benchmark("suite.time_it", work=work, pretty_name=marked("pretty"), code=marked("code"), **axes)
     picture = {"title": marked("title"), "note": marked("note"), "cases": "time_it", "x": marked("axis")}
-    history = History(
+    history = MadeUp(
         tmp_path_factory.mktemp("markup"),
         [timed, benchmark("suite.track_it", unit=marked("unit"))],
         [marked("first"), marked("second"), marked("third")],
@@ -40,7 +40,8 @@ def site(tmp_path_factory):
     first, second = history.cases["suite.time_it"]
     for position, value in enumerate([1.0, 2.0, Problem("failed", marked("reason"))]):
         history.add_result(position, {first: 1.0, second: value, "suite.track_it": 3.0})
-    history.add_pair(0, 1, {second: (1.0, 2.0)})
+    cause = Explanation(second, "", "", 1.0, 2.0, [Function(marked("function"), marked("file"), 0.0, 1.0)])
+    history.add_pair(0, 1, {second: (1.0, 2.0)}, explanations=[cause])
     history.add_bench(2, LIMITS, {first: (1.0, {marked("peer") + "</script>": 2.0})})
     history.asv("publish")
     return history.html
@@ -54,9 +55,13 @@ def assert_shows(tab, *words):
 
 def test_our_pages(visit, site):
     tab = visit(site)
-    assert_shows(tab, "project", "second", "tag", "cpu", "pretty", "value", "reason", "unit")
+    assert_shows(
+        tab, "project", "second", "tag", "cpu", "pretty", "value", "reason", "unit", "function", "file"
+    )
     assert tab.page.locator("[href^=javascript]").count() == 0
     assert_shows(tab.open("compare.html"), "second", "third", "pretty", "value", "reason", "unit")
+
+    assert_shows(tab.open("compare.html#head=" + quote(marked("tag"))), "function", "file")
 
     assert_shows(tab.open("pictures.html"), "title", "note", "peer")
     assert tab.page.locator("#figure-0 .xtick, #figure-0 .xtitle").all_text_contents() == [

@@ -3,16 +3,31 @@ import re
 import pytest
 
 from .browser import serving
+from .example import MEMORY, MULTIPLY, NOTHING, SMALL
 
 
-def test_changes_have_one_row_a_commit_with_size_interval_case_and_link(visit, history):
+def test_each_change_has_its_figures_and_leads_to_its_own_evidence(visit, history):
     tab = visit(history.html)
     assert tab.texts("#changes .subject") == ["Drop the parser", "Check bounds", "Stream the stores v1.0"]
-    *_, slower, faster = tab.texts("#changes .findings li")
-    assert slower == "1.25× slower 1.25–1.25× math time_multiply"
-    assert re.fullmatch(r"2.00× faster (1.99|2.00)–2.0[01]× copy Copy.time_copy \(small, native\)", faster)
+    *_, slower, faster = tab.texts("#changes [data-finding]")
+    figures = r"slower (1.2[45]\d 1.24\d–1.25\d) math time_multiply 8.00 ms → 10.0 ms .*"
+    assert re.fullmatch(
+        r"faster 0.500 0.\d+–0.50\d copy Copy.time_copy \(small, native\) 2.00 ms → 1.00 ms", faster
+    )
     link = tab.page.locator("#changes .hash").last.get_attribute("href")
     assert link == f"https://example.invalid/commit/{history.hashes[2]}"
+    ratio = re.fullmatch(figures, slower)[1]
+    assert tab.click(ratio.split()[0]).rows("#cases") == [
+        [MULTIPLY, "8.00 ms", "10.0 ms", ratio, "", "slower"]
+    ]
+    assert len(tab.click("Show all cases").rows("#cases")) == 5
+
+
+def test_a_regression_has_its_cause_and_flame_graph_beside_it(visit, history):
+    tab = visit(history.html)
+    for page in "index.html", f"compare.html#head={history.short(5)}":
+        assert tab.open(page).texts(".causes li") == ["+2.00 ms in check_bounds math.py", "Flame graph"]
+        assert "check_bounds" in tab.click("Flame graph").text("body")
 
 
 def test_failed_and_lost_cases_come_with_their_reasons(visit, history):
@@ -22,19 +37,50 @@ def test_failed_and_lost_cases_come_with_their_reasons(visit, history):
     ]
 
 
-def test_each_case_has_time_rate_share_and_peer(visit, history):
+def test_shares_and_peers_come_whole_from_one_run(visit, history):
     tab = visit(history.html)
-    assert tab.texts("tr[data-case]") == [
-        "small 1.00 ms 20.0 GB/s 50% 2.00× torch",
-        "large 200 ms 10.0 GB/s 25%",
-        "time_multiply 10.0 ms 100 GFLOP/s 50% 0.80× numpy",  # level with it when run, and slower since
-        "time_nothing did no work 1.00 µs",
+    assert tab.texts("#cases tr[data-case]") == [
+        "small 1.00 ms 20.0 GB/s 25%A 2.00×A torch 1.80–2.20",
+        "large 200 ms 10.0 GB/s",
+        "time_multiply 10.0 ms 100 GFLOP/s 62%A* 0.80×A* numpy 0.72–0.88",  # it has changed since the run
+        "time_nothing did no work faster than the hardware allows 1.00 µs",
         "track_memory 1.00 MiB",
-        "time_parse lost",
-        "time_print failed",
+        "time_parse lost there is no parser",
+        "time_print failed wrong answer: 41",
     ]
+    assert tab.text("#runs") == f"Run A: 2024-03-05 12:01 UTC, at {history.short(4)}, 2 threads"
     assert tab.texts(".left-out") == ["2 cases skipped: no GPU"]
-    assert tab.texts(".tile")[0] == f"copy 2.00× the best peer's speed 2.00× faster since {history.short(0)}"
+    trend = rf"Time ×0.(499|50[01]) since {history.short(0)}, in 1 of 2 cases"
+    assert re.fullmatch(f"copy 2.00× the best peer's speed 1 of 2 cases {trend}", tab.texts(".tile")[0])
+
+
+def test_the_worst_cases_are_seen_at_a_glance(visit, history):
+    tab = visit(history.html)
+    assert tab.texts(".laggards h2") == ["Furthest behind a peer", "Furthest from the limit"]
+    assert tab.rows("#behind-peer") == [[MULTIPLY, "0.80× numpy 0.72–0.88"], [SMALL, "2.00× torch 1.80–2.20"]]
+    assert tab.rows("#behind-share") == [[SMALL, "25%"], [MULTIPLY, "62%"]]
+
+
+def test_a_table_sorts_by_value_and_keeps_its_order_in_the_url(visit, history):
+    tab = visit(history.html)
+    table = ".family:nth-of-type(2)"
+
+    def state():
+        sorts = tab.page.eval_on_selector_all(f"{table} thead th", "all => all.map(each => each.ariaSort)")
+        return [row[0] for row in tab.rows(table)], sorts[1], set(sorts[:1] + sorts[2:])
+
+    assert state() == ([MULTIPLY, NOTHING, MEMORY], "none", {"none"})
+    assert tab.click("Time or value", table) and state() == (
+        [NOTHING, MULTIPLY, MEMORY],
+        "ascending",
+        {"none"},
+    )
+    tab.page.keyboard.press("Enter")  # the heading has kept the focus
+    tab.page.reload()
+    assert state() == ([MEMORY, MULTIPLY, NOTHING], "descending", {"none"})
+    for page in "index.html", "pictures.html", "compare.html", "case.html":
+        assert tab.open(page).page.locator("thead th").count() > 0
+        assert tab.page.locator("thead th:not([aria-sort]), thead th:not(:has(button))").count() == 0
 
 
 def test_the_sparkline_follows_the_pairs_and_not_the_drift(visit, history):
@@ -47,9 +93,9 @@ def test_a_machine_without_pairs_or_peers_says_so(visit, history):
     tab = visit(history.html).click("laptop")
     assert tab.texts("#changes .subject") == ["Rename"]
     assert tab.texts("#changes .findings li") == [
-        "1.50× slower unconfirmed copy Copy.time_copy (small, native)"
+        "unconfirmed 1.501 copy Copy.time_copy (small, native) 10.0 ms → 15.0 ms"
     ]
-    assert tab.texts("tr[data-case]") == ["small, native 15.0 ms 1.33 GB/s"]
+    assert tab.texts("#cases tr[data-case]") == ["small, native 15.0 ms 1.33 GB/s"]
     assert "kernelwatch bench --peers --store" in tab.text(".note")
 
 
@@ -57,7 +103,7 @@ def test_the_filter_narrows_the_cases_and_survives_a_reload(visit, history):
     tab = visit(history.html)
     tab.page.get_by_label("Filter cases").fill("COPY large")
     tab.page.reload()
-    assert tab.texts("tr[data-case] a") == ["large"]
+    assert tab.texts("#cases tr[data-case] a") == ["large"]
     assert tab.texts(".family h3") == ["copy"]
     tab.page.get_by_label("Filter cases").fill("no such case")
     assert tab.text("#no-match") == "No case matches."
@@ -79,7 +125,7 @@ def test_every_view_fits_a_phone_and_follows_its_colour_scheme(visit, history):
     overflowing = "rows => rows.filter(row => row.scrollWidth > row.clientWidth + 1).length"
     for page in ("index.html", "pictures.html", "compare.html", "case.html"):
         assert tab.open(page).page.evaluate("document.documentElement.scrollWidth") == 360, page
-        assert tab.page.eval_on_selector_all("tbody tr", overflowing) == 0, page
+        assert tab.page.eval_on_selector_all("tr, td, .tile, .legend li, .change", overflowing) == 0, page
 
     for scheme, background, ink in ("dark", "14, 18, 24", "#9ba8b8"), ("light", "246, 247, 249", "#5b6675"):
         tab.page.emulate_media(color_scheme=scheme)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from .synthetic import History, benchmark
+from .synthetic import MadeUp, benchmark
 
 CASE = "suite.time_it"
 
@@ -18,7 +18,7 @@ def test_no_results_give_a_page_that_says_what_to_run(visit, scratch):
 
 
 def test_one_commit_of_a_plain_project(visit, tmp_path):
-    history = History(tmp_path, [benchmark(CASE), benchmark("suite.time_broken")], ["Only", "Amended"])
+    history = MadeUp(tmp_path, [benchmark(CASE), benchmark("suite.time_broken")], ["Only", "Amended"])
     history.add_result(0, {CASE: 2e-6, "suite.time_broken": None})
     history.add_result(1, {CASE: 1.0})
     history.git("reset", "--soft", "HEAD~1")
@@ -26,7 +26,7 @@ def test_one_commit_of_a_plain_project(visit, tmp_path):
 
     tab = visit(history.html)
     assert tab.texts("thead th") == ["Case", "Time", "Recent commits"]
-    assert tab.texts("tr[data-case]") == ["time_broken failed", "time_it 2.00 µs"]
+    assert tab.texts("tr[data-case]") == ["time_broken failed no reason was stored", "time_it 2.00 µs"]
     assert tab.texts("#broken li") == ["failed suite time_broken no reason was stored"]
     assert "Only one commit is measured" in tab.text("#changes")
     assert history.short(1) in tab.text("#unplaced")
@@ -37,7 +37,7 @@ def test_one_commit_of_a_plain_project(visit, tmp_path):
 
 def test_a_long_history(visit, tmp_path):
     """Commits 20 to 29 each add 1%; the machine slows by half at 40; and no pair joins 54 to 55."""
-    history = History(tmp_path, [benchmark(CASE)], [f"Commit {number}" for number in range(60)])
+    history = MadeUp(tmp_path, [benchmark(CASE)], [f"Commit {number}" for number in range(60)])
     true = [1.01 ** min(max(number - 19, 0), 10) for number in range(60)]
     for number, seconds in enumerate(true):
         history.add_result(number, {CASE: seconds * (1.5 if number >= 40 else 1)})
@@ -47,12 +47,15 @@ def test_a_long_history(visit, tmp_path):
 
     tab = visit(history.html)
     [creep] = tab.texts("#changes .findings li")
-    size, span, since = re.fullmatch(r"(.*)× slower .* over (\d+) commits since (\w+)", creep).groups()
-    assert float(size) == pytest.approx(1.01**10, abs=0.015)
+    figures, span, since = re.fullmatch(
+        r"slower (\S+ \S+) .* over (\d+) commits since (\w+),.*", creep
+    ).groups()
+    assert float(figures.split()[0]) == pytest.approx(1.01**10, abs=0.015)
     assert 10 <= int(span) <= 15
-    assert since in map(history.short, range(15, 20))
+    assert since in map(history.short, range(15, 21))
+    assert tab.click(figures.split()[0]).rows("#cases")[0][3:] == [figures, "", "slower"]
     assert [len(trace["x"]) for trace in tab.click("History").traces("drift-free")] == [55, 5]
-    for head, verdict in ((52, "1 chained"), (57, "1 unpaired")):
+    for head, verdict in ((52, "1 slower"), (57, "1 inconclusive")):
         tab.open(f"compare.html#base={history.short(3)}&head={history.short(head)}")
         assert tab.text("#counts") == verdict
 

@@ -1,19 +1,39 @@
 import pytest
-from kernelwatch.bench.results import BenchRun
-from kernelwatch.project import Machine
 
 from kernelwatch.limits import Limits
-from kernelwatch.store.bench import load_bench, save_bench
+from kernelwatch.store.history import History
+from kernelwatch.store.races import newest_with_each_peer, races_by_case
+
+from ..site.synthetic import MadeUp, benchmark
+
+CASE = "suite.time_it"
 
 
-def test_a_limit_is_the_best_of_the_runs_on_as_many_threads(tmp_path):
-    runs = [
-        (8, Limits(900, [1, 2], [900, 900], [900, 900], [900, 900])),
-        (2, Limits(100, [1, 2], [50, 10], [40, 30], [20, 20])),
-        (2, Limits(90, [1, 2], [40, 20], [45, 5], [10, 25])),
-    ]
-    for day, (threads, limits) in enumerate(runs, 1):
-        run = BenchRun(f"2026-01-0{day}T00:00:00+00:00", {}, threads, {}, {"cpu": limits}, [])
-        save_bench(tmp_path, Machine("box", {}), run)
-    best = load_bench(tmp_path, "box").limits["cpu"]
-    assert [best.flops, *best.read, *best.write, *best.copy] == pytest.approx([100, 50, 20, 45, 30, 20, 25])
+def limits(rate):
+    return Limits(1e12, [1], [rate], [rate], [rate])
+
+
+@pytest.fixture
+def made_up(tmp_path):
+    return MadeUp(tmp_path, [benchmark(CASE, work=[{"bytes_moved": 1e9}])], ["A", "B", "C", "D"])
+
+
+def races_of(made_up):
+    history = History(made_up.results)
+    return races_by_case(history.bench_runs("desk"), history.cases)[0]
+
+
+def test_a_peer_comes_from_the_newest_run_that_has_it_and_a_share_from_its_own_run(made_up):
+    made_up.add_bench(0, limits(9e9), {CASE: (1.0, {"numpy": 2.0, "torch": 3.0})})
+    made_up.add_bench(1, limits(1e9), {CASE: (2.0, {"numpy": 8.0})})
+    made_up.add_bench(2, limits(2e9), {CASE: (0.5, {})})
+    made_up.add_bench(3, limits(1e9), {CASE: (9.0, {"numpy": 1.0})}, threads=1)
+    races = races_of(made_up)
+    assert (races[0].value, races[0].share) == (0.5, 1.0)
+    peers = newest_with_each_peer(races)
+    assert {name: race.result.peers[name].ratio for name, race in peers.items()} == {"numpy": 4, "torch": 3}
+
+
+def test_a_case_that_the_limit_does_not_bound_has_no_share(made_up):
+    made_up.add_bench(0, limits(1e9), {CASE: (500.0, {})})
+    assert races_of(made_up)[0].share is None

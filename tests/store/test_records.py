@@ -10,7 +10,7 @@ from kernelwatch.store.bench import load_bench_runs
 from kernelwatch.store.pairs import load_pairs, load_summaries, save_pairs
 from kernelwatch.store.records import Shelf, Subject, leave_out, machine_names, read_records
 from kernelwatch.store.removal import remove_records
-from kernelwatch.store.runs import load_problems, save_run
+from kernelwatch.store.runs import save_run
 from kernelwatch.verdict import Evidence, judge_all
 from kernelwatch.verdict.intervals import combine
 from tests.scratch_project import REPOSITORY
@@ -83,13 +83,6 @@ def test_summaries_hold_verdicts_and_keep_to_the_usual_threads(shelf, monkeypatc
     ]
     summary = json.loads(path.read_text().splitlines()[0])
     assert (summary["libraries"], summary["base_libraries"]) == (NEW.libraries, {"toy": "1"})
-
-
-def test_a_later_value_clears_a_problem(shelf):
-    crashed, lacking = Problem("failed", "crashed"), Problem("skipped", "no GPU")
-    save_run(shelf, NEW, {"one": crashed, "two": lacking})
-    save_run(shelf, NEW, {"one": [1.0]})
-    assert load_problems(shelf.results_dir, "box", "env") == {NEW.commit: {"two": lacking}}
 
 
 def test_removal_takes_only_what_the_patterns_name(shelf):

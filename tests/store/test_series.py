@@ -4,25 +4,29 @@ import numpy as np
 import pytest
 
 from kernelwatch.store.anchors import partners
-from kernelwatch.store.pairs import NUMBERS, PairSummary, summarize
-from kernelwatch.store.series import fit_series
-from kernelwatch.verdict import Measurement, Pair
+from kernelwatch.store.network import Network
+from kernelwatch.store.pairs import NUMBERS, PairSummary
+from kernelwatch.store.series import Fit, fit_series
+from kernelwatch.verdict import judge_all
+
+from ..site.synthetic import measurement
 
 CASE = {"case": "1"}
 
 
 def summary(base, head, measurements):
-    cases = summarize(measurements)
-    numbers = np.array([cases[name] for name in NUMBERS], dtype=float)
-    names, versions = tuple(cases["name"]), tuple(cases["version"])
-    return PairSummary(base, head, "", "", {}, names, versions, cases["verdict"], cases["reason"], numbers)
+    judged = judge_all(measurements)
+    numbers = np.array([[getattr(each, name) for each in judged] for name in NUMBERS], dtype=float)
+    names, versions = zip(*((each.name, each.version) for each in measurements), strict=True)
+    verdicts, reasons, bases = zip(*((each.verdict, each.reason, each.basis) for each in judged), strict=True)
+    return PairSummary(base, head, "", "", {}, names, versions, verdicts, reasons, numbers, bases=bases)
 
 
 def exact(base, head, before, after, version="1"):
-    return summary(base, head, [Measurement("case", version, pairs=[Pair([before], [after])] * 8)])
+    return summary(base, head, [measurement("case", [(before, after)] * 8, version=version)])
 
 
-def simulate(truth, rng, bias=0.01):
+def simulate(truth, rng, bias=0.01, fit=fit_series):
     """Pair commits as `asv run` does, with heavy-tailed process biases, while the load changes."""
     commits = [f"commit {row}" for row in range(len(truth))]
     pairs = []
@@ -30,9 +34,9 @@ def simulate(truth, rng, bias=0.01):
         for base in partners(commits[:row][::-1]):
             times = np.array([truth[commits.index(base)], truth[row]]) * rng.uniform(1, 2)
             samples = times * np.exp(bias * rng.standard_t(5, (8, 2)))
-            measured = Measurement("case", "1", pairs=[Pair([old], [new]) for old, new in samples.tolist()])
+            measured = measurement("case", samples.tolist())
             pairs.append(summary(base, head, [measured]))
-    return fit_series(pairs, commits, CASE)
+    return fit(pairs, commits, CASE)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +64,7 @@ def test_few_pairs_that_agree_by_luck_are_not_creep(commits, process_pairs):
 
     def measure(name):
         samples = np.exp(0.05 * rng.standard_normal((process_pairs, 2))).tolist()
-        return Measurement(name, "1", pairs=[Pair([old], [new]) for old, new in samples])
+        return measurement(name, samples)
 
     def has_creep():
         pairs = [summary(*ends, list(map(measure, cases))) for ends in itertools.pairwise(commits)]
@@ -111,3 +115,46 @@ def test_only_the_latest_pair_of_todays_version_counts():
 def test_no_pairs_and_zero_values_give_no_levels():
     for pairs in [], [exact("a", "b", 0, 0)]:
         assert np.isnan(fit_series(pairs, "ab", CASE).level).all()
+
+
+def test_identical_and_untouched_pairs_hold_the_series_level():
+    rng = np.random.default_rng(7)
+    pairs = [exact(0, 1, 1, 2)]
+    for head in range(2, 60):
+        look = [] if head % 2 else [(2, 2 * rng.uniform(1, 1.04))]  # always a little slower
+        basis = "untouched" if look else "identical"
+        pairs.append(summary(head - 1, head, [measurement("case", look, basis=basis)]))
+    assert {pair.bases for pair in pairs} == {("measured",), ("identical",), ("untouched",)}
+    series = fit_series(pairs, range(60), CASE)
+    np.testing.assert_allclose(series.level[:, 0] / series.level[0], [1] + [2] * 59, rtol=1e-6)
+    assert (series.high / series.low).max() < 1.01 and series.creeps == []
+
+
+def test_the_interval_between_distant_commits_holds_the_truth():
+    rng = np.random.default_rng(8)
+    truth = np.where(np.arange(20) < 9, 1, 1.16)
+    found = np.array([simulate(truth, rng, fit=Fit).between(3, 18) for _ in range(60)])[:, :, 0]
+    assert np.mean(abs(found[:, 0] - np.log(1.16)) < found[:, 1]) >= 0.97
+    assert np.median(found[:, 1]) < 0.04
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_network_agrees_with_dense_linear_algebra(seed):
+    rng = np.random.default_rng(seed)
+    ends = rng.permutation(list(itertools.combinations(range(14), 2)))[:22]
+    weights = rng.uniform(0.1, 10, (22, 4)) * (rng.random((22, 4)) < 0.7)
+    design = np.eye(14)[ends[:, 1]] - np.eye(14)[ends[:, 0]]
+    loads = design.T @ (weights * rng.normal(size=weights.shape))
+    network = Network(14, ends, weights)
+    chains, levels, variances = network.chains(), network.solve(loads), network.variances()
+    for case in range(4):
+        normal = design.T @ (weights[:, [case]] * design)
+        np.testing.assert_allclose(normal @ levels[:, case], loads[:, case], atol=1e-9)
+        assert len(set(chains[:, case])) == 14 - np.linalg.matrix_rank(normal)
+        inverse = np.linalg.pinv(normal, rcond=1e-10)
+        for first, second in itertools.product(range(14), repeat=2):
+            expected = inverse[first, first] + inverse[second, second] - 2 * inverse[first, second]
+            if chains[first, case] == chains[second, case]:
+                assert network.variance_between(first, second)[case] == pytest.approx(expected, abs=1e-9)
+            if second == chains[first, case]:
+                assert variances[first, case] == pytest.approx(expected, abs=1e-9)

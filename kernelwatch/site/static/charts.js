@@ -53,7 +53,7 @@ function valueAxis(title, values, logarithmic) {
   return axis(title, { type: "log", tickvals, ticktext });
 }
 
-function drawChart(container, traces, layout) {
+function drawChart(container, traces, layout, settings = {}) {
   const themed = {
     font: { family: themeColor("sans"), size: 12, color: themeColor("muted") },
     paper_bgcolor: "rgba(0,0,0,0)",
@@ -65,7 +65,7 @@ function drawChart(container, traces, layout) {
     dragmode: NARROW.matches ? false : "zoom", // a finger on the chart still scrolls the page
     ...layout,
   };
-  return Plotly.react(container, traces, themed, { displayModeBar: false, responsive: true, showTips: false });
+  return Plotly.react(container, traces, themed, { displayModeBar: false, responsive: true, showTips: false, ...settings });
 }
 
 const swatch = (color, shape = "") => element("span", { class: `swatch ${shape}`, style: `color: ${color}` });

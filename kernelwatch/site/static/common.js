@@ -1,6 +1,9 @@
-// Shared by the pages: elements, number formats, data files and the view kept in the URL.
+// Shared by the pages: elements, data files and the view kept in the URL.
 // These are classic scripts, and data comes as scripts too, because file:// allows neither modules nor fetch.
 "use strict";
+
+// asv's feed and older bookmarks address asv's own pages through index.html.
+if (/^#(\/|[^=]*[.?])/.test(location.hash)) location.replace(`asv.html${location.hash}`);
 
 const siteData = {};
 const SCRIPT_URL = document.currentScript.src;
@@ -12,7 +15,7 @@ function element(tag, attributes = {}, ...children) {
     if (typeof value === "function") node[name] = value;
     else if (value !== undefined) node.setAttribute(name, value);
   }
-  node.append(...children.flat().filter((child) => child || child === 0));
+  node.append(...children.flat(Infinity).filter((child) => child || child === 0));
   return node;
 }
 
@@ -37,42 +40,47 @@ function loadData(name) {
   });
 }
 
-/** Base64 float32 numbers, cut into `count` equally long rows. NaN marks a missing value. */
-function unpackRows(text, count) {
-  const numbers = new Float32Array(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
+/** Base64 numbers, cut into `count` equally long rows. NaN marks a missing value. */
+function unpackRows(text, count, Kind = Float64Array) {
+  const letters = atob(text);
+  const bytes = new Uint8Array(letters.length);
+  for (let at = 0; at < bytes.length; at++) bytes[at] = letters.charCodeAt(at);
+  const numbers = new Kind(bytes.buffer);
   const length = numbers.length / count;
   return Array.from({ length: count }, (_, row) => numbers.subarray(row * length, (row + 1) * length));
 }
 
-/** The [divisor, name] in which a value of `unit` reads best. UNIT_STEPS is formatting.py's, set by the page. */
-function unitStep(value, unit) {
-  if (!Object.hasOwn(UNIT_STEPS, unit)) return [1, unit === "unit" ? "" : unit];
-  return UNIT_STEPS[unit].find(([size]) => Math.abs(value) >= size) ?? UNIT_STEPS[unit].at(-1);
-}
-
-const WHOLE_NUMBER = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
-
-function formatNumber(value) {
-  if (value === 0) return "0";
-  return Math.abs(value) >= 99.95 ? WHOLE_NUMBER.format(value) : value.toPrecision(3);
-}
-
-function formatValue(value, unit) {
-  if (!Number.isFinite(value)) return "";
-  const [divisor, name] = unitStep(value, unit);
-  return `${formatNumber(value / divisor)} ${name}`.trim();
-}
-
 const currentView = () => new URLSearchParams(location.hash.slice(1));
 
-/** Go to the current view with `changes`, each a value or a list of values; an empty list clears one. */
-function changeView(changes) {
+/** The current view with `changes`, each a value or a list of values; an empty list clears one. */
+function viewWith(changes) {
   const view = currentView();
   for (const [key, values] of Object.entries(changes)) {
     view.delete(key);
     for (const value of [values].flat()) view.append(key, value);
   }
-  location.hash = view.toString();
+  return `#${view}`;
+}
+
+function changeView(changes) {
+  location.hash = viewWith(changes);
+}
+
+/** For a change that is on the page already. */
+function noteView(changes) {
+  history.replaceState(null, "", viewWith(changes));
+  document.body.dataset.drawn = location.hash;
+}
+
+/** The testbeds that a view asks for. A branch or an environment that is gone gives way to the first there is. */
+function testbedsIn(view) {
+  let found = siteData.catalog.testbeds;
+  for (const key of ["machine", "environment", "branch"].filter((name) => view.has(name))) {
+    const kept = found.filter((testbed) => view.getAll(key).some((value) => value === testbed.view[key] || value === testbed.label));
+    if (!kept.length && key === "machine") throw new Error(`This site has no results from a machine named ${view.get(key)}.`);
+    found = kept.length ? kept : found.filter((testbed) => testbed.view[key] === found[0].view[key]);
+  }
+  return found;
 }
 
 /** Call `draw(view)` now and whenever the URL changes, one call at a time. What it throws is shown. */
@@ -107,10 +115,17 @@ function chipGroup(title, choices) {
   return element("fieldset", { class: "control" }, element("legend", {}, title), element("div", { class: "chips" }, chips));
 }
 
-/** A labelled list whose choice is kept under `key` in the URL; each option is [value, label]. */
-function dropDown(title, key, options, chosen, pick = (value) => changeView({ [key]: value })) {
+function switchChips(title, key, options, chosen, more = {}) {
+  return chipGroup(title, options.map(([value, label]) => ({ label, pressed: value === chosen, pick: () => changeView({ ...more, [key]: value }) })));
+}
+
+/** A labelled list; each option is [value, label], and may name its group third. */
+function dropDown(title, key, options, chosen, pick) {
   const list = element("select", { "data-key": key, "aria-label": title, onchange: () => pick(list.value) });
-  for (const [value, label] of options) list.append(new Option(label, value, false, value === chosen));
+  for (const [value, label, group] of options) {
+    if (group && list.lastChild?.label !== group) list.append(element("optgroup", { label: group }));
+    (group ? list.lastChild : list).append(new Option(label, value, false, value === chosen));
+  }
   return element("label", { class: "control wide" }, element("span", {}, title), list);
 }
 
@@ -120,20 +135,12 @@ function commitLink(commit) {
 }
 
 const badge = (kind, text = kind) => element("span", { class: `badge ${kind}` }, text);
-const cell = (label, ...children) => element("td", { "data-label": label }, ...children);
-
-function table(headings, rows) {
-  const head = element("tr", {}, headings.map((heading) => element("th", { scope: "col" }, heading)));
-  const body = element("tbody");
-  for (const row of rows) body.append(row);
-  return element("table", {}, element("thead", {}, head), body);
-}
 
 /** Keep the navigation links on the machine being looked at. */
 function pointNavigationAt(testbed) {
   byId("to-overview").href = testbed.overviewPage;
   byId("to-pictures")?.setAttribute("href", testbed.picturesPage);
-  byId("to-compare").href = `compare.html#${new URLSearchParams({ machine: testbed.label })}`;
+  byId("to-compare").href = `compare.html#${new URLSearchParams(testbed.view)}`;
 }
 
 // The link would otherwise replace the view that the URL holds.

@@ -1,25 +1,74 @@
-// The overview is plain HTML; this adds the case filter.
+// The overview's tables, and their filter.
 "use strict";
 
-// asv's feed and older bookmarks address asv's own pages through index.html.
-if (/^#(\/|[^=]*[.?])/.test(location.hash)) location.replace(`asv.html${location.hash}`);
+const { families, laggards } = siteData.overview;
+// A page opens with about this many rows, shared among the families.
+const FIRST_ROWS = 600;
 
-function filterCases() {
+function trendCell({ spark }) {
+  const holder = element("span");
+  holder.innerHTML = spark?.image ?? ""; // sparkline.py has escaped its text
+  return spark && holder;
+}
+
+function familyTable(family, rows) {
+  const columns = [
+    {
+      id: "case",
+      title: "Case",
+      key: (row) => row.title,
+      cell: (row, isSorted) => [element("a", { href: row.link }, isSorted ? row.title : row.label), remarks(row)],
+    },
+    ...figureColumns(family.rows, family.valueHeading),
+    { id: "trend", title: "Recent commits", style: "trend", key: (row) => row.spark?.key, cell: trendCell },
+  ];
+  const heading = (row, previous) => {
+    const group = row.group !== previous?.group && family.groups[row.group];
+    return group && [element("a", { href: group.link }, group.title), element("span", { class: "muted small" }, group.caption)];
+  };
+  return sortableTable(family.name, columns, rows, { heading, style: "cases", limit: Math.max(3, Math.floor(FIRST_ROWS / families.length)) });
+}
+
+function drawFamilies() {
   const words = byId("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
-  for (const row of document.querySelectorAll("tr[data-case]")) {
-    row.hidden = !words.every((word) => row.dataset.case.toLowerCase().includes(word));
-  }
-  for (const group of document.querySelectorAll(".family, .family tbody")) {
-    group.hidden = !group.querySelector("tr[data-case]:not([hidden])");
-  }
+  const matches = (text) => words.every((word) => text.toLowerCase().includes(word));
+  document.querySelectorAll(".family").forEach((section, position) => {
+    const family = families[position];
+    const rows = family.rows.filter((row) => matches(`${row.name} ${row.title}`));
+    section.hidden = !rows.length && !matches(family.name);
+    refill(section.querySelector(".rows"), [rows.length > 0 && familyTable(family, rows)]);
+  });
   byId("no-match").hidden = Boolean(document.querySelector(".family:not([hidden])"));
 }
 
-if (byId("filter")) {
-  byId("filter").value = currentView().get("filter") ?? "";
-  byId("filter").oninput = ({ target }) => {
-    history.replaceState(null, "", `#${target.value ? new URLSearchParams({ filter: target.value }) : ""}`);
-    filterCases();
+function drawLaggards(id, rows) {
+  const name = {
+    id: "case",
+    title: "Case",
+    key: (row) => row.name,
+    cell: (row) => element("a", { href: row.link }, element("span", { class: "muted" }, `${row.family} `), row.title),
   };
-  filterCases();
+  if (rows.length) refill(byId(`behind-${id}`), [sortableTable(`behind-${id}`, [name, ...figureColumns(rows, "", [id])], rows, { style: "brief" })]);
 }
+
+function drawOverview() {
+  const view = currentView();
+  byId("filter").value = view.get("filter") ?? "";
+  for (const [id, rows] of Object.entries(laggards)) drawLaggards(id, rows);
+  drawFamilies();
+  document.querySelectorAll(".family")[families.findIndex(({ name }) => name === view.get("family"))]?.scrollIntoView();
+}
+
+byId("filter").oninput = ({ target }) => {
+  noteView({ filter: target.value || [], family: [] });
+  drawFamilies();
+};
+for (const tile of document.querySelectorAll(".tile")) {
+  tile.onclick = (event) => {
+    event.preventDefault(); // the link itself would drop the tables' order
+    noteView({ family: tile.dataset.family, filter: [] });
+    drawOverview();
+  };
+}
+addEventListener("hashchange", drawOverview);
+drawOverview();

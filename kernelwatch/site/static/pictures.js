@@ -13,11 +13,6 @@ function colorSeries(figure) {
   }
 }
 
-function pointText(figure, point) {
-  if (figure.style === "roofline") return `${formatValue(point.y, figure.unit)} at ${formatValue(point.x, "FLOP/byte")}`;
-  return formatValue(point.y, figure.unit) + (figure.perItem ? " per item" : "");
-}
-
 function seriesTrace(figure, series, divisor) {
   const { points, color, role, dash } = series;
   const place = (point) => (figure.style === "roofline" ? point.x : figure.categories.indexOf(point.x));
@@ -27,7 +22,7 @@ function seriesTrace(figure, series, divisor) {
     x: points.map(place),
     y: points.map((point) => point.y / divisor),
     customdata: points.map((point) => point.link ?? ""),
-    hovertext: points.map((point) => hoverText(point.title ?? series.name, figure.xTitle && `${figure.xTitle} ${point.x}`, pointText(figure, point), point.age)),
+    hovertext: points.map((point) => hoverText(point.title ?? series.name, figure.xTitle && `${figure.xTitle} ${point.x}`, point.text, ...point.notes)),
     hoverinfo: "text",
     line: { color, dash, width: role === "ours" ? 2.2 : 1.5 },
     marker: { color, size: role === "ours" ? 7 : 5 },
@@ -43,6 +38,18 @@ function seriesTrace(figure, series, divisor) {
   return figure.style === "roofline" ? { ...trace, mode: "markers", marker: { color, size: 9, opacity: 0.75 } } : { ...trace, mode: "lines+markers" };
 }
 
+/** A dash at each point's own limit, and a line up to it. */
+function ceilingTraces(series, divisor) {
+  const bounded = series.points.filter((point) => point.ceiling);
+  const shared = { name: plainText(series.name), hoverinfo: "skip", opacity: 0.6 };
+  return bounded.length ? [
+    { ...shared, meta: "gap", mode: "lines", line: { color: series.color, width: 1 },
+      x: bounded.flatMap(({ x }) => [x, x, null]), y: bounded.flatMap(({ y, ceiling }) => [y / divisor, ceiling / divisor, null]) },
+    { ...shared, meta: "ceiling", mode: "markers", marker: { symbol: "line-ew", size: 12, line: { color: series.color, width: 2 } },
+      x: bounded.map(({ x }) => x), y: bounded.map(({ ceiling }) => ceiling / divisor) },
+  ] : [];
+}
+
 function figureAxes(figure, traces, unitName) {
   const all = (coordinate) => traces.flatMap((trace) => trace[coordinate]);
   if (figure.style === "roofline") return { xaxis: valueAxis("FLOP per byte", all("x"), true), yaxis: valueAxis(unitName, all("y"), true) };
@@ -53,20 +60,21 @@ function figureAxes(figure, traces, unitName) {
   };
 }
 
-function figureTable(figure) {
+function figureTable(figure, name) {
   const listed = figure.series.filter(({ role }) => figure.style !== "roofline" || role === "ours");
-  return table(["Series", "Value"], listed.flatMap((series) => series.points.map((point) => {
-    const name = point.title ?? `${series.name}, ${point.x}`;
-    return element("tr", {},
-      element("th", { scope: "row" }, point.link ? element("a", { href: point.link }, name) : name),
-      element("td", {}, pointText(figure, point)));
-  })));
+  const rows = listed.flatMap((series) => series.points.map((point) => ({ ...point, title: point.title ?? `${series.name}, ${point.x}` })));
+  return sortableTable(name, [
+    { id: "series", title: "Series", key: (row) => row.title, cell: (row) => (row.link ? element("a", { href: row.link }, row.title) : row.title) },
+    { id: "value", title: "Value", key: (row) => row.y, cell: (row) => row.text },
+    { id: "notes", title: "Notes", style: "muted", key: (row) => row.notes.join(), cell: (row) => row.notes.join(", ") },
+  ], rows, { style: "brief" });
 }
 
 async function drawFigure(figure, container) {
   const values = figure.series.flatMap((series) => series.points.map((point) => point.y)).sort((a, b) => a - b);
   const [divisor, unitName] = unitStep(values.at(figure.log ? values.length / 2 : -1), figure.unit);
   const traces = figure.series.map((series) => seriesTrace(figure, series, divisor));
+  traces.push(...figure.series.flatMap((series) => ceilingTraces(series, divisor)));
   const chart = container.querySelector(".chart");
   await drawChart(chart, traces, { ...figureAxes(figure, traces, unitName), bargap: 0.22, bargroupgap: 0.06, dragmode: false });
   chart.removeAllListeners("plotly_click");
@@ -77,8 +85,7 @@ async function drawFigure(figure, container) {
     const shape = series.role === "limit" || !solid ? series.dash : solid;
     return legendItem(series.name, series.color + (traces[position].type === "bar" && series.repeat ? "8c" : ""), shape);
   }));
-  container.querySelector("details table")?.remove();
-  container.querySelector("details").append(figureTable(figure));
+  refill(container.querySelector(".rows"), [figureTable(figure, container.id)]);
 }
 
 async function drawFigures() {
