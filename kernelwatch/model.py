@@ -188,6 +188,7 @@ class Explanation(Struct):
     head_seconds: float
     functions: list[Function]  # those that changed by more than the noise; the one that grew most is first
     stacks: list[Stack] = []
+    differences: list[str] = []  # between the sides, besides the commits
 
     @property
     def causes(self) -> list[Function]:

@@ -19,7 +19,7 @@ from ..terminal import say, saying_while
 from ..verdict import Comparison, Verdict
 from .measuring import find_trials, resources_for
 from .options import Options
-from .sides import Side, Variant, build_sides, suite_for
+from .sides import Side, Variant, build_sides, describe_differences, suite_for
 
 DEFAULT_BUDGET, FEWEST_ROUNDS = 30.0, 6
 # For a regression that is explained unasked. The round that is under way at the second limit is given up.
@@ -117,6 +117,7 @@ def _profile(
     except Cancelled:
         reason = "it takes too long; `kernelwatch explain` has the time"
     if found := goal.explanation(trial, base.build.source.label, head.build.source.label):
+        found.differences = describe_differences(base, head)
         return found
     raise NotExplained(_problem(trial) or reason)
 

@@ -33,7 +33,8 @@ def print_explanation(explanation: Explanation) -> None:
 def summary(explanation: Explanation) -> str:
     old, new = explanation.base_seconds, explanation.head_seconds
     times = f"{_seconds(old)} → {_seconds(new)} a call ({new / old - 1:+.1%})"
-    return f"{short(explanation.base)} → {short(explanation.head)}: {times}"
+    differences = f" ({'; '.join(explanation.differences)})" if explanation.differences else ""
+    return f"{short(explanation.base)} → {short(explanation.head)}{differences}: {times}"
 
 
 def footnote(explanation: Explanation) -> str:

@@ -1,13 +1,16 @@
 """From made-up samples to shares, and from made-up profiles to the functions that are listed."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from kernelwatch.measure.profiles.changes import MOST_DEPTH, MOST_STACKS, Timing, changes_in, stacks_in
-from kernelwatch.measure.profiles.frames import Frame, Place
-from kernelwatch.measure.profiles.recording import Sample, State
+from kernelwatch.measure.profiles.frames import Frame, Namer, Place
+from kernelwatch.measure.profiles.recording import Recording, Sample, State
 from kernelwatch.measure.profiles.shares import Profile, share_out
 from kernelwatch.measure.profiles.symbols import readable, shortened
+from kernelwatch.model import Suite
 
 SECONDS = np.array([40.0, 25, 15, 10, 5, 3, 2])
 
@@ -88,3 +91,29 @@ def test_native_names_lose_their_types(full, short):
 def test_the_compilers_copies_have_one_name():
     assert readable(b"_ZN1aL1fEl.constprop.0.isra.0") == readable(b"_ZN1aL1fEl.cold") == "a::f"
     assert readable(b"sum.part.0") == readable(b"sum@@V1") == "sum"
+
+
+def test_a_symbol_that_the_demangler_refuses_still_names_its_owner():
+    symbol = b"_ZZN1a3runIZNKS_12_GLOBAL__N_13SumILi16EE3addEvEUllE_S99_"
+    assert readable(symbol) == "a::run::Sum::add::{lambda}"
+
+
+@pytest.mark.parametrize(
+    ("file", "shown", "is_ours"),
+    [
+        ("/p/.asv/env/builds/abc/site/pkg/a.py", "pkg/a.py", True),
+        ("/p/.asv/env/builds/abc/project/pkg/a.py", "project/pkg/a.py", True),
+        ("/p/.asv/env/lib/other/a.py", "a.py", False),
+        ("/p/benchmarks/a.py", "benchmarks/a.py", True),
+        ("/home/someone/a.py", "a.py", False),
+    ],
+)
+def test_a_files_name_depends_on_no_build_or_machine(file, shown, is_ours):
+    home, suite = (
+        Path("/p/.asv/env/builds/abc"),
+        Suite(Path("/p/benchmarks"), Path("/p"), excluded=(Path("/p/.asv"),)),
+    )
+    recording = Recording(
+        [], [], [(1, "f.<locals>.<listcomp>", file)], "0-9 r-xp 0 0:0 1 /python", 1, ["/", f"{home}/site"]
+    )
+    assert Namer(recording, suite, home).place([], [1]).frames == (Frame("f", shown, is_ours),)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from ...model import Suite
 from ..worker import ENTRY
 from .recording import Recording
 from .symbols import SymbolTable
@@ -53,12 +54,13 @@ def _symbols(path: str, changed: int) -> SymbolTable:
 
 
 class Namer:
-    """`ours` are the folders of the build and of the suite, and `root` is the project's."""
+    """`home` is the folder of the build."""
 
-    def __init__(self, recording: Recording, ours: Sequence[Path], root: Path) -> None:
-        self._ours = [folder.resolve() for folder in ours]
-        roots = {Path(folder).resolve() for folder in [*recording.import_path, str(root)]}
-        self._roots = sorted(roots, key=lambda folder: -len(folder.parts))
+    def __init__(self, recording: Recording, suite: Suite, home: Path | None) -> None:
+        homes = [home] if home else []
+        self._suite, self._ours = suite, [folder.resolve() for folder in [suite.folder, *homes]]
+        roots = [*map(Path, recording.import_path), *homes]
+        self._roots = {each for root in roots for each in (root, root.resolve()) if each.name}
         self._mappings = [
             (int(start, 16), int(end, 16), int(offset, 16), path)
             for start, end, offset, path in _MAPPING.findall(recording.maps)
@@ -110,9 +112,13 @@ class Namer:
     def _describe_file(self, file: str) -> tuple[str, bool]:
         if not os.path.isabs(file):
             return file[-MOST_NAME_LENGTH:], False
-        path = Path(file).resolve()
-        root = next((root for root in self._roots if path.is_relative_to(root) and root.name), path.parent)
-        return str(path.relative_to(root)), any(map(path.is_relative_to, self._ours))
+        path = Path(file)
+        is_ours = any(map(path.resolve().is_relative_to, self._ours))
+        roots = [root for root in self._roots if path.is_relative_to(root)]
+        # Environments may lie within the project, in folders whose names differ from side to side.
+        if path.is_relative_to(self._suite.root) and not any(map(path.is_relative_to, self._suite.excluded)):
+            roots.append(self._suite.root)
+        return str(path.relative_to(max(roots, default=path.parent))), is_ours
 
 
 def _outermost_first(frames: Sequence[Frame]) -> tuple[Frame, ...]:

@@ -47,8 +47,7 @@ class Profiles:
             except NotMeasured as error:
                 trial.measurement.problems[player.name] = error.during("profiling").problem
                 continue
-            ours = [self._suite.folder, *filter(None, [self._homes.get(player.name)])]
-            namer = Namer(recording, ours, self._suite.root)
+            namer = Namer(recording, self._suite, self._homes.get(player.name))
             profiles[player.name] = share_out(recording.samples, [namer.place(*s) for s in recording.stacks])
 
     def survey(self, trials: Sequence[Trial]) -> None:

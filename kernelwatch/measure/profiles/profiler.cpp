@@ -10,12 +10,14 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unwind.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <mutex>
+#include <utility>
 
 #include "kernelwatch/measure/profiles/interruption.h"
 #include "kernelwatch/measure/profiles/python_frames.h"
@@ -52,7 +54,7 @@ struct Thread {
   int timer;
   bool is_listed;
   bool is_new;  // it began during this turn, and may have worked for some ticks before it was found
-  int64_t tick, cpu_time;  // at its last sample
+  int64_t tick, cpu_time, waits;  // at its last sample
   sigjmp_buf* volatile escape;
 };
 
@@ -144,6 +146,10 @@ void take_sample(Thread& thread, Interruption interruption) {
   const int64_t on_core = cpu_time - thread.cpu_time;
   const int64_t ticks = std::max(tick - thread.tick, thread.is_new * on_core / period);
   thread.tick = tick, thread.cpu_time = cpu_time, thread.is_new = false;
+  rusage usage;
+  getrusage(RUSAGE_THREAD, &usage);
+  // It may instead have lost its core to another process, on its way out of the kernel.
+  const bool has_waited = std::exchange(thread.waits, usage.ru_nvcsw) != usage.ru_nvcsw;
 
   Sample sample;
   sample.is_caller = thread.id == caller, sample.last_tick = tick, sample.ticks = ticks;
@@ -152,7 +158,7 @@ void take_sample(Thread& thread, Interruption interruption) {
   bool was_cut_short = false;
   try_reading(thread, [&] {
     was_cut_short = interruption.was_cut_short();
-    const bool was_away = interruption.is_after_system_call() && 2 * on_core < ticks * period;
+    const bool was_away = interruption.is_after_system_call() && has_waited && 2 * on_core < ticks * period;
     if (interruption.was_spinning()) sample.state = kSpinning;
     if (interruption.was_blocked() || was_away) sample.state = kBlocked;
   });
@@ -198,7 +204,7 @@ Thread* add_thread(pid_t id) {
   event.sigev_notify = SIGEV_THREAD_ID, event.sigev_signo = SIGPROF, event._sigev_un._tid = id;
   Thread* thread = find_thread(0);
   if (!thread || syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &thread->timer)) return nullptr;
-  thread->cpu_time = 0, thread->is_new = is_running, thread->id = id;
+  thread->cpu_time = thread->waits = 0, thread->is_new = is_running, thread->id = id;
   alert_until = now() / period + kAlertTicks * (id != caller);
   if (is_running) start_timer(*thread, /*at_once=*/true);
   return thread;

@@ -19,6 +19,7 @@ _MOST_NAME_BYTES = 1 << 14
 
 _NOISE = re.compile(r"\(anonymous namespace\)::|\[abi:\w+]|(?<=})::operator\(\)|(?<=\)) const( &+)?")
 _TOKEN = re.compile(r"operator(?:\(\)|\[]|[-+*/%^&|~!=<>,]+ ?| [\w ]+)|\w+|.")
+_MANGLED_PART = re.compile(r"Ul|[ST][\dA-Z]?_|L[a-z]n?\d+E|(\d+)")  # the last is a name's length
 _CLOSERS = {"(": ")", "<": ">", "{": "}", "[": "]"}
 _LAMBDA = "{lambda}"
 
@@ -66,7 +67,18 @@ def readable(symbol: bytes) -> str:
         return symbol.decode(errors="replace")
     name = ctypes.create_string_buffer(_MOST_NAME_BYTES)
     native_library().demangle(symbol, name, ctypes.c_size_t(len(name)))
-    return shortened(name.value.decode(errors="replace"))
+    text = name.value.decode(errors="replace")
+    return _leading_names(text) if name.value == symbol else shortened(text)
+
+
+def _leading_names(symbol: str) -> str:
+    """The demangler gives up on some nests of lambdas, whose names up to the first still say whose it is."""
+    names, at = [], 0
+    while (found := _MANGLED_PART.search(symbol, at)) and found[0] != "Ul":
+        at = found.end() + int(found[1] or 0)
+        names.append(symbol[found.end() : at])
+    names = [name for name in names if name and not name.startswith("_GLOBAL__N")]
+    return "::".join([*names, _LAMBDA] if found else names) or symbol
 
 
 def shortened(name: str) -> str:
