@@ -5,6 +5,7 @@ import msgspec
 from ..formatting import value_text
 from ..model import Explanation, Function
 from ..terminal import tell
+from ..verdict import DEFAULT_THRESHOLD
 from .wording import function_text, short
 
 JSON_FORMAT = 1
@@ -39,7 +40,11 @@ def summary(explanation: Explanation) -> str:
 
 def footnote(explanation: Explanation) -> str:
     listed = "Times are each function's own, for one call. Changes within the noise are not listed."
-    return listed if explanation.functions else NOTHING_CHANGED
+    whole = explanation.head_seconds - explanation.base_seconds
+    rest = abs(whole - sum(function.growth for function in explanation.functions))
+    is_partial = rest > max(abs(whole) / 2, DEFAULT_THRESHOLD * explanation.base_seconds)
+    advice = " `kernelwatch explain` with a larger --budget may tell more." * is_partial
+    return (listed if explanation.functions else NOTHING_CHANGED) + advice
 
 
 def rows(explanation: Explanation) -> list[tuple[str, ...]]:

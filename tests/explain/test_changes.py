@@ -47,6 +47,12 @@ def test_stacks_are_bounded_and_still_add_up():
     assert sum(stack.head_seconds for stack in stacks) == pytest.approx(3.0, rel=1e-4)
 
 
+def test_a_thread_that_is_just_waking_is_still_waiting():
+    place = Place((), (Frame("nap"),), ("clock_nanosleep", "usleep"), False)
+    profile = share_out([Sample(True, 1, 1, 1, State.WORKING, 0)], [place])
+    assert profile.ticks == {(Frame("nap"), Frame("nap (waiting)")): 1}
+
+
 def test_a_tick_goes_to_the_threads_that_work():
     names = "serial", "parallel", "barrier"
     places = [Place((), (Frame(name),), (), False) for name in names]

@@ -18,11 +18,14 @@ OTHER_THREADS = Frame("(other threads)")
 _SPINNING_SHARE = 0.4
 # OpenBLAS and Eigen spin with no pause.
 _SPIN_LOOPS = re.compile(
-    r"blas_thread_server|exec_blas_async_wait|.*ThreadPoolTempl::(WorkerLoop|WaitForWork)"
+    r"(blas_thread_server|exec_blas|exec_blas_async_wait|inner_thread) .*blas.*"
+    r"|.*ThreadPoolTempl::(WorkerLoop|WaitForWork) .*"
 )
 _YIELD = re.compile(r"sched_yield")
 _WAIT_FOR_A_THREAD = re.compile(r"futex|pthread_(cond|join|mutex|barrier)|sem_|PyThread_|^syscall$")
 _SLEEP = re.compile(r"sleep|^_*select$|fsync|fdatasync")
+# A thread that is on its way into or out of one of these is not working either.
+_WAIT = re.compile(rf"{_SLEEP.pattern}|(pthread|sem)_\w*(wait|join)|^_*p?poll$|epoll_p?wait")
 
 Frames = tuple[Frame, ...]
 
@@ -78,7 +81,9 @@ def _calls(place: Place, names: re.Pattern[str]) -> bool:
 
 
 def _state(sample: Sample, place: Place) -> State:
-    return State.SPINNING if _calls(place, _YIELD) else sample.state
+    if _calls(place, _YIELD):
+        return State.SPINNING
+    return State.BLOCKED if _calls(place, _WAIT) else sample.state
 
 
 def _spin_loops(samples: Sequence[Sample], places: Sequence[Place]) -> set[Frame]:
@@ -91,7 +96,7 @@ def _spin_loops(samples: Sequence[Sample], places: Sequence[Place]) -> set[Frame
     return {
         frame
         for frame, count in seen.items()
-        if spinning[frame] > _SPINNING_SHARE * count or _SPIN_LOOPS.fullmatch(frame.name)
+        if spinning[frame] > _SPINNING_SHARE * count or _SPIN_LOOPS.fullmatch(f"{frame.name} {frame.file}")
     }
 
 
