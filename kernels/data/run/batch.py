@@ -37,9 +37,10 @@ class Batcher(NamedTuple):
         if chunk is None:
             if not count or self.drop_remainder:
                 return end()
-            return map(stack, [held]) if isinstance(held, list) else batched(
-                joined(held.blocks()), count
-            ), end
+            if isinstance(held, list):
+                return map(stack, [held]), end
+            blocks = held.blocks()
+            return batched(joined(blocks) if len(blocks) > 1 else blocks[0].owned(), count), end
         if not isinstance(chunk, Block) or not chunk.spec.is_numeric:
             return self._add_elements(held, chunk, None)
         if count and (isinstance(held, list) or not held.suits(chunk)):

@@ -87,6 +87,7 @@ def stream(starts: Sequence[Resume], is_stopped: Sequence[bool] = ()) -> Iterato
 
 def _advance(state: list[Any]) -> None:
     """Put the next chunk's elements first in `state`. Each move is committed by a statement with no call."""
+    state[0] = _NOTHING  # so that the next chunk can have the last one's memory, which is still cached
     _, (level, reply), stages, starts, is_stopped = state
     last = len(stages) - 1
     while not is_stopped:

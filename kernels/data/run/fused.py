@@ -52,8 +52,7 @@ class FusedStage:
 
         wanted = pull.length_for(compiled.program.spec)
         stop = min(block.length, start + min(self._inputs_for(wanted, compiled, pull), self._longest))
-        multiple = 1 if stop == block.length else pull.multiple
-        results, used, signals = compiled.runner.run(block, start, stop, wanted + wanted // 2, multiple)
+        results, used, signals = compiled.runner.run(block, start, stop, wanted + wanted // 2, pull.multiple)
         guard = compiled.variables
         if signals:
             if signals & _not_ignored():
@@ -69,7 +68,8 @@ class FusedStage:
         results.lease = block.new_lease(guard)
         is_whole = compiled.traced == len(self._compiler.steps)
         chunk = results if is_whole else self._compiler.caller(compiled.traced)(results)
-        return chunk, partial(self._after, compiled, results, block, start, start + used)
+        receipt = Block(results.spec, (), results.length, results.lease)  # which keeps no memory
+        return chunk, partial(self._after, compiled, receipt, block, start, start + used)
 
     def _after(
         self, compiled: Compiled, results: Block, block: Block, start: int, stop: int, pull: Pull

@@ -16,7 +16,11 @@ class Held(NamedTuple):
 
     def then(self, block: Block) -> "Held":
         """With the elements of `block` too, which count from now on whatever its lease says."""
-        return Held(self.length + block.length, Block(block.spec, block.columns, block.length), self)
+        return Held(
+            self.length + block.length,
+            Block(block.spec, block.columns, block.length, None, block.is_borrowed),
+            self,
+        )
 
     def suits(self, block: Block) -> bool:
         return self.last is None or self.last.spec == block.spec

@@ -143,7 +143,7 @@ class Program {
     code_.constants.assign(constants.c_str(), constants.c_str() + constants.size());
   }
 
-  // Runs on inputs `start` to `stop`, for at most `most` results, and a `multiple` of them if there are that many.
+  // Runs on inputs `start` to `stop`, for at most `most` results, and a `multiple` of them if more can follow.
   // `allocate(count)` makes their columns. Returns those, the count, how many inputs that took, and the signals.
   nb::tuple run(nb::tuple columns, int64_t length, int64_t start, int64_t stop, int64_t most, int64_t multiple,
                 nb::handle allocate) const {
@@ -152,7 +152,8 @@ class Program {
     int64_t passed = stop - start;
     if (!code_.select.steps.empty()) in_turn(code_.select, passed, [&] { passed = run.select(); });
     int64_t count = std::min(passed, most), used = stop - start;
-    if (count > multiple) count -= count % multiple;
+    const bool is_all_that_is_left = stop == length && count == passed;
+    if (count > multiple && !is_all_that_is_left) count -= count % multiple;
 
     const nb::int_ number(count);
     const nb::object results = nb::steal(or_sleep_forever([&] { return PyObject_CallOneArg(allocate.ptr(), number.ptr()); }));
