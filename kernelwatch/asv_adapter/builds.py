@@ -35,6 +35,7 @@ from .seams import last_lines
 from .working_tree import Edits
 
 WORKING_TREE = "working tree"
+BUILD_WHEEL = "python -m pip wheel --no-deps --wheel-dir {build_cache_dir} {build_dir}"
 # A commit, its parent and an anchor are in use at once, and asv's default keeps only two.
 _MIN_KEPT = 6
 _COMPILER_VARIABLE = re.compile(r"CC|CXX|(\w+_)?(C|CXX|CPP|LD|RUST)FLAGS")
@@ -151,6 +152,10 @@ class Builds:
             "ASV_BUILD_DIR": str(home / CHECKOUT / layer._repo_subdir),
             "ASV_BUILD_CACHE_DIR": str(home / _WHEELS),
         }
+        if layer._build_command is None and layer._install_command is None:
+            layer._build_command = [
+                BUILD_WHEEL
+            ]  # asv's also builds the dependencies', and then cannot choose
         run = layer._interpolate_and_run_commands
 
         def run_with_variables(commands: Any, default_cwd: str, extra_env: Mapping[str, str]) -> None:

@@ -27,6 +27,7 @@ _STAMP = "kernelwatch-requirements.json"
 _CUPY = "cupy-cuda12x"
 _RUNNER = "pip+asv_runner"
 _PIP_ONLY = ("virtualenv", "uv")
+_TOO_OLD_FOR_VIRTUALENV = ("3.7", "3.8", "3.9")
 LAYER_FILE = "zz-asv-environment.pth"
 
 _MAKE_LAYER = f"""
@@ -71,6 +72,8 @@ def prepare(env: Environment, extras: Sequence[str], *, is_for_asv_suite: bool =
         elif not env.check_presence():
             # asv would install each package by itself, and let the later ones upgrade the pinned.
             ground._base_requirements, ground._install_requirements = {}, lambda: None
+            if env.tool_name == "virtualenv" and env.python in _TOO_OLD_FOR_VIRTUALENV:
+                ground._setup = lambda: util.check_call([env._executable, "-m", "venv", env._path])
             with saying_while(f"Creating the environment {env.name}"):
                 ground.create()
         _install(ground, wanted, extras)

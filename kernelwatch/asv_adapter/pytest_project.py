@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name
 
 from ..digests import digest_of
 from ..errors import UsageError
+from .builds import BUILD_WHEEL
 from .configuration import Seconds
 
 _TEST_RUNNER = ["pytest>=7", "pytest-benchmark>=4,<6"]
@@ -84,7 +85,7 @@ def configuration_for(tests: Path) -> tuple[Config, PytestSettings, Path]:
             "html_dir": str(home / "html"),
             "default_benchmark_timeout": settings.timeout,
             "install_timeout": 3600,
-            "build_command": ["python -m pip wheel --no-deps --wheel-dir {build_cache_dir} {build_dir}"],
+            "build_command": [BUILD_WHEEL],
             # A test plugin may have brought a released copy of the project with it.
             "install_command": [
                 "in-dir={env_dir} python -m pip install --no-deps --force-reinstall {wheel_file}",
