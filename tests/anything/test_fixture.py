@@ -84,6 +84,21 @@ def test_no_fixture(benchmark, database):
     benchmark(int)
 """
 
+ORIGIN = "def origin(): return {!r}"
+INSIDE = """
+import multiprocessing
+from toy import test as helpers
+from .values import ORIGIN
+
+def test_origins(benchmark):
+    assert benchmark(helpers.origin) == "built" and ORIGIN == "checkout"
+
+def test_spawned(benchmark):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.apply(helpers.origin) == "built"
+    benchmark(int)
+"""
+
 EXPECTED = {
     "test_each[2]": ("skipped", "too large"),
     "test_xfail": ("skipped", "expected to fail: known"),
@@ -105,7 +120,8 @@ def project(make_packaged):
         "empty/test_plain.py": "def test_plain(): pass",
         "unfit/conftest.py": "import missing_plugin",
     }
-    return make_packaged({**files, "tests/test_all.py": TESTS, **others})
+    package = {"toy/test.py": ORIGIN.format("built"), "toy/tests/__init__.py": "", "toy/tests/values.py": ""}
+    return make_packaged({**files, "tests/test_all.py": TESTS, **others, **package})
 
 
 def test_each_kind_of_test_gets_its_verdict_and_the_tree_is_left_alone(project):
@@ -118,6 +134,16 @@ def test_each_kind_of_test_gets_its_verdict_and_the_tree_is_left_alone(project):
     assert cases.keys() == {*EXPECTED, *PASSING}
     assert {name: (cases[name]["verdict"], cases[name]["reason"]) for name in EXPECTED} == EXPECTED
     assert all(cases[name]["verdict"] == "same" and cases[name]["head_value"] > 0 for name in PASSING)
+
+
+def test_a_flat_package_comes_from_the_build_and_the_tests_inside_it_from_the_checkout(project):
+    tests = {"toy/tests/values.py": "ORIGIN = 'checkout'", "toy/tests/test_inside.py": INSIDE}
+    project.write({"toy/test.py": ORIGIN.format("checkout"), **tests})
+    try:
+        cases, _ = cases_of(project, "HEAD", "HEAD", "--pytest", "toy", expect=0)
+    finally:
+        project.git("stash", "--include-untracked")
+    assert [case["head_value"] > 0 for case in cases.values()] == [True, True]
 
 
 @pytest.mark.parametrize(

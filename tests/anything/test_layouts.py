@@ -5,20 +5,6 @@ import pytest
 from ..scratch_project import toy
 from .packaged import cases_of
 
-INSIDE = """
-import multiprocessing
-from toy import test as helpers
-from .values import ORIGIN
-
-def test_origins(benchmark):
-    assert benchmark(helpers.origin) == "built" and ORIGIN == "checkout"
-
-def test_spawned(benchmark):
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        assert pool.apply(helpers.origin) == "built"
-    benchmark(int)
-"""
-
 SRC_TESTS = """
 import toy
 
@@ -33,21 +19,6 @@ def test_by_another_name(benchmark):
     from src import toy
     benchmark(toy.spin)
 """
-
-
-def test_a_flat_package_comes_from_the_build_and_the_tests_inside_it_from_the_checkout(make_packaged):
-    origin = "def origin(): return {!r}"
-    files = {"toy/__init__.py": "", "toy/test.py": origin.format("built"), "toy/tests/__init__.py": ""}
-    project = make_packaged({**files, "toy/tests/values.py": "ORIGIN = 'built'"})
-    project.write(
-        {
-            "toy/test.py": origin.format("checkout"),
-            "toy/tests/values.py": "ORIGIN = 'checkout'",
-            "toy/tests/test_inside.py": INSIDE,
-        }
-    )
-    cases, _ = cases_of(project, "HEAD", "HEAD", "--pytest", ".", expect=0)
-    assert [case["head_value"] > 0 for case in cases.values()] == [True, True]
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +41,8 @@ def test_each_side_of_a_src_layout_has_only_its_own_commit(slowed):
     assert "from the checkout" in cases["tests/test_toy.py::test_by_another_name"]["reason"]
 
 
-def test_bisect_takes_pytest(slowed):
+def test_bisect_takes_pytest_and_stored_pairs_count(slowed):
     arguments = "HEAD~1", "HEAD", "--pytest", "tests", "-b", "test_spin", "--threshold", "0.5"
     output = slowed.kernelwatch("bisect", *arguments).stdout
     assert f"The change came with:\n{slowed.git('rev-parse', '--short=8', 'HEAD')} Dawdle" in output
+    assert "1 case came from stored pairs" in slowed.kernelwatch("compare", *arguments, expect=1).stdout

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from kernelwatch.asv_adapter.builds import Source
 from kernelwatch.asv_adapter.interpreters import find_interpreter
 from kernelwatch.errors import UsageError
 
@@ -51,13 +52,17 @@ def test_a_side_gets_its_packages_and_variables_and_no_history_is_stored(project
     assert "helper 1 → 2" in output and "LEVEL: unset → 3" in output
     assert not project.results.exists()
 
-    write_wheel(project.home, 2, "VALUE = 5")
-    cases, _ = cases_of(project, *sides, "-b", "helper", expect=1)
-    assert values_of(cases) == {"helper": (1, 5)}
+
+def test_a_wheel_that_has_changed_makes_another_build(tmp_path):
+    source = Source("0" * 40, requirements=(str(write_wheel(tmp_path, 1, "VALUE = 1")),))
+    before = source.key()
+    assert source.key() == before
+    write_wheel(tmp_path, 1, "VALUE = 2")
+    assert source.key() != before
 
 
 def test_a_side_gets_its_interpreter(project):
-    for minor in {12, 13, 11, 10} - {sys.version_info.minor}:
+    for minor in (each for each in (9, 10, 11, 12, 13) if each != sys.version_info.minor):
         try:
             find_interpreter(f"3.{minor}")
             break
