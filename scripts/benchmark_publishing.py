@@ -46,7 +46,9 @@ def make_history(folder: Path, commits: int, cases: int) -> MadeUp:
         for base in map(position.__getitem__, partners(history.hashes[:head][::-1])):
             ratio = true[head] / true[base] * np.exp(random.normal(0, PAIR_ERROR, len(names)))
             _add_pair(history, base, head, names, true[base], ratio)
-    peers = {name: (seconds, {"peer": 2 * seconds}) for name, seconds in zip(names, true[-1], strict=True)}
+    peers = {
+        name: (seconds, {"peer": 2 * seconds}) for name, seconds in zip(names, true[-1].tolist(), strict=True)
+    }
     history.add_bench(commits - 1, Limits(2e11, [1], [4e10], [4e10], [4e10]), peers)
 
     conf = json.loads((history.root / "asv.conf.json").read_text())

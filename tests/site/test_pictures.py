@@ -48,7 +48,7 @@ def test_the_roofline_has_every_case_that_did_its_work_under_the_limit_that_fits
     reading, copying = tab.traces("limit", ".whole .chart")
     assert (reading["x"], reading["y"]) == (approx([0.0625, 2.5, 200]), approx([5, 200, 200]))
     assert (copying["x"], copying["y"]) == (approx([0.0625, 5, 200]), approx([2.5, 200, 200]))
-    assert [trace["y"] for trace in tab.traces("ceiling", ".whole .chart")] == [approx([5]), approx([200])]
+    assert [trace["y"][1] for trace in tab.traces("ceiling", ".whole .chart")] == approx([5, 200])
     assert tab.click("laptop").traces("limit", ".whole .chart") == []
     assert "kernelwatch bench --peers --store" in tab.texts(".note")[0]
 

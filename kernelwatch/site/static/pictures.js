@@ -2,6 +2,7 @@
 "use strict";
 
 const LIMIT_DASHES = ["dot", "dash", "dashdot", "longdash"];
+const DASH_REACH = 1.08;
 
 /** Give each series a colour. A peer keeps its colour from one figure to the next. */
 function colorSeries(figure) {
@@ -38,16 +39,14 @@ function seriesTrace(figure, series, divisor) {
   return figure.style === "roofline" ? { ...trace, mode: "markers", marker: { color, size: 9, opacity: 0.75 } } : { ...trace, mode: "lines+markers" };
 }
 
-/** A dash at each point's own limit, and a line up to it. */
+/** A line from each point to its own limit, and a dash there. One path draws far quicker than a marker each. */
 function ceilingTraces(series, divisor) {
   const bounded = series.points.filter((point) => point.ceiling);
-  const shared = { name: plainText(series.name), hoverinfo: "skip", opacity: 0.6 };
-  return bounded.length ? [
-    { ...shared, meta: "gap", mode: "lines", line: { color: series.color, width: 1 },
-      x: bounded.flatMap(({ x }) => [x, x, null]), y: bounded.flatMap(({ y, ceiling }) => [y / divisor, ceiling / divisor, null]) },
-    { ...shared, meta: "ceiling", mode: "markers", marker: { symbol: "line-ew", size: 12, line: { color: series.color, width: 2 } },
-      x: bounded.map(({ x }) => x), y: bounded.map(({ ceiling }) => ceiling / divisor) },
-  ] : [];
+  return bounded.length ? [{
+    meta: "ceiling", name: plainText(series.name), mode: "lines", hoverinfo: "skip", opacity: 0.6, line: { color: series.color, width: 1.3, simplify: false },
+    x: bounded.flatMap(({ x }) => [x, x, x / DASH_REACH, x * DASH_REACH, null]),
+    y: bounded.flatMap(({ y, ceiling }) => [y / divisor, ...Array(3).fill(ceiling / divisor), null]),
+  }] : [];
 }
 
 function figureAxes(figure, traces, unitName) {
