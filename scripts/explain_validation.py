@@ -46,7 +46,7 @@ PLANTS = [
     Plant("graph/session.py", "_feed", "builtin", f"{RUN}(100)"),
     Plant("summary/writer.py", "EventWriter.add_scalar", "builtin", "summary.EventFile.time_write(2000)"),
     Plant("summary/encode.py", "scalar_summary", "loop", f"{ENCODE}('Base')"),
-    Plant("bias/__init__.py", "_channel_axis", "loop", ADD),
+    Plant("bias/__init__.py", "bias_add", "loop", ADD),
     Plant("_rnn/network.py", "Network._run", "comprehension", f"{LSTM}('small', 1, 'native')"),
     Plant("data/run/fused.py", "FusedStage._go_on", "loop", f"{BATCHES}('integers')"),
     Plant("bias/add_simd.cpp", "Add::add", "loop", ADD),
@@ -165,6 +165,8 @@ class PlantedProject:
 
         plain, size = min(seconds(0), seconds(0)), 30
         while (added := seconds(size) / plain - 1) < 3:
+            if size > 10**8:
+                raise SystemExit(f"{plant.case} never calls {plant.function}")
             size *= 20 if added < 0.5 else 4
         return max(1, round(size * SLOWDOWN / added))
 

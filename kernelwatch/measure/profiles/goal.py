@@ -37,6 +37,7 @@ class Profiles:
         self._homes = {each.name: each.installation.home for each in contenders if each.installation}
         self._library = native_library()._name
         self._profiles: dict[int, dict[str, Profile]] = {}  # by round
+        self._discounts: list[float] = []  # an unprofiled turn's time over a profiled neighbour's
 
     def collect(self, trial: Trial, players: Sequence[Player]) -> None:
         """A round that is thrown away has its profiles replaced by those of the next."""
@@ -47,6 +48,10 @@ class Profiles:
             except NotMeasured as error:
                 trial.measurement.problems[player.name] = error.during("profiling").problem
                 continue
+            times, plain = list(map(min, player.turns)), set(recording.plain_turns)
+            self._discounts += [
+                times[at] / times[at - 1] for at in plain if at and at - 1 not in plain and times[at - 1] > 0
+            ]
             namer = Namer(recording, self._suite, self._homes.get(player.name))
             profiles[player.name] = share_out(recording.samples, [namer.place(*s) for s in recording.stacks])
 
@@ -92,6 +97,7 @@ class Profiles:
         spread = max(_UNCHANGED, statistics.median(abs(change - usual) for change in changes))
         slower = int(usual > 0)
         level = statistics.median(both[slower] for both in times)
+        level *= min(1.0, statistics.median(self._discounts or [1.0]))
         return [
             (Timing(base, level * both[0] / both[slower]), Timing(head, level * both[1] / both[slower]))
             for both, change, (_, (base, head)) in zip(times, changes, rounds, strict=True)

@@ -38,6 +38,7 @@ class Recording(Struct):
     maps: str  # as /proc gives them
     interpreter: int  # an address in it
     import_path: list[str]
+    plain_turns: list[int] = []  # those that were not profiled
 
 
 @functools.cache

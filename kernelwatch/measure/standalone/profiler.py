@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import gc
 import os
+import random
 import sys
 from collections.abc import Iterator
 from types import CodeType, FunctionType
@@ -16,6 +17,7 @@ from .timing import Sampled, Timed
 
 _HEADER_WORDS = 7
 _KNOWN_FRAMES = 3
+_FIRST_PLAIN_TURN, _PLAIN_SHARE = 5, 0.15
 _WORD = ctypes.c_size_t
 
 
@@ -30,6 +32,8 @@ class Profiler:
         self._library.profiler_log.restype = ctypes.POINTER(_WORD)
         self._library.profiler_log_words.restype = _WORD
         self._turn_starts: list[int] = []
+        self._plain_turns: set[int] = set()
+        self._chance = random.Random(period)  # the other side's draws are the same
         self._open(period)
         system.own_threads = 1
         flag = ctypes.c_int.in_dll(self._library, "profiler_is_recording")
@@ -54,7 +58,12 @@ class Profiler:
             raise Refusal(f"it cannot be profiled: {obstacle.decode()}")
 
     def turn(self, number: int, count: int) -> dict[str, Any]:
+        """Some go unprofiled, to show what profiling adds. A fixed pattern could hide a periodic cost."""
+        index = len(self._turn_starts)
         self._turn_starts.append(self._library.profiler_log_words())
+        if index >= _FIRST_PLAIN_TURN and self._chance.random() < _PLAIN_SHARE:
+            self._plain_turns.add(index)
+            return self._sampled.turn(number, count)
         self._library.profiler_start()
         try:
             return self._sampled.turn(number, count)
@@ -63,7 +72,8 @@ class Profiler:
 
     def recording(self, turns: int) -> dict[str, Any]:
         """Of the last `turns`, which leaves out the warm-up. `profiles.recording` describes the fields."""
-        words = self._library.profiler_log()[self._turn_starts[-turns] : self._library.profiler_log_words()]
+        first = len(self._turn_starts) - turns
+        words = self._library.profiler_log()[self._turn_starts[first] : self._library.profiler_log_words()]
         stacks: dict[tuple[tuple[int, ...], tuple[int, ...]], int] = {}
         samples, at = [], 0
         while at < len(words) and words[at]:
@@ -76,6 +86,7 @@ class Profiler:
         loop = ctypes.cast(ctypes.pythonapi._PyEval_EvalFrameDefault, ctypes.c_void_p)
         return {
             "samples": samples,
+            "plain_turns": [index - first for index in self._plain_turns if index >= first],
             "stacks": list(stacks),
             "codes": list(_named(seen)),
             "maps": as_text(system.read("maps")),
