@@ -62,7 +62,7 @@ def project(make_scratch):
 
 def test_explain_takes_a_cases_own_name_and_writes_both_files(project):
     done = project.kernelwatch(
-        "explain", "HEAD~", "-b", CASE, "--budget", "2", "--json", "../a.json", "--html", "../a.html"
+        "explain", "HEAD~", "-b", CASE, "--budget", "1", "--json", "../a.json", "--html", "../a.html"
     )
     found = json.loads((project.root.parent / "a.json").read_text())
     assert (found["format"], found["case"]) == (1, CASE)
