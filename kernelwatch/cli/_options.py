@@ -37,7 +37,7 @@ def add_measuring_options(
     parser.add_argument(
         "--pytest", type=Path, metavar="PATH", help="take the tests there that use the `benchmark` fixture"
     )
-    usual = "9 minutes at most, or 0.2 s a case" if judges else "30 s at most"
+    usual = "570 s at most, or 0.2 s a case" if judges else "30 s at most"
     parser.add_argument(
         "--budget",
         type=_seconds,

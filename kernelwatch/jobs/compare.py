@@ -18,7 +18,7 @@ from .measuring import find_trials, resources_for, run_campaign
 from .options import Options
 from .sides import Side, Variant, build_sides, describe_differences, differences_between, suite_for
 
-LEAST_DEFAULT_BUDGET = 540.0
+LEAST_DEFAULT_BUDGET = 570.0
 DEFAULT_SECONDS_A_CASE = 0.2
 # Identical builds need no verdict. Their cases get a value, or show a failure, while this lasts.
 LOOK_SECONDS, LONGEST_LOOK = 12.0, 3.0

@@ -125,13 +125,15 @@ class Verdicts:
         evidence = Evidence.of(measurement)
         found = combine(evidence.changes, rule.error_rate)
         leans = abs(found.change) > max(math.log1p(rule.threshold), found.half_width(0.2))
+        is_open = rule.decide(evidence).verdict is Verdict.INCONCLUSIVE
         enough = rule.enough_rounds if leans else enough_rounds(SAME_ERROR_RATE)
-        needed, wanted = max(0, enough - found.rounds), MOST_ROUNDS - trial.new_rounds
+        owed, wanted = max(0, enough - found.rounds), MOST_ROUNDS - trial.new_rounds
+        needed = max(is_open, owed if leans else is_open * (rule.rounds_for_same(evidence) - found.rounds))
         if not self.is_patient:
             patience = self._patience * (PATIENCE_WITH_A_LIKELY_CHANGE if leans else 1)
             most = MOST_ROUNDS if trial.benchmark.type == "time" else 3 * rule.enough_rounds
             wanted = min(most - found.rounds, int((patience - measurement.seconds) / cost))
-        return Demand(cost, measurement.seconds, needed, max(needed, wanted))
+        return Demand(cost, measurement.seconds, needed, max(owed, wanted))
 
     def plan(self, trial: Trial, share: float) -> Plan:
         share = share if self.is_patient else min(share, self._patience)

@@ -16,7 +16,7 @@ from ..model import Problem
 from ..verdict.turns import KEPT_VALUES, condense
 from . import fingerprints
 from .gate import Gate
-from .sampling import SLOW_CALL_SECONDS, Plan, Player, Sampling, Settings
+from .sampling import FIRST_CALL_WITHIN, SLOW_CALL_SECONDS, Plan, Player, Sampling, Settings
 from .seat import Batch, Observation, Seat
 from .trial import Company, Trial
 from .worker import NotMeasured
@@ -24,7 +24,6 @@ from .worker import NotMeasured
 # A process that has been this large may still be, and would crowd the next case.
 RETIRE_ABOVE_BYTES = 1 << 30
 MOST_WATCHING_OVERHEAD = 0.01
-FIRST_CALL_WITHIN = 1.1
 # An untouched case is not worth a second call this long.
 LONG_CALL_SECONDS = 0.5
 # These come from the code itself, and not from company or a fork.
@@ -77,7 +76,7 @@ class _Round:
         self._seen: list[Observation] = []
         self._is_whole = trial.is_threaded or trial.company is not Company.TOGETHER
         self._has_company = len(lane.seats) > 1 or lane.cpu is not None
-        self._is_distorted = False
+        self._is_distorted = self._is_spoilt = False
         self._sampling_seconds = self._uncounted_seconds = 0.0
         self._ballast = [lane.chance.randrange(size) for size in (256, 512, 512, 2048, 8192, 8192)]
 
@@ -189,8 +188,8 @@ class _Round:
                 self._errors[player.name] = player.error
             overhead = self._observe(player).overhead
             self._is_distorted |= player.case.benchmark.type == "time" and _distorts(overhead, player)
-        if sampling.is_spoilt:
-            self._trial.is_threaded = True
+        if sampling.is_spoilt:  # its threads may have inherited the one core, so the processes must go too
+            self._trial.is_threaded = self._is_spoilt = True
             raise _Again
 
     def _settle(self, is_threaded: bool) -> int | None:
@@ -242,7 +241,9 @@ class _Round:
             self._trial.output = worker.output() or self._trial.output
             error = self._errors.get(player.name)
             is_sound = not (error and error.problem.kind == "failed") and peak < RETIRE_ABOVE_BYTES
-            is_pristine = not any(each.shares or each.is_marked for each in self._seen)
+            is_pristine = not self._is_spoilt and not any(
+                each.shares or each.is_marked for each in self._seen
+            )
             may_stay = is_sound and is_pristine and self._trial.company is Company.TOGETHER
             self._lane.seats[player.name].give_back(worker, player.case.benchmark, may_stay=may_stay)
 

@@ -23,6 +23,7 @@ MOST_SAMPLES_IN_A_TURN = 6
 LONE_SAMPLE_SECONDS = 0.015
 WARM_UP_SECONDS = 0.001
 SLOW_CALL_SECONDS = 0.1  # past this, a warm-up is worth saving
+FIRST_CALL_WITHIN = 1.15  # of the later ones, to count as a sample
 FEWEST_TURNS = 4
 FEWEST_TURNS_FOR_STOPPING = 8
 MOST_TURNS = 2000
@@ -141,6 +142,9 @@ class Sampling:
             is_slow = all(_timed_cost(each) > SLOW_CALL_SECONDS for each in self._order)
             if not is_cold and not (is_slow and trusts_first_call()):
                 start = self._warm_up()
+                if is_slow and all(map(_first_call_was_usual, self._order)):
+                    for player in self._order:
+                        player.turns.insert(0, [player.first_value or 0.0])
             self._sample(start)
         self.is_spoilt = cpu is not None and any(each.is_threaded for each in self._players)
 
@@ -229,6 +233,10 @@ class Sampling:
             for thread, cpus in before.items():
                 with contextlib.suppress(OSError):
                     os.sched_setaffinity(thread, cpus)
+
+
+def _first_call_was_usual(player: Player) -> bool:
+    return (player.first_value or 0) < FIRST_CALL_WITHIN * min(player.turns[-1])
 
 
 def _timed_cost(player: Player) -> float:

@@ -11,7 +11,7 @@ SHARE_FOR_FIRST_VERDICTS = 0.8
 class Demand(NamedTuple):
     cost: float  # seconds for one more round
     spent: float  # seconds so far
-    needed: int  # further rounds before a small change can be judged at all
+    needed: int  # further rounds that a verdict is likely to take
     wanted: int  # further rounds at most
 
 
@@ -25,7 +25,7 @@ def allot(demands: Sequence[Demand], seconds: float) -> list[int]:
         demand = demands[index]
         count = min(demand.needed, demand.wanted)
         if count * demand.cost > reserve:
-            break
+            continue
         rounds[index] = count
         reserve -= count * demand.cost
         seconds -= count * demand.cost

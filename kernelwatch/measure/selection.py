@@ -11,6 +11,7 @@ from ..errors import UsageError
 
 # Letters and dots that every match begins with: up to the last that no quantifier makes optional.
 _LITERAL_START = re.compile(r"(\^?)((?:(?:\w|\\\.|\.)(?![*?{]))*)")
+_OWN_NAME = re.compile(r"\bbenchmark_name\b")
 _MAKES_NAMES = re.compile(
     r"param|benchmark_name|setattr|globals|locals|vars|exec|eval|__dict__|__name__|type\("
 )
@@ -38,7 +39,7 @@ class Selection:
     def modules_in(self, folder: Path) -> list[str]:
         """The suite's modules that may hold a picked case. The suite's own package is called ""."""
         sources = {name: _text(path) for name, path in _modules(folder, "")}
-        if any("benchmark_name" in source for source in sources.values()):  # any module may use any name
+        if any(map(_OWN_NAME.search, sources.values())):  # any module may use any name
             return list(sources)
         return [name for name in sources if not name or self._may_hold(name, sources)]
 

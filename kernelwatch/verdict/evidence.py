@@ -19,6 +19,7 @@ class Evidence:
     excesses: list[float]  # for those rounds, the second less the first
     errors: list[float | None]  # of each change, within its round
     calls: int = 1  # in the longest round
+    is_exact_tie: bool = False  # sizes that are equal to the byte need no second round
 
     @classmethod
     def of(cls, measurement: Measurement, base: str = BASE, head: str = HEAD) -> Self:
@@ -31,7 +32,8 @@ class Evidence:
                 totals.append(sample_change(old.mean, new.mean))
                 excesses.append(totals[-1] - new.offset + old.offset)
         changes = [new.offset - old.offset for old, new in rounds]
-        return cls(changes, totals, excesses, [_error(*both) for both in rounds], calls)
+        is_tie = measurement.unit == "bytes" and bool(changes) and not any(changes)
+        return cls(changes, totals, excesses, [_error(*both) for both in rounds], calls, is_tie)
 
     @property
     def excess(self) -> float:

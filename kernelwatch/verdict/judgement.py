@@ -97,6 +97,7 @@ def _add_figures(found: Judgement, measurement: Measurement, evidence: Evidence,
     if decision.margin < WIDEST_INTERVAL:
         found.low, found.high = (math.exp(decision.change + sign * decision.margin) for sign in (-1, 1))
     width = combine(evidence.totals if decision.is_of_totals else evidence.changes, 0.05).half_width(0.05)
+    width = 0.0 if evidence.is_exact_tie else width
     found.error = width / _NORMAL_95 if math.isfinite(width) else _LONE_ROUND_ERROR
     if decision.is_of_totals:
         found.base_value, found.head_value = _mean(measurement, BASE), _mean(measurement, HEAD)

@@ -67,6 +67,8 @@ class Rule:
         return enough_rounds(self.error_rate)
 
     def decide(self, evidence: Evidence) -> Decision:
+        if evidence.is_exact_tie:
+            return Decision(Verdict.SAME, 0.0, 0.0)
         changes, is_of_totals = self._series(evidence)
         found, margin = self._interval(changes, self.error_rate)
         if abs(found.change) > max(margin, self._least_change):
@@ -89,7 +91,7 @@ class Rule:
         changes, _ = self._series(evidence)
         count = len(changes)
         if count < 2 or (verdict := self.decide(evidence).verdict) is Verdict.INCONCLUSIVE:
-            return False
+            return evidence.is_exact_tie
         if verdict is Verdict.SAME:
             # Stopping here can only miss a change, so one just past the threshold need only be unlikely.
             found = combine(changes, SAME_ERROR_RATE)
@@ -124,6 +126,12 @@ class Rule:
         allowed = max(self._least_change, min(max(least, 3 * noise), most) if is_time else 0.0)
         totals = statistics.median(evidence.totals or [0.0])
         return abs(statistics.median(evidence.changes)) <= allowed and abs(totals) <= max(allowed, most)
+
+    def rounds_for_same(self, evidence: Evidence) -> int:
+        """A guess at how many it takes in all, if nothing changed."""
+        changes = evidence.changes
+        spread = statistics.stdev(changes) if len(changes) > 2 else max(each or 0 for each in evidence.errors)
+        return max(enough_rounds(SAME_ERROR_RATE), 2 + math.ceil((3.3 * spread / self._same_within) ** 2))
 
     def resolution(self, evidence: Evidence) -> float:
         """The log ratio that as many rounds, as noisy as these, would flag nine times in ten."""

@@ -9,7 +9,7 @@ from ..model import Samples
 Turns = Sequence[Sequence[float]]  # the samples of each turn
 
 KEPT_VALUES = 5
-_FEWEST_FOR_AN_ERROR = 4
+_FEWEST_FOR_QUARTILES = 4
 # From the distance between the quartiles of normal values to the standard error of their median, times √n.
 _MEDIAN_ERROR = 1.2533 / 1.349
 
@@ -28,8 +28,8 @@ def offset_of(turns: Turns, reference: Turns) -> tuple[float, float | None]:
     and was not interrupted, and the median ignores turns that had none such.
     """
     changes = sorted(map(sample_change, map(min, reference), map(min, turns)))
-    if len(changes) < _FEWEST_FOR_AN_ERROR:
-        return statistics.median(changes), None
+    if len(changes) < _FEWEST_FOR_QUARTILES:
+        return statistics.median(changes), changes[-1] - changes[0] if len(changes) > 1 else None
     low, middle, high = statistics.quantiles(changes)
     return middle, _MEDIAN_ERROR * (high - low) / math.sqrt(len(changes))
 

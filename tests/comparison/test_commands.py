@@ -199,8 +199,8 @@ def test_bad_requests_are_named(project, arguments, status, message):
 
 
 def test_selfcheck_gives_a_resolution_and_stores_nothing(project):
-    output = project.kernelwatch("selfcheck", "-b", "suite.track_size").stdout
-    assert ["same", "2.0%", "0.0%", "1.000", "100", "B", "2", "suite.track_size"] in map(
+    output = project.kernelwatch("selfcheck", "-b", "Picky").stdout
+    assert ["same", "2.0%", "0.0%", "1.000", "100", "2", "suite.Picky.track_size"] in map(
         str.split, output.splitlines()
     )
     assert not project.results.exists()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 import resource
 import sys
 import time
@@ -77,6 +78,10 @@ def _after(waits: Sequence[Callable[[], object]], clock: Callable[[], float]) ->
     return waiting_clock if waits else clock
 
 
+def _seconds_of_other_threads() -> float:
+    return time.process_time() - time.thread_time()
+
+
 def checked(value: Any) -> float:
     if not hasattr(value, "__float__") or isinstance(value, str):
         raise Refusal(f"the benchmark gave a {type(value).__name__}, which is not a number")
@@ -94,6 +99,9 @@ class Sampled:
         self.first_setup_seconds = 0.0  # part of the first call's cost, as a renewal is of each later one's
         self._renew = renew
         self._is_used = False
+        self._turns = 0
+        self._has_helpers = False  # other threads have worked; idle ones do not count
+        self._helped, self._last_seconds = 0.0, math.inf
 
     def use(self) -> None:
         if self._is_used and self._renew:
@@ -107,12 +115,15 @@ class Sampled:
         return value
 
     def turn(self, number: int, count: int) -> dict[str, Any]:
-        start, process, thread = time.perf_counter(), time.process_time(), time.thread_time()
+        before = self._helped if self._turns else _seconds_of_other_threads()
+        start = time.perf_counter()
         prepaid = self.first_setup_seconds if self._renew and not self._is_used else 0.0
         values = [checked(self.sample(number)) for _ in range(count)]
-        seconds, thread = time.perf_counter() - start, time.thread_time() - thread
-        has_helpers = time.process_time() - process - thread > _HELPERS_SHARE * seconds + 1e-4
-        is_threaded = has_helpers or self.uses_gpu or system.thread_count() > 1 or system.has_children()
+        seconds, self._helped = time.perf_counter() - start, _seconds_of_other_threads()
+        # A thread that is still running may be counted only by the next turn.
+        self._has_helpers |= self._helped - before > _HELPERS_SHARE * min(seconds, self._last_seconds) + 1e-4
+        self._turns, self._last_seconds = self._turns + 1, seconds
+        is_threaded = self._has_helpers or self.uses_gpu or system.has_children()
         return {"values": values, "seconds": seconds + prepaid, "is_threaded": is_threaded}
 
 
@@ -184,7 +195,7 @@ class Timed(Sampled):
             and system.IS_LINUX
             and not self.uses_gpu
             and resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw == waits
-            and system.thread_count() == 1
+            and (system.thread_count() == 1 or (self._turns > 1 and not self._has_helpers))
             and not system.has_children()
         ):
             return busy
