@@ -50,6 +50,7 @@ if platform.machine().lower() in ("x86_64", "amd64"):
     INSTRUCTION_SETS["avx512"] = INSTRUCTION_SETS["avx2"] + [f"-mavx512{x}" for x in ("f", "bw", "dq", "vl")]
 
 Job = tuple[str, tuple[str, ...]]  # a source file and its own flags
+PAGE_BREAK: Job = ("kernels/page_break.cpp", ())
 
 
 def extensions() -> list[Extension]:
@@ -166,12 +167,14 @@ class BuildLibraries(build_ext):
         self.user_flags = os.environ.get("KERNELS_CXXFLAGS", "").split()
         self.toolchain = self.describe_toolchain()
         jobs = list(dict.fromkeys(job for extension in self.extensions for job in jobs_of(extension)))
+        jobs.append(PAGE_BREAK)
         jobs.sort(key=expected_effort, reverse=True)
         with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
             objects = {job: Path(scratch, f"{index}.o") for index, job in enumerate(jobs)}
             list(pool.map(self.compile, jobs, objects.values()))
             for extension in sorted(self.extensions, key=lambda extension: extension.name != RUNTIME):
-                self.link(extension.name, [str(objects[job]) for job in jobs_of(extension)])
+                in_order = [each for job in jobs_of(extension) for each in (PAGE_BREAK, job)]
+                self.link(extension.name, [str(objects[job]) for job in in_order])
         self.cache.trim()
 
     def describe_toolchain(self) -> str:
