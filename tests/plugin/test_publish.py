@@ -6,7 +6,6 @@ import urllib.request
 import pytest
 
 from kernelwatch.asv_adapter.publishing import MANIFEST, _swap_in
-
 from tests.measure.suites import wait_until
 
 from .helpers import SIZE, UNPAIRED, contents
