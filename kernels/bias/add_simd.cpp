@@ -174,7 +174,10 @@ struct Add {
       for (; left >= kWidth; left -= kWidth) {
         store(values, bias.next());
         asm("" : "+m"(values));  // loading a lane is cheaper than extracting it
-        for (int lane = 0; lane < kWidth; ++lane) add_one(values[lane]);
+        for (int lane = 0; lane < kWidth; ++lane) {
+          if (lane % 2 == 0) prefetch(x, 2 * kPrefetchBytes);
+          add_one(values[lane]);
+        }
       }
       store(values, bias.next(left));
 #pragma GCC unroll 1

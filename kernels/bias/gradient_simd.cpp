@@ -125,12 +125,12 @@ struct Gradient : Summation<E, GroupsInFloat32> {
       for (int64_t i = 0; i < stride; i += kStep) S::add(group(run + i, stride, kGroup), lower, upper);
     } else {
       for (int64_t i = 0; i < kGroup * stride; i += kGroup * kStep) {
-        for (int line = 0; line < kGroup * kStep; line += kCacheLineBytes) {
-          __builtin_prefetch(run + i + line + kPrefetchBytes);
-        }
+        for (int line = 0; line < kGroup * kStep; line += kCacheLineBytes) prefetch(run + i + line, kPrefetchBytes);
         S::add(group(run + i, kStep, kGroup), lower, upper);
       }
     }
+#pragma GCC unroll 1
+    for (int64_t i = kGroup * stride; i < length * kBytes; i += kCacheLineBytes) prefetch(run + i, kPrefetchBytes);
     if (left) S::add(group(run + kGroup * stride, kStep, left), lower, upper);
     if (length & (kWidth - 1)) S::add(ends_of(run, length, 0, 1), lower, upper);
   }
