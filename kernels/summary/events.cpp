@@ -121,12 +121,12 @@ class EventReader {
   void append(nb::handle tag, double value) {
     const nb::object boxed = owned(PyFloat_FromDouble(value));
     const nb::handle items[] = {tag, boxed, step_, wall_time_};
-    const nb::object scalar = owned(scalar_type_->tp_alloc(scalar_type_, std::size(items)));
+    // Left untracked: it can be in no cycle, and the collector would visit millions.
+    const nb::object scalar = owned(PyObject_GC_NewVar(PyObject, scalar_type_, std::size(items)));
     for (size_t i = 0; i < std::size(items); ++i) PyTuple_SET_ITEM(scalar.ptr(), i, items[i].inc_ref().ptr());
 #if PY_VERSION_HEX >= 0x030E0000
     reinterpret_cast<PyTupleObject*>(scalar.ptr())->ob_hash = -1;  // not yet computed
 #endif
-    PyObject_GC_UnTrack(scalar.ptr());  // it can be in no cycle, and the collector would visit millions
     if (PyList_Append(scalars_.ptr(), scalar.ptr()) < 0) throw nb::python_error();
   }
 
