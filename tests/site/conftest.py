@@ -27,5 +27,5 @@ def visit(shared_visitor):
 @pytest.fixture(scope="session")
 def history(tmp_path_factory):
     made = example.make(tmp_path_factory.mktemp("site"))
-    made.asv("publish")
+    made.publish()
     return made

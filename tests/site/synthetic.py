@@ -1,5 +1,7 @@
 """Made-up histories in the real file formats, for the site's tests and its benchmark."""
 
+import contextlib
+import io
 import json
 import math
 import subprocess
@@ -7,6 +9,8 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from kernelwatch.asv_adapter.project import Project
+from kernelwatch.jobs.publish import publish
 from kernelwatch.model import BASE, HEAD, Machine, Measurement, Problem, Samples, Work, case_names
 from kernelwatch.store.bench import BenchRun, CaseResult, PeerResult, save_bench
 from kernelwatch.store.pairs import save_pairs
@@ -79,6 +83,13 @@ class MadeUp(ScratchProject):
     def configure(self, **changes):
         conf = json.loads((self.root / "asv.conf.json").read_text())
         self.write({"asv.conf.json": json.dumps(conf | changes)})
+
+    def publish(self, range_spec=None, root=None):
+        """As `asv publish`, without the start of a process. Returns its messages."""
+        with contextlib.chdir(root or self.root), contextlib.redirect_stderr(io.StringIO()) as said:
+            project = Project.load()
+            publish(project, project.html_dir, range_spec)
+        return said.getvalue()
 
     def short(self, position):
         return self.hashes[position][:8]

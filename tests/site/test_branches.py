@@ -23,7 +23,7 @@ def made_up(tmp_path):
 
 
 def test_links_outlast_new_branches_and_environments_and_tags_keep_to_themselves(visit, made_up):
-    made_up.asv("publish")
+    made_up.publish()
     tab = visit(made_up.html)
     links = [
         tab.page.get_by_role("link", name=name).first.get_attribute("href")
@@ -40,7 +40,7 @@ def test_links_outlast_new_branches_and_environments_and_tags_keep_to_themselves
     made_up.add_result(tag, {CASE: 9})
     made_up.add_result(4, {CASE: 7}, environment="virtualenv-py3.10")
     made_up.configure(branches=["made-up", "side"])
-    made_up.asv("publish")
+    made_up.publish()
     assert (
         tab.open(links[1]).traces("measured")[0]["y"] == [1, 2, 2, 4, 4] and len(tab.traces("measured")) == 1
     )
@@ -63,14 +63,14 @@ def test_links_outlast_new_branches_and_environments_and_tags_keep_to_themselves
     made_up.configure(
         branches=["side", "HEAD"], kernelwatch={"front_page": {"environment": "virtualenv-py3.10"}}
     )
-    made_up.asv("publish")
+    made_up.publish()
     assert tab.open("index.html").rows("#cases")[0][1] == "7.00 s"
     assert tab.open(links[0]).rows("#cases")[0][1] == "4.00 s"
 
 
 def test_a_range_shows_that_range_alone(visit, made_up):
     made_up.add_bench(4, LIMITS, {CASE: (4, {"peer": 8})})
-    made_up.asv("publish", "HEAD~4..HEAD~1")
+    made_up.publish("HEAD~4..HEAD~1")
     tab = visit(made_up.html)
     assert (tab.text("h1"), tab.text("#range")) == (
         f"Performance at {made_up.short(3)}",
@@ -84,7 +84,7 @@ def test_a_range_shows_that_range_alone(visit, made_up):
         == list(map(made_up.short, (1, 2, 3)))
     )
     assert "does not name one commit" in tab.open(f"compare.html#head={made_up.short(4)}").text("#problem")
-    assert "no results in HEAD..HEAD" in made_up.asv("publish", "HEAD..HEAD").stdout
+    assert "no results in HEAD..HEAD" in made_up.publish("HEAD..HEAD")
     assert tab.open("index.html").text("h1") == "No results in this range"
 
 
@@ -96,7 +96,7 @@ def test_a_shallow_clone_says_how_to_get_the_history(visit, made_up, depth, head
     made_up.git("clone", "--quiet", f"--depth={depth}", made_up.root.as_uri(), clone)
     shutil.copytree(made_up.results, clone / "results")
     shutil.copy(made_up.root / "asv.conf.json", clone)
-    assert "git fetch --unshallow" in made_up.asv("publish", "--config", clone / "asv.conf.json").stdout
+    assert "git fetch --unshallow" in made_up.publish(root=clone)
     tab = visit(clone / "html")
     assert tab.text("h1").startswith(heading)
     assert f"leaves out {6 - depth} measured commits. Run git fetch --unshallow" in tab.text("#cut-off")

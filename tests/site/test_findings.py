@@ -54,7 +54,7 @@ def made_up(tmp_path_factory):
     made_up.add_pair(2, 4, {HIDDEN: (1, 0.6)})
     listing = {**made_up.benchmarks, GROWN: benchmark(GROWN, size=[1, 2]), "version": 2}
     (made_up.results / "benchmarks.json").write_text(json.dumps(listing))
-    made_up.output = made_up.asv("publish").stdout
+    made_up.output = made_up.publish()
     return made_up
 
 

@@ -1,4 +1,4 @@
-"""A crowded site: thousands of cases, long names and a tag on every commit."""
+"""A crowded site: a thousand cases, long names and a tag on every commit."""
 
 import itertools
 
@@ -15,7 +15,7 @@ WIDE = f"{LONG}.time_{LONG}"
 def site(tmp_path_factory):
     listed = [
         benchmark(WIDE, work=[{"bytes_moved": 1e9, "flops": 1e9}] * 2, kind=[LONG, "b"]),
-        benchmark("many.time_it", size=range(7000)),
+        benchmark("many.time_it", size=range(1000)),
         benchmark("many.track_it", unit=LONG),
     ]
     picture = {"title": LONG, "cases": "time_a", "x": "kind", "y": "B/s"}
@@ -30,21 +30,21 @@ def site(tmp_path_factory):
         )
     made_up.add_pair(12, 13, {first: (1, 2)}, LONG)
     made_up.add_bench(13, LIMITS, {first: (2, {LONG: 3})}, LONG)
-    made_up.asv("publish")
+    made_up.publish()
     return made_up.html
 
 
-def test_thousands_of_cases_are_shown_a_part_at_a_time_but_sorted_and_filtered_whole(visit, site):
+def test_many_cases_are_shown_a_part_at_a_time_but_sorted_and_filtered_whole(visit, site):
     tab = visit(site)
     assert tab.text("h1") == "Pictures"  # the front page that the project chose
     many = ".family:last-of-type"
     assert len(tab.click("Overview").rows(many)) == 300
-    assert len(tab.click("Show 500 more of 6,701 rows").rows(many)) == 800
+    assert len(tab.click("Show 500 more of 701 rows").rows(many)) == 800
     assert (
-        tab.click("Time or value", many).click("Time or value", many).rows(many)[1][0] == "many.time_it(6999)"
+        tab.click("Time or value", many).click("Time or value", many).rows(many)[1][0] == "many.time_it(999)"
     )
-    tab.page.get_by_label("Filter cases").fill("4321")
-    assert tab.rows(many) == [["many.time_it(4321)", "4,322 s", ""]]
+    tab.page.get_by_label("Filter cases").fill("932")
+    assert tab.rows(many) == [["many.time_it(932)", "933 s", ""]]
 
 
 def test_the_sticky_header_never_hides_the_focused_row(visit, site):

@@ -43,7 +43,7 @@ def site(tmp_path_factory):
     cause = Explanation(second, "", "", 1.0, 2.0, [Function(marked("function"), marked("file"), 0.0, 1.0)])
     history.add_pair(0, 1, {second: (1.0, 2.0)}, explanations=[cause])
     history.add_bench(2, LIMITS, {first: (1.0, {marked("peer") + "</script>": 2.0})})
-    history.asv("publish")
+    history.publish()
     return history.html
 
 

@@ -22,7 +22,7 @@ def test_one_commit_of_a_plain_project(visit, tmp_path):
     history.add_result(0, {CASE: 2e-6, "suite.time_broken": None})
     history.add_result(1, {CASE: 1.0})
     history.git("reset", "--soft", "HEAD~1")
-    history.asv("publish")
+    history.publish()
 
     tab = visit(history.html)
     assert tab.texts("thead th") == ["Case", "Time", "Recent commits"]
@@ -43,7 +43,7 @@ def test_a_long_history(visit, tmp_path):
         history.add_result(number, {CASE: seconds * (1.5 if number >= 40 else 1)})
         if number not in (0, 55):
             history.add_pair(number - 1, number, {CASE: (true[number - 1], seconds)})
-    history.asv("publish")
+    history.publish()
 
     tab = visit(history.html)
     [creep] = tab.texts("#changes .findings li")
