@@ -76,10 +76,10 @@ class Values:
         return Plan(seconds, is_recorded=self.is_recorded, limit=self.limit)
 
     def _rounds(self, trial: Trial) -> int:
+        is_time = trial.benchmark.type == "time"
         if not self.is_recorded:
-            return self.rounds
-        is_quick = trial.benchmark.type == "time" and trial.call_seconds < 1
-        return trial.benchmark.rounds or (self.rounds if is_quick else 1)
+            return self.rounds if is_time else 1
+        return trial.benchmark.rounds or (self.rounds if is_time and trial.call_seconds < 1 else 1)
 
     def _has_subject(self, trial: Trial) -> bool:
         """Peers are measured only beside the contender that they are peers of."""
