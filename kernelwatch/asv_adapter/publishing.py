@@ -39,7 +39,7 @@ _LOOPBACK = "127.0.0.1"
 def drafting_site(project: Project, folder: Path) -> Iterator[Path]:
     """Yields a folder to write a site to. It takes the place of the one in `folder` if the block succeeds."""
     with as_usage_error():
-        _check_replaceable(folder.resolve(), project.conf)
+        _check_replaceable(folder, project.conf)
         with _workshop(folder.resolve()) as workshop:
             yield workshop / "new"
             _swap_in(workshop, folder.resolve())
@@ -98,15 +98,16 @@ def preview_on_loopback(invocation: Invocation) -> int:
         return invocation.run_stock()
 
 
-def _check_replaceable(folder: Path, conf: Config) -> None:
+def _check_replaceable(named: Path, conf: Config) -> None:
+    folder = named.resolve()
     if any(folder.is_relative_to(Path(path).resolve()) for path in (conf.results_dir, conf.benchmark_dir)):
-        raise util.UserError(f"Not publishing to {conf.html_dir}: it is part of the results or the suite.")
+        raise util.UserError(f"Not publishing to {named}: it is part of the results or the suite.")
     if folder.exists() and not folder.is_dir():
-        raise util.UserError(f"Not publishing to {conf.html_dir}: it is not a folder.")
+        raise util.UserError(f"Not publishing to {named}: it is not a folder.")
     names = set(os.listdir(folder)) if folder.exists() else set()
     if (others := names - _MAY_BE_THERE) and MANIFEST not in names and not names >= _SIGNS_OF_A_STOCK_SITE:
         raise util.UserError(
-            f"Not publishing to {conf.html_dir}: it is neither empty nor an earlier site "
+            f"Not publishing to {named}: it is neither empty nor an earlier site "
             f"(it holds {min(others)}). Choose another folder with --html-dir."
         )
 
