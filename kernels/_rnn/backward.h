@@ -114,7 +114,9 @@ class Backward {
     const bool copies_out = din_.sequence && !writes_in_place;
     const int64_t width = std::max(copies_out ? architecture_.inputs : 0,
                                    !reads_in_place || architecture_.layers > 1 ? architecture_.outputs() : 0);
-    Sequence<T> turn{scratch.matrix(schedule_.rows, width)};
+    const bool turns_in_dx =
+        din_.sequence && writes_in_place && directions == 1 && architecture_.inputs >= architecture_.outputs();
+    Sequence<T> turn = turns_in_dx ? Sequence<T>::of_caller(din_) : Sequence<T>{scratch.matrix(schedule_.rows, width)};
     Sequence<T> other = directions == 1 ? turn : Sequence<T>{scratch.matrix(schedule_.rows, width)};
 
     Sequence<const T> dy = Sequence<const T>::of_caller(dout_);

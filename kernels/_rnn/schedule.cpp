@@ -12,7 +12,7 @@ constexpr int64_t kChunkRows = 512;
 constexpr int64_t kShardChunkRows = 128;  // a shard's gates then stay in its core's L2, beside the weights
 
 // Work that repays starting a thread that is awake, meeting the others, and taking a task from a shared count.
-constexpr int64_t kWorkPerThread = 1 << 18;
+constexpr int64_t kWorkPerThread = 3 << 16;
 constexpr int64_t kWorkPerMeeting = 1 << 16;
 constexpr int64_t kWorkPerTask = 1 << 19;
 

@@ -58,6 +58,7 @@ LARGE_ENOUGH_FOR = {
     "threads-that-split-the-batch": (9, 26, 70, 65, 2),
     "threads-that-split-the-units": (6, 7, 530, 270, 1),
     "threads-with-no-units": (3, 5, 2000, 17, 1),
+    "gradients-that-pass-through-dx": (180, 3, 21, 19, 3),
     "one-step": (1, 2, 300, 290, 2),
 }
 
