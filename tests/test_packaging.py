@@ -1,6 +1,7 @@
 """The source distribution builds a wheel, and the wheel works away from the checkout."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -23,7 +24,7 @@ def test_a_wheel_from_the_source_distribution_runs_the_suite(tmp_path, monkeypat
         shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("*.so", "__pycache__"))
     for name in ("setup.py", "pyproject.toml", "MANIFEST.in", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
-    monkeypatch.setenv("KERNELS_CXXFLAGS", "-O0")  # only to build quickly
+    monkeypatch.setenv("KERNELS_OBJECT_CACHE", os.environ.get("KERNELS_OBJECT_CACHE", f"{ROOT}/.asv/objects"))
     python("-c", "from setuptools.build_meta import build_sdist; build_sdist('..')", cwd=source)
     (archive,) = tmp_path.glob("*.tar.gz")
     python(

@@ -92,7 +92,7 @@ def _checked_pass(batches: Callable[[], Iterable[Any]], workload: str) -> Call:
 def _numpy_batches(workload: str, values: Any) -> Iterator[Any]:
     _, stages, size = WORKLOADS[workload]
     if workload == "images":
-        return _numpy_images(*values, size=size)
+        return _numpy_images(values[0], values[1], size)
     if workload == "branch":
         return _split(np.where(values & 1, 3 * values + 1, values >> 1), size)
     for method, function in stages:
@@ -136,7 +136,7 @@ def numba_peer(workload: str) -> Call:
     make_values, stages, size = WORKLOADS[workload]
     values, compile_loop = make_values(), numba.njit(parallel=True)
     if workload == "images":
-        return _checked_pass(_numba_images(numba, *values, size=size), workload)
+        return _checked_pass(_numba_images(numba, values[0], values[1], size), workload)
     if workload == "integers":
         loop = compile_loop(_sieve_loop(numba.prange))
     else:

@@ -8,6 +8,7 @@ import pytest
 from ..python import ROOT
 
 SANITIZERS = "-fsanitize=address,undefined"
+QUICK_TO_COMPILE = "-Og --param=asan-instrumentation-with-call-threshold=0 -fsanitize-undefined-trap-on-error"
 
 
 def compiler_library(name):
@@ -35,9 +36,9 @@ def test_native_code_is_clean_under_asan_and_ubsan(tmp_path):
         )
         assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-6000:]
 
-    flags = f"{SANITIZERS} -fno-sanitize-recover=all -fno-wrapv -O1"
+    flags = f"{SANITIZERS} -fno-sanitize-recover=all -fno-wrapv {QUICK_TO_COMPILE}"
     run("setup.py", "build_ext", "--inplace", KERNELS_CXXFLAGS=flags, LDFLAGS=SANITIZERS)
-    assert {b"__asan_report" in path.read_bytes() for path in tmp_path.glob("kernels/_native*")} == {True}
+    assert {b"__asan_load" in path.read_bytes() for path in tmp_path.glob("kernels/_native*")} == {True}
     marked = [
         path for path in (tmp_path / "tests").rglob("test_*.py") if "mark." + "sanitize" in path.read_text()
     ]
