@@ -31,7 +31,8 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/python -m compileall -q benchmarks kernels kernelwatch
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 site: .venv/installed
 	$(BIN)/asv publish

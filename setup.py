@@ -50,7 +50,10 @@ if platform.machine().lower() in ("x86_64", "amd64"):
     INSTRUCTION_SETS["avx512"] = INSTRUCTION_SETS["avx2"] + [f"-mavx512{x}" for x in ("f", "bw", "dq", "vl")]
 
 Job = tuple[str, tuple[str, ...]]  # a source file and its own flags
-PAGE_BREAK: Job = ("kernels/page_break.cpp", ())
+
+# Linked before each object, so that its code starts on a page. Where code lies within a page decides which
+# other code it meets in the instruction cache and the branch predictor: 5% of a microsecond's call.
+PAGE_BREAK = r'asm(".text\n.p2align 12\nnop");'
 
 
 def extensions() -> list[Extension]:
@@ -167,14 +170,16 @@ class BuildLibraries(build_ext):
         self.user_flags = os.environ.get("KERNELS_CXXFLAGS", "").split()
         self.toolchain = self.describe_toolchain()
         jobs = list(dict.fromkeys(job for extension in self.extensions for job in jobs_of(extension)))
-        jobs.append(PAGE_BREAK)
         jobs.sort(key=expected_effort, reverse=True)
         with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
             objects = {job: Path(scratch, f"{index}.o") for index, job in enumerate(jobs)}
             list(pool.map(self.compile, jobs, objects.values()))
+            page_break = Path(scratch, "page_break.o")
+            command = [*self.compiler.compiler_cxx, "-xc++", "-c", "-", "-o", str(page_break)]
+            subprocess.run(command, input=PAGE_BREAK, text=True, check=True)
             for extension in sorted(self.extensions, key=lambda extension: extension.name != RUNTIME):
-                in_order = [each for job in jobs_of(extension) for each in (PAGE_BREAK, job)]
-                self.link(extension.name, [str(objects[job]) for job in in_order])
+                in_order = [str(each) for job in jobs_of(extension) for each in (page_break, objects[job])]
+                self.link(extension.name, in_order)
         self.cache.trim()
 
     def describe_toolchain(self) -> str:

@@ -75,6 +75,7 @@ class Seat:
         if any(paths):
             environ["PYTHONPATH"] = os.pathsep.join(map(str, filter(None, paths)))
         if suite.kind == "pytest":
+            environ.pop("PYTEST_XDIST_WORKER", None)  # of a pytest that runs us; it would turn benchmarks off
             environ["PYTHONSAFEPATH"] = "1"  # or a test's `python -m package` would run the checkout
         installed = contender.installation
         own = [str(self._home), *([str(installed.home)] if installed else [])]

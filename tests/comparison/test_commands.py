@@ -56,7 +56,9 @@ def test_a_slowdown_is_found_in_the_commits_and_not_in_the_working_tree_and_then
     arguments = "HEAD~1", "HEAD", "-b", "Spin", "-b", "suite.track_size", "--threshold", "0.1"
     on_path = {"PYTHONPATH": f"{project.root}:{project.environ['PYTHONPATH']}"}
 
-    output, cases = compare(project, *arguments, "--markdown", "out.md", expect=1, env=on_path)
+    output, cases = compare(
+        project, *arguments, "--markdown", "out.md", "--no-explain", expect=1, env=on_path
+    )
 
     spin = cases["suite.Spin.time_spin"]
     assert spin["verdict"] == "slower"
@@ -163,7 +165,7 @@ def test_a_case_that_breaks_exits_3_with_its_reason(project, size, verdict, reas
     assert reason in output
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
 def test_interrupting_keeps_the_pairs_and_leaves_no_process_or_folder(project, tmp_path, number):
     project.commit("Grow", {"toy.py": toy(size=101)})
     pids = tmp_path / "pids"

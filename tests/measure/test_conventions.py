@@ -263,11 +263,11 @@ def test_counts_that_setup_chooses_are_honoured(tmp_path):
 
 
 def test_an_import_does_not_count_against_the_timeout_which_can_be_overridden(tmp_path):
-    source = "import time\ntime.sleep(0.6)\ndef track_it(s): time.sleep(s); return 1\n"
-    suite = write_suite(tmp_path, suite=source + "track_it.params, track_it.timeout = [0, 0.6], 0.4")
+    source = "import time\ntime.sleep(1.2)\ndef track_it(s): time.sleep(s); return 1\n"
+    suite = write_suite(tmp_path, suite=source + "track_it.params, track_it.timeout = [0, 1.2], 1")
     contender = build(tmp_path, "only", "")
     assert [trial.live for trial in measure_once(suite, contender).values()] == [["only"], []]
-    (patient,) = measure_once(replace(suite, attributes={"timeout": 30}), contender, "0.6").values()
+    (patient,) = measure_once(replace(suite, attributes={"timeout": 30}), contender, "1.2").values()
     assert patient.live == ["only"]
 
 

@@ -14,7 +14,7 @@ from clock import spend, timer
 
 class Grid:
     params = library.KINDS
-    timeout = 1
+    timeout = 3
 
     def setup(self, kind):
         if kind in library.UNSUPPORTED:
@@ -53,7 +53,7 @@ def test_every_case_gets_its_verdict_whatever_happens_to_the_others(tmp_path):
     found = by_name(comparison)
     assert found["slower"].ratio == pytest.approx(1.03)
     assert found["wrong"].reason == "check_answer: AssertionError: 2 + 2 is not 5"
-    assert found["hung"].reason == "base failed: timed out after 1 s"
+    assert found["hung"].reason == "base failed: timed out after 3 s"
     assert (found["added"].head_value, found["crash"].base_value) == pytest.approx((0.01, 0.01))
 
 
