@@ -175,7 +175,7 @@ class BuildLibraries(build_ext):
             objects = {job: Path(scratch, f"{index}.o") for index, job in enumerate(jobs)}
             list(pool.map(self.compile, jobs, objects.values()))
             page_break = Path(scratch, "page_break.o")
-            command = [*self.compiler.compiler_cxx, "-xc++", "-c", "-", "-o", str(page_break)]
+            command = [*self.compiler.compiler_cxx, *FLAGS, "-xc++", "-c", "-", "-o", str(page_break)]
             subprocess.run(command, input=PAGE_BREAK, text=True, check=True)
             for extension in sorted(self.extensions, key=lambda extension: extension.name != RUNTIME):
                 in_order = [str(each) for job in jobs_of(extension) for each in (page_break, objects[job])]

@@ -65,7 +65,9 @@ class Values:
         if not trial.live or not self._has_subject(trial):
             return Need.NOTHING
         if self.is_optional:
-            return Need.NOTHING if trial.costs else Need.MORE
+            # A first round gives nothing if watching it cost too much, or if it met the limit.
+            is_spent = len(trial.costs) > 1 or sum(trial.costs) > self.limit
+            return Need.NOTHING if trial.new_rounds or is_spent else Need.MORE
         return Need.OWED if trial.new_rounds < self._rounds(trial) else Need.NOTHING
 
     def demand(self, trial: Trial, cost: float) -> Demand:

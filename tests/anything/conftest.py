@@ -6,9 +6,10 @@ from .packaged import PYPROJECT, packaged_project
 
 
 @pytest.fixture(scope="session")
-def make_packaged(tmp_path_factory, shared_env_dir):
+def make_packaged(tmp_path_factory):
+    env_dir = str(tmp_path_factory.mktemp("pytest-env"))  # it holds a lock, so each test process has its own
     """`make_packaged(files)` gives a new project. All share one environment, which has pytest."""
-    settings = f"[tool.kernelwatch]\nexplain = 0\nenv-dir = {json.dumps(f'{shared_env_dir}-pytest')}\n"
+    settings = f"[tool.kernelwatch]\nexplain = 0\nenv-dir = {json.dumps(env_dir)}\n"
 
     def make(files):
         pyproject = files.get("pyproject.toml", PYPROJECT) + settings
