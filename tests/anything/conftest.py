@@ -7,8 +7,8 @@ from .packaged import PYPROJECT, packaged_project
 
 @pytest.fixture(scope="session")
 def make_packaged(tmp_path_factory):
-    env_dir = str(tmp_path_factory.mktemp("pytest-env"))  # it holds a lock, so each test process has its own
     """`make_packaged(files)` gives a new project. All share one environment, which has pytest."""
+    env_dir = str(tmp_path_factory.mktemp("pytest-env"))  # it holds a lock, so each test process has its own
     settings = f"[tool.kernelwatch]\nexplain = 0\nenv-dir = {json.dumps(env_dir)}\n"
 
     def make(files):
