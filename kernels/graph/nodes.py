@@ -17,6 +17,7 @@ class Op:
     has_effects: bool = False
     borrows: bool = False  # its result is an array that something else holds too
     listed: bool = True  # in `session.executed`
+    host_kernel: Callable[..., Any] | None = None  # a cheaper one, for as long as no array can be on a GPU
 
 
 CONSTANT = Op("Const", borrows=True)

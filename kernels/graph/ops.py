@@ -1,7 +1,6 @@
 """The functions that build nodes. An argument that is not a node becomes a constant."""
 
 import operator
-import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -30,8 +29,6 @@ from .values import ArrayType, conform, private_copy
 
 def _where_they_live(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def kernel(a: Any, b: Any) -> Any:
-        if "cupy" not in sys.modules:  # even an empty `with` costs as much as a small op
-            return function(a, b)
         with on_device_of(a, b):
             return function(a, b)
 
@@ -39,8 +36,8 @@ def _where_they_live(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any]
 
 
 _add = _where_they_live(np.add)
-_ADD = Op("Add", _add, foldable=True)
-_MATMUL = Op("MatMul", _where_they_live(np.matmul), foldable=True)
+_ADD = Op("Add", _add, foldable=True, host_kernel=np.add)
+_MATMUL = Op("MatMul", _where_they_live(np.matmul), foldable=True, host_kernel=np.matmul)
 
 
 def placeholder(

@@ -27,7 +27,9 @@ class Schedule(NamedTuple):
     results: dict[Node, tuple[int, bool]]  # for each fetch, its slot and whether to hand out a copy
 
 
-def make_schedule(fetched: Collection[Node], config: Config, variables: dict[Node, Any]) -> Schedule:
+def make_schedule(
+    fetched: Collection[Node], config: Config, variables: dict[Node, Any], on_host: bool
+) -> Schedule:
     fetches = sorted(fetched, key=_BY_AGE)
     roots = [
         make_node(READ_VARIABLE, payload=node, ambient=False) if node.op is VARIABLE else node
@@ -46,15 +48,17 @@ def make_schedule(fetched: Collection[Node], config: Config, variables: dict[Nod
     return Schedule(
         slots=[node.payload if node.op is CONSTANT else None for node in nodes],
         feeds=[(node, fed.get(node.serial)) for node in ordered if node.op is PLACEHOLDER],
-        calls=_calls(slot_of, {slot_of[root] for root in roots}, variables),
+        calls=_calls(slot_of, {slot_of[root] for root in roots}, variables, on_host),
         results=results,
     )
 
 
-def _calls(slot_of: dict[Node, int], fetched: set[int], variables: dict[Node, Any]) -> list[Call]:
+def _calls(
+    slot_of: dict[Node, int], fetched: set[int], variables: dict[Node, Any], on_host: bool
+) -> list[Call]:
     calls, read_later = [], set(fetched)
     for node, slot in reversed(slot_of.items()):
-        if (kernel := node.op.kernel) is None:
+        if (kernel := (on_host and node.op.host_kernel) or node.op.kernel) is None:
             continue
         if node.op.uses_variables:
             kernel = partial(kernel, variables, node.payload)

@@ -1,6 +1,7 @@
 """Runs graphs."""
 
 import functools
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -26,8 +27,8 @@ class Session:
         variables: dict[Node, Any] = {}
 
         @functools.lru_cache(_CACHED_SCHEDULES)
-        def schedule(fetches: frozenset[Node], revision: int) -> Schedule:
-            return make_schedule(fetches, settings, variables)
+        def schedule(fetches: frozenset[Node], revision: int, on_host: bool) -> Schedule:
+            return make_schedule(fetches, settings, variables, on_host)
 
         self._schedule = schedule
 
@@ -42,12 +43,14 @@ class Session:
 
     def plan(self, fetches: Any) -> list[str]:
         """Optimise for `fetches` now, and return the types of the ops that each run of them will execute."""
-        return _op_types(self._schedule(frozenset(nodes_in(fetches, "plan")), revision()).calls)
+        return _op_types(
+            self._schedule(frozenset(nodes_in(fetches, "plan")), revision(), "cupy" not in sys.modules).calls
+        )
 
     def run(self, fetches: Any, feed_dict: Mapping[Node, Any] | None = None) -> Any:
         """The values of a node, or of lists, tuples and dicts of nodes. A group's value is None."""
         self._executed = ()
-        schedule = self._schedule(frozenset(nodes_in(fetches, "run")), revision())
+        schedule = self._schedule(frozenset(nodes_in(fetches, "run")), revision(), "cupy" not in sys.modules)
         slots = schedule.slots.copy()
         _feed(schedule, feed_dict or {}, slots)
         try:
