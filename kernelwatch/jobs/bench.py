@@ -80,6 +80,8 @@ class Bench:
             if not trials:
                 raise UsageError(f"no case matches {selection or 'anything'}")
             for trial in trials:
+                # Watched, a peer whose import starts a process would be imported anew for every case.
+                trial.is_watched = True
                 if with_peers and trial.cases:
                     trial.cases = dict.fromkeys([_OURS, *trial.benchmark.peers], trial.case)
             peers = sorted({name for trial in trials for name in trial.cases} - {_OURS})
