@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import math
 import os
+import sys
 from pathlib import Path
 
 from ..errors import UsageError
@@ -63,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
                 if project:
                     with storing("run"):
                         save_bench(project.results_dir, project.machine, bench.run)
-                print_run(bench.run, bench.missing_peers, Console())
+                print_run(bench.run, bench.missing_peers, Console(width=None if sys.stdout.isatty() else 200))
                 if args.json:
                     write_output(args.json, msgspec.json.format(msgspec.json.encode(bench.run), indent=1))
     statuses = {case.status for case in bench.run.cases}
