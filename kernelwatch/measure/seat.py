@@ -12,6 +12,7 @@ from msgspec import Struct
 from ..errors import UsageError
 from ..model import Benchmark, Contender, Suite
 from .differences import packages_of
+from .pages import move_libraries
 from .processes import Processes
 from .worker import NotMeasured, Worker
 
@@ -116,6 +117,8 @@ class Seat:
             return
         self._close_spare()
         if not (self._parent and self._parent.is_alive):
+            if self.contender.installation and not batch.is_watched:
+                move_libraries(self.contender.installation)
             self._folder = self._caches[benchmark.cache_key][0] if benchmark.cache_key else self._new_folder()
             self._parent, self._loaded = self.start(batch.layout, batch.is_watched, self._folder), None
             # A fork's memory is not a new process's: it has yet to touch its libraries' pages.
