@@ -23,8 +23,8 @@ SECONDS = {seconds}
 SIZE = {size}
 
 def spin():
-    end = time.perf_counter() + SECONDS
-    while time.perf_counter() < end:
+    end = time.thread_time() + SECONDS
+    while time.thread_time() < end:
         pass
 """
 
