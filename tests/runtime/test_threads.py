@@ -92,3 +92,22 @@ def test_a_bad_setting_is_named(variable, value):
 def test_a_bad_thread_count_is_refused(count):
     with pytest.raises(ValueError, match=f"n is {count}"):
         kernels.set_num_threads(count)
+
+
+@linux_only
+def test_a_thread_that_leaves_its_callers_core_may_still_use_every_core():
+    program = """
+kernels.set_num_threads(2)
+allowed, before = os.sched_getaffinity(0), threads()
+kernels.bias_add_grad(x)
+(helper,) = map(int, threads() - before)
+os.sched_setaffinity(0, [min(allowed)])
+for _ in range(20):
+    os.sched_setaffinity(helper, [min(allowed)])
+    kernels.bias_add_grad(x)
+    os.sched_setaffinity(helper, allowed)
+    assert kernels.bias_add_grad(x)[0] == len(x)
+time.sleep(0.5)
+print(os.sched_getaffinity(helper) == allowed)
+"""
+    assert output_of(PRELUDE + program) == "True"

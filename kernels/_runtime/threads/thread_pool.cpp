@@ -1,6 +1,7 @@
 #include "kernels/_runtime/threads/thread_pool.h"
 
 #include <pthread.h>
+#include <sched.h>
 
 #include <cfenv>
 #include <condition_variable>
@@ -11,6 +12,23 @@
 
 namespace kernels {
 namespace {
+
+#if defined(__linux__)
+int current_cpu() { return sched_getcpu(); }
+
+// Linux may wake a thread on its waker's core, and keep two that yield to each other there while another is idle.
+void step_aside_from(int cpu, int team_size) {
+  cpu_set_t allowed;
+  if (cpu < 0 || current_cpu() != cpu || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  if (CPU_COUNT(&allowed) < team_size) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(cpu, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
+}
+#else
+int current_cpu() { return -1; }
+void step_aside_from(int, int) {}
+#endif
 
 // A counter that threads wait on: awake at first, then asleep.
 class alignas(64) Signal {
@@ -56,7 +74,8 @@ class Pool {
     size = hire(size - 1) + 1;
     job_ = job;
     context_ = context;
-    size_ = size;
+    size_.store(size, std::memory_order_relaxed);
+    callers_cpu_.store(current_cpu(), std::memory_order_relaxed);
     std::fegetenv(&floating_point_mode_);
     for (int i = 0; i < size - 1; ++i) {
       workers_[i].has_offer.store(true, std::memory_order_release);
@@ -103,8 +122,9 @@ class Pool {
     for (uint32_t seen = 0;;) {
       worker->start.wait_past(seen);
       seen = worker->start.value();
+      step_aside_from(callers_cpu_.load(std::memory_order_relaxed), size_.load(std::memory_order_relaxed));
       if (!worker->has_offer.exchange(false)) continue;
-      const Team team{rank, size_};
+      const Team team{rank, size_.load(std::memory_order_relaxed)};
       std::fesetenv(&floating_point_mode_);
       job_(context_, team);
       barrier(team.size);
@@ -115,7 +135,7 @@ class Pool {
   std::deque<Worker> workers_;
   Job job_ = nullptr;
   const void* context_ = nullptr;
-  int size_ = 1;
+  std::atomic<int> size_{1}, callers_cpu_{-1};  // an excused worker reads them while the next call begins
   std::fenv_t floating_point_mode_;
   alignas(64) std::atomic<int> arrived_{0};
   Signal released_;
