@@ -3,6 +3,7 @@
 Only NumPy functions that hand a CuPy array over to CuPy are used.
 """
 
+from collections.abc import Collection
 from types import ModuleType
 from typing import Protocol
 
@@ -13,6 +14,8 @@ from kernels._runtime.arrays import Array, array_module
 from . import stack
 from .interface import Arrays, Backward, Outputs, Problem, Weights
 
+Sums = dict[str, "Array | MatrixGradient"]
+
 
 class Step(Protocol):
     """One step of one sweep, made from a copy of the weights, the cell clip and the cell's kernels."""
@@ -20,12 +23,41 @@ class Step(Protocol):
     def forward(self, x: Array, state: Arrays) -> tuple[Arrays, Arrays]:
         """The new state, and what `backward` needs."""
 
-    def backward(self, kept: Arrays, dstate: Arrays, sums: Weights) -> tuple[Array, Arrays]:
+    def backward(self, kept: Arrays, dstate: Arrays, sums: Sums) -> tuple[Array, Arrays]:
         """The gradients of the input and the old state. Those of the weights are added to `sums`."""
 
-    def zero_sums(self) -> Weights: ...
+    def zero_sums(self) -> Sums: ...
 
-    def gradients(self, sums: Weights) -> Weights: ...
+    def gradients(self, totals: Weights) -> Weights: ...
+
+
+class MatrixGradient:
+    """The sum of `dy.T @ x` over steps.
+
+    Adding one step's product costs more than making it, so steps wait until they are half its size.
+    """
+
+    def __init__(self, matrix: Array) -> None:
+        self._total = np.zeros_like(matrix)
+        self._waiting: list[tuple[Array, Array]] = []
+
+    def add(self, x: Array, dy: Array) -> None:
+        self._waiting.append((x, dy))
+        if 2 * len(self._waiting) * (x.size + dy.size) >= self._total.size:
+            self.total()
+
+    def total(self) -> Array:
+        if self._waiting:
+            x, dy = map(np.concatenate, zip(*self._waiting, strict=True))
+            self._waiting.clear()
+            self._total += dy.T @ x
+        return self._total
+
+
+def zero_sums(arrays: Weights, matrices: Collection[str]) -> Sums:
+    return {
+        name: (MatrixGradient if name in matrices else np.zeros_like)(each) for name, each in arrays.items()
+    }
 
 
 class Linear:
@@ -35,9 +67,9 @@ class Linear:
     def __call__(self, x: Array) -> Array:
         return x @ self.matrix.T
 
-    def backward(self, x: Array, dy: Array, dmatrix: Array, dbias: Array | None = None) -> Array:
+    def backward(self, x: Array, dy: Array, dmatrix: MatrixGradient, dbias: Array | None = None) -> Array:
         """Returns the gradient of `x`, and adds to the other two."""
-        dmatrix += dy.T @ x
+        dmatrix.add(x, dy)
         if dbias is not None:
             dbias += dy.sum(axis=0)
         return dy @ self.matrix
@@ -90,7 +122,10 @@ class _Sweep:
                 kept, self._each_if_live(t, (dstate[0] + dy[t], *dstate[1:])), sums
             )
             dx[t], dstate = self._if_live(t, dinput), self._each_if_live(t, dold, dstate)
-        return dx, dstate, self.step.gradients(sums)
+        totals = {
+            name: each.total() if isinstance(each, MatrixGradient) else each for name, each in sums.items()
+        }
+        return dx, dstate, self.step.gradients(totals)
 
     def _if_live(self, t: int, value: Array, otherwise: Array = 0) -> Array:
         """Selects rather than multiplies, so that a NaN in a finished row goes nowhere."""

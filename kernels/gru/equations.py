@@ -5,7 +5,7 @@ from types import ModuleType
 import numpy as np
 
 from kernels._rnn.interface import Arrays, Weights
-from kernels._rnn.stepwise import Linear, sigmoid
+from kernels._rnn.stepwise import Linear, Sums, sigmoid, zero_sums
 from kernels._runtime.arrays import Array
 
 
@@ -39,14 +39,14 @@ class Step:
         gates, new_h = self.kernels.cell_forward(a, u, h)
         return (new_h,), (x.copy(), h, gates)
 
-    def backward(self, kept: Arrays, dstate: Arrays, sums: Weights) -> tuple[Array, Arrays]:
+    def backward(self, kept: Arrays, dstate: Arrays, sums: Sums) -> tuple[Array, Arrays]:
         x, h, gates = kept
         da, du, dh = self.kernels.cell_backward(gates, h, *dstate)
         dx = self.by_x.backward(x, da, sums["weight_ih"], sums.get("bias_ih"))
         return dx, (dh + self.by_h.backward(h, du, sums["weight_hh"], sums.get("bias_hh")),)
 
-    def zero_sums(self) -> Weights:
-        return {name: np.zeros_like(array) for name, array in self.weights.items()}
+    def zero_sums(self) -> Sums:
+        return zero_sums(self.weights, matrices=("weight_ih", "weight_hh"))
 
-    def gradients(self, sums: Weights) -> Weights:
-        return sums
+    def gradients(self, totals: Weights) -> Weights:
+        return totals

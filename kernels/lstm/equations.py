@@ -8,7 +8,7 @@ from types import ModuleType
 import numpy as np
 
 from kernels._rnn.interface import Arrays, Weights
-from kernels._rnn.stepwise import Linear, sigmoid
+from kernels._rnn.stepwise import Linear, Sums, sigmoid, zero_sums
 from kernels._runtime.arrays import Array
 
 PEEPHOLES = ("weight_ci", "weight_cf", "weight_co")
@@ -97,7 +97,7 @@ class Step:
             return (self.projection(h), new_c), (joined, gates, c, new_c, h)
         return (h, new_c), (joined, gates, c, new_c, None)
 
-    def backward(self, kept: Arrays, dstate: Arrays, sums: Weights) -> tuple[Array, Arrays]:
+    def backward(self, kept: Arrays, dstate: Arrays, sums: Sums) -> tuple[Array, Arrays]:
         (joined, gates, c, new_c, h), (dh, dc) = kept, dstate
         if self.projection:
             dh = self.projection.backward(h, dh, sums["weight_hr"])
@@ -107,11 +107,12 @@ class Step:
             sums["peephole"] += peephole_gradient(dz, c, new_c)
         return djoined[:, : self.inputs], (djoined[:, self.inputs :], dc)
 
-    def zero_sums(self) -> Weights:
+    def zero_sums(self) -> Sums:
         arrays = {"matrix": self.product.matrix, "bias": self.bias, "peephole": self.peephole}
         arrays["weight_hr"] = self.projection and self.projection.matrix
-        return {name: np.zeros_like(array) for name, array in arrays.items() if array is not None}
+        present = {name: array for name, array in arrays.items() if array is not None}
+        return zero_sums(present, matrices=("matrix", "weight_hr"))
 
-    def gradients(self, sums: Weights) -> Weights:
-        dinput, drecurrent = (part.copy() for part in np.split(sums["matrix"], [self.inputs], axis=1))
-        return sums | name_gradients(dinput, drecurrent, sums["bias"], sums.get("peephole"))
+    def gradients(self, totals: Weights) -> Weights:
+        dinput, drecurrent = (part.copy() for part in np.split(totals["matrix"], [self.inputs], axis=1))
+        return totals | name_gradients(dinput, drecurrent, totals["bias"], totals.get("peephole"))
