@@ -17,6 +17,7 @@ _MIB = 1 << 20
 def peak_memory_increase(call: Callable[[], object], backend: str = "native") -> float:
     """How far `call` raises resident memory, or for "cuda" the GPU's, in bytes. Skips except on Linux.
 
+    The pages of libraries do not count: how many come in with each fault is chance.
     It is rounded to whole MiB and is at least one, so that a stray page is not taken for a regression.
     """
     if backend == "cuda":
@@ -25,9 +26,9 @@ def peak_memory_increase(call: Callable[[], object], backend: str = "native") ->
         raise SkipNotImplemented("a call's peak memory is read from Linux's /proc")
     _give_back_free_memory()
     Path("/proc/self/clear_refs").write_text("5")  # restarts the peak from the current size
-    before = _peak_resident_bytes()
+    before = _peak_without_files()
     result = call()
-    increase = _peak_resident_bytes() - before
+    increase = _peak_without_files() - before
     del result
     return whole_mebibytes(increase)
 
@@ -55,6 +56,6 @@ def _give_back_free_memory() -> None:
         malloc_trim(0)
 
 
-def _peak_resident_bytes() -> int:
-    (kibibytes,) = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
-    return int(kibibytes) << 10
+def _peak_without_files() -> int:
+    kibibytes = dict(re.findall(r"(VmHWM|RssFile):\s*(\d+) kB", Path("/proc/self/status").read_text()))
+    return (int(kibibytes["VmHWM"]) - int(kibibytes["RssFile"])) << 10
