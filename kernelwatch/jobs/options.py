@@ -23,3 +23,26 @@ class Options:
     explains: bool = True
     is_recorded: bool = False  # the samples also go to asv's results, so every case gets new ones
     profiles: bool = False  # asv's cProfile data
+
+
+@dataclass(frozen=True)
+class Request:
+    """`asv run`'s flags, beyond the `Options` that all measuring has."""
+
+    range: str | None = None
+    date_period: float | None = None
+    steps: int | None = None
+    set_commit_hash: str | None = None
+    quick: bool = False
+    dry_run: bool = False
+    skips_successful: bool = False
+    skips_failed: bool = False
+    skips_measured_commits: bool = False
+    records_samples: bool = False
+    appends_samples: bool = False
+    shows_output: bool = False
+    durations: float = 0
+
+    @property
+    def saves(self) -> bool:
+        return not (self.quick or self.dry_run)

@@ -1,15 +1,13 @@
 """`asv run`: measures commits, each beside an earlier one, and fills asv's results from those samples."""
 
 import time
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ..asv_adapter.builds import BuildFailed
 from ..asv_adapter.project import Project
-from ..asv_adapter.result_files import ResultFile, Value, commits_with_results, result_path
+from ..asv_adapter.result_files import Value, commits_with_results, result_path
 from ..errors import UsageError
-from ..formatting import counted
 from ..interruption import Interrupted
 from ..measure.goals import Values
 from ..measure.processes import Processes
@@ -19,45 +17,23 @@ from ..model import BASE, HEAD, Benchmark, Contender, Problem, Samples
 from ..report import print_comparison
 from ..report.wording import tally
 from ..store.pairs import as_stored
-from ..store.records import Subject, save_machine
+from ..store.records import save_machine
 from ..store.runs import outcomes_in, run_records
 from ..terminal import say
 from .compare import Paired, as_identical, compare_sides
+from .filing import Filing
 from .keeping import Keeper, subjects_of
 from .listing import survey_suite
 from .measuring import find_trials, resources_for, run_campaign
-from .options import Options
+from .options import Options, Request
 from .partners import choose_bases, last_good_base
-from .results import Findings, fill_gaps, findings_of, record_run
+from .results import Findings, fill_gaps, findings_of
 from .sides import Side, differences_between, side_of_commit, warn_of_uncommitted_edits
 
 EXIT_FAILURES = 2  # asv's own status for a case that failed
 JUST_DISCOVER = "just-discover"
 _ALONE = Values(rounds=3, seconds=0.3, is_recorded=True)
 _ONCE = {"number": 1, "repeat": 1, "rounds": 1, "warmup_time": 0, "min_run_count": 0}
-
-
-@dataclass(frozen=True)
-class Request:
-    """asv's flags, beyond the `Options` that all measuring has."""
-
-    range: str | None = None
-    date_period: float | None = None
-    steps: int | None = None
-    set_commit_hash: str | None = None
-    quick: bool = False
-    dry_run: bool = False
-    skips_successful: bool = False
-    skips_failed: bool = False
-    skips_measured_commits: bool = False
-    records_samples: bool = False
-    appends_samples: bool = False
-    shows_output: bool = False
-    durations: float = 0
-
-    @property
-    def saves(self) -> bool:
-        return not (self.quick or self.dry_run)
 
 
 def run(project: Project, request: Request, options: Options) -> int:
@@ -97,52 +73,29 @@ def _commits(project: Project, request: Request) -> list[str]:
 
 
 class _CommitRun:
-    """One commit in one environment. `known` names the cases where the commit cannot list them."""
+    """One commit in one environment."""
 
     def __init__(
         self, project: Project, commit: str, request: Request, options: Options, known: Sequence[Benchmark]
     ) -> None:
-        self._project, self._commit, self._request, self._known = project, commit, request, known
+        self._project, self._commit = project, commit
         self._options, self._suite = options, project.suite(options.attributes)
-        self._filed_under = "" if project.is_users_own_python else commit
-        self._is_history = request.saves and bool(self._filed_under) and not request.set_commit_hash
-        if request.set_commit_hash:
-            self._filed_under = project.repository.resolve(request.set_commit_hash)
-        self._has_failed = False
+        self._filing = Filing(project, commit, request, options.selection, known)
         self._interruption = 0
 
     def run(self) -> int:
         project = self._project
-        if not self._leave_out_existing():
+        if not self._filing.leave_out_existing():
             return 0
+        self._options = replace(self._options, selection=self._filing.selection)
         if project.is_users_own_python:
-            self._enter(findings_of(self._measure_alone(project.as_installed(HEAD)), HEAD))
+            self._filing.enter(findings_of(self._measure_alone(project.as_installed(HEAD)), HEAD))
         else:
             say(f"For {project.conf.project} commit {self._commit[:8]}, in {project.env_name}:")
             self._measure_commit()
         if self._interruption:
             raise Interrupted(self._interruption)
-        return EXIT_FAILURES if self._has_failed else 0
-
-    def _leave_out_existing(self) -> bool:
-        """Returns whether anything is left to measure."""
-        request, commit = self._request, self._filed_under
-        if commit and request.skips_measured_commits and result_path(self._project, commit).exists():
-            return False
-        if not commit or not (request.skips_successful or request.skips_failed):
-            return True
-        results, wanted = ResultFile(self._project, commit), set()
-        skipped = {name for record in self._records(commit) for name in record.summary.problems}
-        for benchmark in self._known:
-            values = results.current_values(benchmark)
-            for case in benchmark.cases():
-                value = values.get(case.name, float("nan"))
-                has_run = value == value or (bool(values) and case.name in skipped)
-                is_done = has_run and (request.skips_failed if value is None else request.skips_successful)
-                if self._options.selection.picks(case.name) and not is_done:
-                    wanted.add(case.name)
-        self._options = replace(self._options, selection=Selection(names=wanted))
-        return bool(wanted)
+        return EXIT_FAILURES if self._filing.has_failed else 0
 
     def _measure_commit(self) -> None:
         project = self._project
@@ -150,12 +103,9 @@ class _CommitRun:
             head = side_of_commit(project, self._commit)
         except BuildFailed as error:
             say(f"{error}\nNumbers from earlier runs of this commit are kept.")
-            findings = Findings()
-            self._fail(findings, "", Problem("failed", "the commit does not build"))
-            self._has_failed = True
-            self._enter(findings, Subject(self._commit, {}), only_gaps=True)
+            self._filing.enter_failed_build(self._commit)
             return
-        pairs = self._is_history and project.settings.pair_budget != 0
+        pairs = self._filing.is_history and project.settings.pair_budget != 0
         bases = choose_bases(head) if pairs else []
         if pairs and not bases:
             say(f"No earlier commit to pair {self._commit[:8]} with{project.repository.shallow_hint()}")
@@ -185,7 +135,8 @@ class _CommitRun:
         (subject,) = subjects_of(self._suite, head)
         copies: dict[str, tuple[Problem | list[float], str]] = {}
         is_first = not result_path(self._project, head.commit).exists() and not self._options.profiles
-        for record in self._records(twins[0].commit) if twins and is_first else ():
+        place = self._project.results_dir, self._project.machine.name, self._project.env_name
+        for record in run_records(*place, twins[0].commit) if twins and is_first else ():
             if record.summary.setting == subject.setting:
                 origin = record.summary.copied_from
                 copies |= {
@@ -267,60 +218,7 @@ class _CommitRun:
         say(f"The build is identical to that of {twin.commit[:8]}, so every case is the same.")
 
     def _enter_head(self, findings: Findings, head: Side) -> None:
-        self._enter(findings, subjects_of(self._suite, head)[0], head.build.seconds)
-
-    def _enter(
-        self,
-        findings: Findings,
-        subject: Subject | None = None,
-        build_seconds: float = 0,
-        *,
-        only_gaps: bool = False,
-    ) -> None:
-        request = self._request
-        cases = {case.name for benchmark in findings.benchmarks.values() for case in benchmark.cases()}
-        for module in findings.outcomes.keys() - cases:
-            if isinstance(problem := findings.outcomes[module], Problem):
-                self._fail(findings, "" if module == self._suite.folder.name else f"{module}.", problem)
-        saves = request.saves and bool(self._filed_under)
-        results = ResultFile(self._project, self._filed_under if saves else None)
-        benchmarks = [findings.benchmarks[name] for name in sorted(findings.benchmarks)]
-        entered = results.enter(
-            benchmarks,
-            findings.outcomes,
-            only_gaps=only_gaps,
-            records_samples=request.records_samples,
-            appends_samples=request.appends_samples,
-        )
-        results.note_build(build_seconds)
-        try:
-            if saves and entered:
-                results.save()
-            if subject and self._is_history and (kept := entered if only_gaps else findings.outcomes):
-                record_run(self._project, subject, replace(findings, outcomes=kept))
-        finally:
-            results.show(benchmarks, entered, with_output=request.shows_output)
-            self._tell_problems(findings)
-        if request.durations:
-            results.show_durations(request.durations)
-
-    def _fail(self, findings: Findings, prefix: str, problem: Problem) -> None:
-        picks = self._options.selection.picks
-        benchmarks = [each for each in self._known if each.name.startswith(prefix)]
-        cases = (case.name for each in benchmarks for case in each.cases() if picks(case.name))
-        findings.fail(benchmarks, cases, problem)
-
-    def _tell_problems(self, findings: Findings) -> None:
-        problems = {name: each for name, each in findings.outcomes.items() if isinstance(each, Problem)}
-        examples = {problem: name for name, problem in reversed(problems.items())}
-        for problem, count in Counter(problems.values()).items():
-            which = counted(count, "case") if count > 1 or problem.kind == "skipped" else examples[problem]
-            say(f"{which} {problem.kind}: {problem.reason}")
-            self._has_failed |= problem.kind == "failed"
-
-    def _records(self, commit: str) -> list:
-        project = self._project
-        return run_records(project.results_dir, project.machine.name, project.env_name, commit)
+        self._filing.enter(findings, subjects_of(self._suite, head)[0], head.build.seconds)
 
 
 def _without_profile(outcome: Value | Problem) -> Value | Problem:

@@ -1,4 +1,4 @@
-"""asv's commands, each as one of our jobs. Jobs are imported late: SciPy would slow every command."""
+"""asv's commands, each as one of our jobs. Jobs are imported late, so that a command loads only its own."""
 
 import functools
 import importlib

@@ -9,7 +9,7 @@ from ..errors import UsageError
 from ..jobs import run as running
 from ..jobs.asv_compare import compare_and_enter, compare_measured
 from ..jobs.bisect import Search
-from ..jobs.options import Options
+from ..jobs.options import Options, Request
 from ..jobs.stored import stored_comparison
 from ..measure.selection import Selection
 from ..report import print_comparison
@@ -22,7 +22,7 @@ _QUICK_SECONDS = 1.0
 
 def run(invocation: Invocation) -> int:
     args = invocation.args
-    request = running.Request(
+    request = Request(
         args.range,
         args.date_period,
         args.steps,
