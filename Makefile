@@ -4,6 +4,9 @@ NATIVE_SOURCES := $(shell find kernels kernelwatch -name '*.cpp' -o -name '*.h')
 # asv.conf.json names the same folder, so a commit is compiled only once.
 export KERNELS_OBJECT_CACHE ?= $(CURDIR)/.asv/objects
 
+# The tests start thousands of Pythons, and only the modules that they use are worth compiling, once.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: history site test lint
 .DEFAULT_GOAL := test
 
@@ -18,9 +21,9 @@ $(BIN)/python:
 # Set TORCH_INDEX to an index of its CPU builds, or TORCH=torch to take the CUDA build after all.
 TORCH ?= torch==2.13.0+cpu
 .venv/installed-dev: pyproject.toml setup.py $(NATIVE_SOURCES) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
 	@$(BIN)/python -m pip show --quiet torch 2>/dev/null \
-	|| $(BIN)/python -m pip install --quiet $(addprefix --index-url=,$(TORCH_INDEX)) '$(TORCH)' \
+	|| $(BIN)/python -m pip install --quiet --no-compile $(addprefix --index-url=,$(TORCH_INDEX)) '$(TORCH)' \
 	|| echo "$(TORCH) was not installed, so the tests that use PyTorch will be skipped. See docs/gpu.md." >&2
 	touch $@ .venv/installed
 
@@ -31,7 +34,6 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/python -m compileall -q benchmarks kernels kernelwatch
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 site: .venv/installed

@@ -1,8 +1,14 @@
-"""Runs a program in a fresh interpreter."""
+"""Fresh interpreters."""
 
+import atexit
+import functools
+import importlib.metadata
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
+import venv
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -23,3 +29,16 @@ def output_of(program, **environment):
     result = run_python(program, **environment)
     assert result.returncode == 0, result.stderr
     return result.stdout.strip()
+
+
+@functools.cache
+def bare_python():
+    """One that has only asv_runner, as a small project's environment does. It starts three times as fast."""
+    home = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, home)
+    venv.create(home, symlinks=True)
+    (packages,) = home.glob("lib/*/site-packages")
+    runner = importlib.metadata.distribution("asv_runner")
+    for name in {file.parts[0] for file in runner.files}:
+        (packages / name).symlink_to(runner.locate_file(name))
+    return home / "bin" / "python"

@@ -74,6 +74,7 @@ class ScratchProject:
             "PYTHONPATH": str(REPOSITORY),
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
             "COLUMNS": "160",
+            "OPENBLAS_NUM_THREADS": "1",  # or each command's idle threads spin for a moment
             "GIT_AUTHOR_NAME": "Test",
             "GIT_AUTHOR_EMAIL": "test@example.invalid",
             "GIT_COMMITTER_NAME": "Test",

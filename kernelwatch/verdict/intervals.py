@@ -10,8 +10,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scipy.special import stdtrit
-
 TRIMMED_SHARE = 0.2
 
 
@@ -31,6 +29,8 @@ class Estimate:
 
 @functools.lru_cache(4096)
 def student_quantile(degrees_of_freedom: int, tail: float) -> float:
+    from scipy.special import stdtrit  # a third of a command's start-up, which many never need
+
     return -float(stdtrit(degrees_of_freedom, tail))
 
 

@@ -3,7 +3,6 @@
 import functools
 import os
 import subprocess
-import sys
 import textwrap
 from pathlib import Path
 
@@ -14,6 +13,8 @@ from kernelwatch.measure.processes import Processes
 from kernelwatch.measure.profiles.goal import Profiles
 from kernelwatch.measure.trial import Trial
 from kernelwatch.model import SIDES, Contender, Installation, Measurement, Suite
+
+from ..python import bare_python
 
 
 def write(path, text):
@@ -26,11 +27,11 @@ def compile_library(source, target):
     subprocess.run(["c++", "-O1", "-shared", "-fPIC", "-pthread", source, "-o", target], check=True)
 
 
-def _contenders(root, python):
+def _contenders(root, python=None):
     return [
         Contender(
             side,
-            Path(python),
+            Path(python or bare_python()),
             {**os.environ, "SIDE": side},
             Installation(root / side, {}, (), "", ""),
             root / side,
@@ -42,11 +43,11 @@ def _contenders(root, python):
 @functools.cache
 def _cases(folder, root):
     with Processes() as processes:
-        trials = find_trials(processes, Suite(folder, root), _contenders(root, sys.executable)[:1], Options())
+        trials = find_trials(processes, Suite(folder, root), _contenders(root)[:1], Options())
     return {trial.name: trial.case for trial in trials}
 
 
-def profile(root, case, fewest_rounds=1, python=sys.executable):
+def profile(root, case, fewest_rounds=1, python=None):
     """`root` holds base/, head/ and benchmarks/. Each side finds its name in $SIDE."""
     suite = Suite(root / "benchmarks", root)
     contenders = _contenders(root, python)

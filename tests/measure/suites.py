@@ -2,10 +2,8 @@
 
 import os
 import subprocess
-import sys
 import textwrap
 import time
-from pathlib import Path
 
 from kernelwatch.digests import digest_of, digest_of_path
 from kernelwatch.jobs.measuring import find_trials
@@ -17,6 +15,8 @@ from kernelwatch.measure.processes import Processes
 from kernelwatch.measure.selection import Selection
 from kernelwatch.model import BASE, HEAD, Contender, Installation, Suite
 from kernelwatch.verdict import Comparison, judge_all
+
+from ..python import bare_python
 
 # A made-up clock, so that times are exact on a busy machine.
 CLOCK = """
@@ -53,7 +53,7 @@ def build(folder, name, files):
     digests = {f"site/{path}": digest_of_path(home / "site" / path) for path in files}
     environ = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     installation = Installation(home, digests, ("site",), "", digest_of(digests))
-    return Contender(name, Path(sys.executable), environ, installation, home / "site")
+    return Contender(name, bare_python(), environ, installation, home / "site")
 
 
 def run(suite, contenders, goal, *patterns, resources=None, changes=None):
