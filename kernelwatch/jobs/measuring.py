@@ -21,7 +21,7 @@ from ..terminal import saying_while
 from .options import Options
 
 # In a smaller suite, a core that is left free is worth more than the time that it would save.
-FEWEST_CASES_FOR_JOBS = 500
+FEWEST_CASES_FOR_JOBS = 100
 _MOST_JOBS_UNASKED = 8
 _BYTES_FOR_A_JOB = 4 << 30
 

@@ -1,10 +1,10 @@
 """Runs waves of rounds over a run's cases: a first look at all, suspects at once, then where the doubt is."""
 
+import itertools
 import math
 import os
 import queue
 import random
-import statistics
 import threading
 import time
 from collections import defaultdict, deque
@@ -16,9 +16,9 @@ from typing import Any
 from ..model import Contender, Suite
 from .gate import Gate
 from .goals import Goal, Need
+from .lane import Afterwards, Lane
 from .processes import Processes
-from .round import Lane, take_round
-from .sampling import Player
+from .round import take_round
 from .schedule import allot
 from .seat import Batch, Layout, Seat
 from .trial import Trial
@@ -64,7 +64,7 @@ class Campaign:
         goal: Goal,
         resources: Resources,
         changes: Mapping[str, dict[str, Any] | None] | None = None,
-        afterwards: Callable[[Trial, Sequence[Player]], None] = lambda trial, players: None,
+        afterwards: Afterwards = lambda trial, players: None,
     ) -> None:
         self._processes, self._goal, self._resources = processes, goal, resources
         self._chance = random.Random()
@@ -84,6 +84,7 @@ class Campaign:
         }
         self._unseen = set(self._needs)
         self._import_shares: dict[Trial, float] = defaultdict(float)
+        self._import_seconds: dict[str, float] = {}  # by module
         self._rounds, self._rounds_seconds = 0, 0.0
         with futures.ThreadPoolExecutor(self._jobs) as pool:
             try:
@@ -112,8 +113,7 @@ class Campaign:
         return self._resources.seconds - (time.monotonic() - self._start)
 
     def _cost(self, trial: Trial) -> float:
-        costs = trial.costs[-3:] or [trial.measurement.seconds / max(1, len(trial.measurement.rounds))]
-        return max(1e-3, min(statistics.median(costs), costs[-1]) + self._import_shares[trial])
+        return trial.cost + self._import_shares[trial]
 
     def _may_go_first(self, trial: Trial) -> bool:
         need = self._needs.get(trial, Need.NOTHING)
@@ -137,9 +137,11 @@ class Campaign:
         for trial in self._chance.sample(trials, len(trials)):
             groups[trial.batch_key].append(trial)
         size = min(MOST_IN_A_BATCH, max(FEWEST_WORTH_AN_IMPORT, math.ceil(len(trials) / self._jobs)))
-        for group in groups.values():
+        for group in sorted(groups.values(), key=len, reverse=True):  # so that the lanes end together
             group.sort(key=lambda trial: trial.benchmark.setup_once and trial.benchmark.type == "time")
             count = math.ceil(len(group) / size)
+            if group[0].is_watched and (seconds := self._import_seconds.get(group[0].benchmark.module)):
+                count = min(count, math.ceil(sum(trial.cost for trial in group) / (4 * seconds)))
             yield from (group[first::count] for first in range(count))
 
     def _run_in_lane(self, trials: list[Trial]) -> None:
@@ -149,12 +151,20 @@ class Campaign:
                 os.sched_setaffinity(0, self._resources.cpus)  # of this thread, whose workers inherit it
             waiting = deque(trials)
             while waiting:
-                suspects = self._run_batch(lane, waiting, may_break_off=True)
-                while suspects := [trial for trial in suspects if self._is_pressing(trial)]:
-                    for batch in self._batches(suspects):
+                done = self._run_batch(lane, waiting, may_break_off=True)
+                while suspects := list(filter(self._is_pressing, done)):
+                    for batch in self._batches([*suspects, *self._passengers(done)]):
                         self._run_batch(lane, deque(batch), may_break_off=False)
         finally:
             self._lanes.put(lane)
+
+    def _passengers(self, trials: Sequence[Trial]) -> list[Trial]:
+        """Cases in doubt that share a suspect's import, as many as cost less than that import."""
+        in_doubt = [trial for trial in trials if self._needs.get(trial) is Need.MORE]
+        in_doubt.sort(key=lambda trial: trial.cost)
+        seconds = self._import_seconds[trials[0].benchmark.module]
+        totals = itertools.accumulate(trial.cost for trial in in_doubt)
+        return [trial for trial, total in zip(in_doubt, totals, strict=True) if total <= seconds]
 
     def _is_pressing(self, trial: Trial) -> bool:
         """A look that had to be thrown away is taken again at once: the change reaches that case."""
@@ -181,6 +191,7 @@ class Campaign:
         finally:
             lane.dismiss()
         for trial in done:
+            self._import_seconds[trial.benchmark.module] = lane.loading_seconds
             self._import_shares[trial] = lane.loading_seconds / len(done)
             trial.overhead += self._import_shares[trial]
             trial.measurement.seconds += self._import_shares[trial]

@@ -3,21 +3,17 @@
 import contextlib
 import math
 import os
-import random
 import re
-import statistics
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from ..limits import assumed_limits, did_no_work
-from ..model import Problem
-from ..verdict.turns import KEPT_VALUES, condense
 from . import fingerprints
-from .gate import Gate
-from .sampling import FIRST_CALL_WITHIN, SLOW_CALL_SECONDS, Plan, Player, Sampling, Settings
-from .seat import Batch, Observation, Seat
+from .entering import enter_round
+from .lane import Lane
+from .sampling import Plan, Player, Sampling, Settings
+from .seat import Batch, Observation
 from .trial import Company, Trial
 from .worker import NotMeasured
 
@@ -30,24 +26,6 @@ LONG_CALL_SECONDS = 0.5
 _OWN_FAULT = re.compile(
     r"(check_answer: )?(Attribute|Import|ModuleNotFound|Name|Type|Value|Key|Assertion)Error"
 )
-
-
-@dataclass
-class Lane:
-    """Runs one round at a time. Several lanes share the machine through their gate."""
-
-    seats: Mapping[str, Seat]
-    gate: Gate = field(default_factory=Gate)
-    cpu: int | None = None  # its own, if there are several lanes
-    chance: random.Random = field(default_factory=random.Random)
-    knows_reach: bool = False
-    loading_seconds: float = 0.0  # spent on imports, which belong to no one case
-    # Given the open players of a round once they have been sampled.
-    afterwards: Callable[[Trial, Sequence[Player]], None] = lambda trial, players: None
-
-    def dismiss(self) -> None:
-        for seat in self.seats.values():
-            seat.dismiss()
 
 
 class _Again(Exception):
@@ -74,6 +52,7 @@ class _Round:
         self._opened: set[str] = set()
         self._errors: dict[str, NotMeasured] = {}
         self._seen: list[Observation] = []
+        self._overheads: dict[str, float] = dict.fromkeys(self._names, 0.0)  # what watching has cost each
         self._is_whole = trial.is_threaded or trial.company is not Company.TOGETHER
         self._has_company = len(lane.seats) > 1 or lane.cpu is not None
         self._is_distorted = self._is_spoilt = False
@@ -179,14 +158,15 @@ class _Round:
     def _sample(self, names: Sequence[str], plan: Plan) -> None:
         if not (players := self._able(names)):
             return
-        began = time.monotonic()
+        before = self._overheads.copy()
         sampling = Sampling(players, plan, self._lane.chance, self._settle)
-        sampling.run(lambda: self._trusts_first_call(players))
-        self._sampling_seconds += time.monotonic() - began
+        sampling.run(lambda: self._trusts_first_call(players), lambda: self._is_a_look(players))
+        self._sampling_seconds += sampling.kept_seconds
         for player in players:
             if player.error:
                 self._errors[player.name] = player.error
-            overhead = self._observe(player).overhead
+            self._observe(player)
+            overhead = self._overheads[player.name] - before[player.name]
             self._is_distorted |= player.case.benchmark.type == "time" and _distorts(overhead, player)
         if sampling.is_spoilt:  # its threads may have inherited the one core, so the processes must go too
             self._trial.is_threaded = self._is_spoilt = True
@@ -205,24 +185,24 @@ class _Round:
         return _current_cpu() if self._lane.cpu is None else self._lane.cpu
 
     def _trusts_first_call(self, players: Sequence[Player]) -> bool:
-        if self._trial.trusts_first_call:
+        if all(each.began_warm(self._trial.warm_seconds.get(each.name, 0)) for each in players):
             return True
-        if (
-            self._plan.is_recorded
-            or not self._batch.is_watched
-            or min(p.cost for p in players) < LONG_CALL_SECONDS
-        ):
-            return False
+        is_long = min(each.cost for each in players) >= LONG_CALL_SECONDS
+        return is_long and self._batch.is_watched and not self._plan.is_recorded and self._is_a_look(players)
+
+    def _is_a_look(self, players: Sequence[Player]) -> bool:
+        """Whether the case is untouched so far."""
+        if not self._batch.is_watched:
+            return self._trial.measurement.basis == "untouched"
         for player in players:
             self._observe(player)
         return self._is_untouched()
 
-    def _observe(self, player: Player) -> Observation:
+    def _observe(self, player: Player) -> None:
         if self._batch.is_watched and player.worker.is_alive:
             with contextlib.suppress(NotMeasured):
                 self._seen.append(player.worker.request("observe", Observation))
-                return self._seen[-1]
-        return Observation()
+                self._overheads[player.name] += self._seen[-1].overhead
 
     def _act_on_sharing(self) -> None:
         # asv starts the process of a `timeraw_` benchmark, and has ended it by the end of the turn.
@@ -282,31 +262,7 @@ class _Round:
         if self._is_distorted or any(each.is_marked for each in self._seen):
             return
         trial.is_checked = True
-        players = [player for player in self._able(self._names) if self._did_work(player)]
-        if players:
-            self._add_samples(players)
-
-    def _did_work(self, player: Player) -> bool:
-        work, least = player.case.work, min(map(min, player.turns))
-        if work and did_no_work(work, least, assumed_limits(work.device, os.cpu_count() or 1)):
-            reason = "did no work: its rate is far beyond any hardware"
-            self._trial.measurement.problems[player.name] = Problem("failed", reason)
-        return player.name not in self._trial.measurement.problems
-
-    def _add_samples(self, players: Sequence[Player]) -> None:
-        trial, samples = self._trial, {}
-        for player in players:
-            kept = player.settings.most_samples if self._plan.is_recorded else 0
-            samples[player.name] = condense(
-                player.turns, players[0].turns, player.pace.number, kept or KEPT_VALUES
-            )
-            if trial.company is not Company.TOGETHER:
-                samples[player.name].error = None  # the machine may have drifted between the turns
-        trial.measurement.rounds.append(samples)
-        trial.new_rounds += 1
-        trial.call_seconds = sum(player.cost for player in players)
-        if not trial.trusts_first_call:
-            trial.trusts_first_call = all(_had_usual_first_call(player) for player in players)
+        enter_round(trial, self._able(self._names), is_recorded=self._plan.is_recorded)
 
     def _able(self, names: Sequence[str]) -> list[Player]:
         return [self._players[name] for name in names if name in self._players and name not in self._errors]
@@ -321,12 +277,6 @@ class _Round:
 
 def _distorts(overhead: float, player: Player) -> bool:
     return overhead > MOST_WATCHING_OVERHEAD * player.seconds and not player.case.benchmark.is_raw
-
-
-def _had_usual_first_call(player: Player) -> bool:
-    later = [turn[0] for turn in player.turns if turn[0] != player.first_value]
-    usual = statistics.median(later or [0])
-    return usual > SLOW_CALL_SECONDS and (player.first_value or 0) < FIRST_CALL_WITHIN * usual
 
 
 def _current_cpu() -> int:

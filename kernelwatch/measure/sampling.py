@@ -12,6 +12,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ..model import Case
+from ..verdict.rules import GROSS_CHANGE, leeway_of_a_look
 from ..verdict.turns import offset_of
 from .worker import NotMeasured, Worker
 
@@ -27,6 +28,7 @@ FIRST_CALL_WITHIN = 1.15  # of the later ones, to count as a sample
 FEWEST_TURNS = 4
 FEWEST_TURNS_FOR_STOPPING = 8
 MOST_TURNS = 2000
+MOST_TURNS_OF_A_DOUBTFUL_LOOK = 5
 
 
 class Settings(Struct):
@@ -99,6 +101,10 @@ class Player:
         if self.first_value is None:
             self.first_value = turn.values[0]
 
+    def began_warm(self, warm_seconds: float) -> bool:
+        """Whether its first call is as good a sample as a later one that took this long."""
+        return (self.first_value or 0) < FIRST_CALL_WITHIN * warm_seconds
+
     @property
     def has_fixed_calls(self) -> bool:
         """Whether the benchmark says exactly how often a process may call it."""
@@ -127,8 +133,9 @@ class Sampling:
         self._players, self._plan, self._settle = list(players), plan, settle
         self._order = chance.sample(self._players, len(self._players))
         self.is_spoilt = False  # a player started threads while it was held to one core
+        self.kept_seconds = 0.0  # without the warm-up
 
-    def run(self, trusts_first_call: Callable[[], bool]) -> None:
+    def run(self, trusts_first_call: Callable[[], bool], is_a_look: Callable[[], bool]) -> None:
         for player in self._players:
             player.pace = Pace(player.settings.number or 1, 1)
         start = time.monotonic()
@@ -142,10 +149,13 @@ class Sampling:
             is_slow = all(_timed_cost(each) > SLOW_CALL_SECONDS for each in self._order)
             if not is_cold and not (is_slow and trusts_first_call()):
                 start = self._warm_up()
-                if is_slow and all(map(_first_call_was_usual, self._order)):
+                if is_slow and all(each.began_warm(min(each.turns[-1])) for each in self._order):
                     for player in self._order:
                         player.turns.insert(0, [player.first_value or 0.0])
             self._sample(start)
+            while self._is_doubtful() and is_a_look():
+                self._pass()
+        self.kept_seconds = time.monotonic() - start
         self.is_spoilt = cpu is not None and any(each.is_threaded for each in self._players)
 
     def _pass(self) -> None:
@@ -204,6 +214,16 @@ class Sampling:
             return False
         return is_clear or next_ends > plan.seconds * (1 if turns >= FEWEST_TURNS else 2)
 
+    def _is_doubtful(self) -> bool:
+        """Whether a few turns differ by what may be chance. More of them cost less than another import."""
+        if len(self._order) != 2:
+            return False
+        one, other = self._order
+        if len(one.turns) >= MOST_TURNS_OF_A_DOUBTFUL_LOOK or one.has_fixed_calls or other.has_fixed_calls:
+            return False
+        change, error = offset_of(one.turns, other.turns)
+        return leeway_of_a_look(error) < abs(change) < 2 * GROSS_CHANGE
+
     def _is_clear(self) -> bool:
         reference, *others = self._order
         offsets = [offset_of(other.turns, reference.turns) for other in others]
@@ -233,10 +253,6 @@ class Sampling:
             for thread, cpus in before.items():
                 with contextlib.suppress(OSError):
                     os.sched_setaffinity(thread, cpus)
-
-
-def _first_call_was_usual(player: Player) -> bool:
-    return (player.first_value or 0) < FIRST_CALL_WITHIN * min(player.turns[-1])
 
 
 def _timed_cost(player: Player) -> float:

@@ -1,5 +1,6 @@
 """One case's progress in a run."""
 
+import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -24,10 +25,10 @@ class Trial:
     is_watched: bool = False  # a round has seen what it shares and reaches
     is_checked: bool = False
     is_threaded: bool = False
-    trusts_first_call: bool = False  # an earlier round found it no slower than the others
+    warm_seconds: dict[str, float] = field(default_factory=dict)  # of a call after the first, by contender
     call_seconds: float = 0.0  # what one call by every contender costs, set-ups included
     costs: list[float] = field(default_factory=list)  # the seconds of each of this run's rounds
-    overhead: float = 0.0  # the part of the last that was not sampling
+    overhead: float = 0.0  # the part of the last that gave no samples
     new_rounds: int = 0  # those that this run has added
     output: str = ""  # what a worker printed, the failing one if any
     profile: bytes = b""
@@ -47,6 +48,12 @@ class Trial:
     @property
     def live(self) -> list[str]:
         return [name for name in self.cases if name not in self.measurement.problems]
+
+    @property
+    def cost(self) -> float:
+        """A guess at the seconds of its next round, imports aside."""
+        costs = self.costs[-3:] or [self.measurement.seconds / max(1, len(self.measurement.rounds))]
+        return max(1e-3, min(statistics.median(costs), costs[-1]))
 
     @property
     def batch_key(self) -> tuple[object, ...]:

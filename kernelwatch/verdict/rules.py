@@ -50,6 +50,12 @@ class Decision(NamedTuple):
     is_of_totals: bool = False
 
 
+def leeway_of_a_look(error: float | None) -> float:
+    """How far the times of a case that the change does not reach may differ, given a round's error."""
+    least, most = LOOK_AGREES_WITHIN
+    return min(max(least, 3 * (LONE_SAMPLE_ERROR if error is None else error)), most)
+
+
 @dataclass(frozen=True)
 class Rule:
     """How a case is judged in a run whose false-alarm rate is shared equally among its `cases`."""
@@ -120,10 +126,8 @@ class Rule:
 
     def look_agrees(self, evidence: Evidence, is_time: bool) -> bool:
         """Whether the few samples of a case that the change does not reach bear that out."""
-        least, most = LOOK_AGREES_WITHIN
-        unknown = LONE_SAMPLE_ERROR if is_time else 0.0
-        noise = min(unknown if error is None else error for error in evidence.errors)
-        allowed = max(self._least_change, min(max(least, 3 * noise), most) if is_time else 0.0)
+        _, most = LOOK_AGREES_WITHIN
+        allowed = max(self._least_change, min(map(leeway_of_a_look, evidence.errors)) if is_time else 0.0)
         totals = statistics.median(evidence.totals or [0.0])
         return abs(statistics.median(evidence.changes)) <= allowed and abs(totals) <= max(allowed, most)
 

@@ -5,8 +5,10 @@ import socket
 import pytest
 
 from kernelwatch.measure import campaign
+from kernelwatch.measure.goals import Values
+from kernelwatch.model import HEAD, SIDES
 
-from .suites import by_name, compare, verdicts, write_suite
+from .suites import build, by_name, compare, run, verdicts, write_suite
 
 GRID = """
 import os, time, library
@@ -225,3 +227,33 @@ def test_samples_alternate_and_each_pair_is_fresh(tmp_path):
     calls = (tmp_path / "log").read_text().split()
     assert len(set(calls)) >= 2 * found.pairs >= 4
     assert "".join(call[0] for call in calls).count("AB") > 2 * found.pairs
+
+
+def test_inputs_drawn_without_a_seed_are_equal_in_a_pair_and_differ_between_pairs(tmp_path):
+    source = "import random, library\nVALUE = random.random()\ndef track_it(): return VALUE"
+    contenders = [build(tmp_path, side, "") for side in SIDES]
+    goal = Values(rounds=3, seconds=0, is_recorded=True)
+    (trial,) = run(write_suite(tmp_path, suite=source + "\nrounds = 3"), contenders, goal).values()
+    base, head = map(trial.measurement.values_of, SIDES)
+    assert base == head and len(set(base)) == 3
+
+
+def test_a_slow_first_call_is_no_sample_even_after_rounds_in_which_it_was_not(tmp_path):
+    source = f"""
+    import time, library
+    from clock import spend, timer
+    setup_once, rounds, is_first = True, 3, True
+
+    def time_it():
+        global is_first
+        time.sleep(0.11)
+        spend(1)
+        if is_first:
+            with open({str(tmp_path / "processes")!r}, "a") as log:
+                spend(log.tell() > 0)
+                log.write("x")
+        is_first = False
+    """
+    goal = Values(rounds=3, seconds=0, is_recorded=True)
+    (trial,) = run(write_suite(tmp_path, suite=source), [build(tmp_path, HEAD, "")], goal).values()
+    assert trial.new_rounds == 3 and set(trial.measurement.values_of(HEAD)) == {1}

@@ -154,3 +154,21 @@ def test_a_native_library_touches_the_cases_that_load_it_even_through_another(tm
     suite = write_suite(tmp_path, suite=source + "track_it.params = ['outer', 'other']")
     found = by_name(compare(suite, {**common, "libinner.so": old}, {**common, "libinner.so": new}))
     assert {name: each.basis for name, each in found.items()} == {"outer": "measured", "other": "untouched"}
+
+
+def test_a_look_that_chance_has_spoilt_goes_on_without_another_import(tmp_path):
+    source = """
+    import itertools, time, library
+    from clock import spend, timer
+    calls = itertools.count()
+
+    def time_it():
+        time.sleep(0.5)
+        spend(1.4 if next(calls) == 0 and "/head/" in library.__file__ else 1)
+    """
+    comparison = compare(
+        write_suite(tmp_path, suite=source), "def f(): return 1", "def f(): return 2", budget=1
+    )
+    assert [(found.verdict, found.basis, found.pairs) for found in comparison.judgements] == [
+        ("same", "untouched", 1)
+    ]

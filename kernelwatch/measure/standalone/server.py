@@ -11,6 +11,7 @@ import contextlib
 import gc
 import importlib
 import os
+import random
 import site
 import sys
 from typing import Any
@@ -41,6 +42,8 @@ class Started:
             self.files_at_start = set(system.open_files())
             self.watch = Watch(**watching) if watching else None
 
+        # What a suite draws without a seed is then equal on both sides, and new in each round.
+        random.seed(os.environ["PYTHONHASHSEED"])
         kind = importlib.import_module(f"{__package__}.{suite['kind']}_suite")
         sys.dont_write_bytecode = True  # the suite lies in the user's working tree
         self.suite = kind.Suite(suite, begin_watching)

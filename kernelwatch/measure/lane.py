@@ -1,0 +1,28 @@
+"""A share of the machine, which runs one round at a time."""
+
+import random
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from .gate import Gate
+from .sampling import Player
+from .seat import Seat
+from .trial import Trial
+
+# Given the open players of a round once they have been sampled.
+Afterwards = Callable[[Trial, Sequence[Player]], None]
+
+
+@dataclass
+class Lane:
+    seats: Mapping[str, Seat]
+    gate: Gate  # shared with the other lanes
+    cpu: int | None  # its own, if there are several lanes
+    knows_reach: bool
+    afterwards: Afterwards
+    chance: random.Random = field(default_factory=random.Random)
+    loading_seconds: float = 0.0  # spent on imports, which belong to no one case
+
+    def dismiss(self) -> None:
+        for seat in self.seats.values():
+            seat.dismiss()
