@@ -88,17 +88,7 @@ class Campaign:
         self._rounds, self._rounds_seconds = 0, 0.0
         with futures.ThreadPoolExecutor(self._jobs) as pool:
             try:
-                rounds_before = -1
-                while self._rounds > rounds_before and (wave := self._next_wave()):
-                    rounds_before = self._rounds
-                    self._share = max(0, self._seconds_left()) * self._jobs / len(self._needs)
-                    running = [pool.submit(self._run_in_lane, batch) for batch in self._batches(wave)]
-                    for each in running:
-                        while not futures.wait([each], _REPORT_SECONDS).done:
-                            report(self._status())
-                        each.result()
-                    report(self._status())
-                    self._goal.survey(trials)
+                self._keep_lanes_busy(pool, report)
             except BaseException:
                 self._processes.cancel()
                 pool.shutdown(cancel_futures=True)
@@ -108,6 +98,27 @@ class Campaign:
                     trial.measurement.is_finished = trial not in self._needs
         for trial in trials:
             trial.measurement.is_finished = True
+
+    def _keep_lanes_busy(self, pool: futures.Executor, report: Callable[[Status], None]) -> None:
+        """A lane that finds a wave used up begins the next, with the trials that no other lane holds."""
+        waiting: deque[list[Trial]] = deque()
+        running: dict[futures.Future, list[Trial]] = {}
+        while True:
+            if not waiting:
+                waiting += self._batches(self._next_wave(held=set().union(*running.values())))
+            if waiting:
+                batch = waiting.popleft()
+                running[pool.submit(self._run_in_lane, batch)] = batch
+                if len(running) < self._jobs:
+                    continue
+            if not running:
+                return
+            while not (ended := futures.wait(running, _REPORT_SECONDS, futures.FIRST_COMPLETED).done):
+                report(self._status())
+            for each in ended:
+                del running[each]
+                each.result()
+            report(self._status())
 
     def _seconds_left(self) -> float:
         return self._resources.seconds - (time.monotonic() - self._start)
@@ -122,14 +133,23 @@ class Campaign:
             return not self._resources.bounds_suspects or self._overtime < most
         return need is Need.OWED or (need >= Need.SOON and self._seconds_left() > 0)
 
-    def _next_wave(self) -> list[Trial]:
-        first = [trial for trial in self._needs if self._may_go_first(trial)]
-        if first:
+    def _may_go(self, trial: Trial) -> bool:
+        return self._may_go_first(trial) or self._cost(trial) <= self._seconds_left()
+
+    def _lanes_taken(self, trial: Trial) -> int:
+        return self._jobs if trial.needs_whole_machine else 1
+
+    def _next_wave(self, held: set[Trial]) -> list[Trial]:
+        self._goal.survey(self._trials)
+        with self._lock:
+            pending = list(self._needs)
+        self._share = max(0, self._seconds_left()) * self._jobs / max(1, len(pending))
+        free = [trial for trial in pending if trial not in held and self._may_go(trial)]
+        if first := list(filter(self._may_go_first, free)):
             return first
-        waiting = list(self._needs)
-        demands = [self._goal.demand(trial, self._cost(trial)) for trial in waiting]
+        demands = [self._goal.demand(each, self._cost(each)).times(self._lanes_taken(each)) for each in free]
         counts = allot(demands, self._seconds_left() * self._jobs)
-        return [trial for trial, count in zip(waiting, counts, strict=True) if count]
+        return [trial for trial, count in zip(free, counts, strict=True) if count]
 
     def _batches(self, trials: Sequence[Trial]) -> Iterator[list[Trial]]:
         """A new order each time keeps one case from always following another."""
@@ -181,7 +201,7 @@ class Campaign:
             while waiting:
                 self._processes.raise_if_cancelled()
                 trial = waiting.popleft()
-                if self._may_go_first(trial) or self._cost(trial) <= self._seconds_left():
+                if self._may_go(trial):
                     self._take_round(lane, batch, trial)
                     done.append(trial)
                     has_suspect |= self._needs.get(trial) is Need.SUSPECT and trial.benchmark.type == "time"
@@ -199,7 +219,7 @@ class Campaign:
 
     def _take_round(self, lane: Lane, batch: Batch, trial: Trial) -> None:
         start, is_late = time.monotonic(), self._needs[trial] is Need.SUSPECT and self._seconds_left() <= 0
-        take_round(lane, batch, trial, self._goal.plan(trial, self._share))
+        take_round(lane, batch, trial, self._goal.plan(trial, self._share / self._lanes_taken(trial)))
         need, seconds = self._goal.need(trial), time.monotonic() - start
         with self._lock:
             self._unseen.discard(trial)

@@ -76,3 +76,21 @@ def send_signal(group: int, number: int) -> None:
     # macOS refuses to signal a group that holds only zombies.
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(group, number)
+
+
+def processor_seconds(pid: int) -> float:
+    """What the process has used so far, or 0 where the system does not say."""
+    with contextlib.suppress(OSError):
+        user, system = _status_fields(str(pid))[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    return 0.0
+
+
+def current_cpu() -> int:
+    """Where the scheduler has put this thread, which is a core that was free."""
+    return int(_status_fields("thread-self")[36])
+
+
+def _status_fields(process: str) -> list[bytes]:
+    """Those after its name, which may hold spaces."""
+    return Path("/proc", process, "stat").read_bytes().rpartition(b")")[2].split()

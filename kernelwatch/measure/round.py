@@ -7,11 +7,11 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from . import fingerprints
 from .entering import enter_round
 from .lane import Lane
+from .processes import current_cpu
 from .sampling import Plan, Player, Sampling, Settings
 from .seat import Batch, Observation
 from .trial import Company, Trial
@@ -53,7 +53,7 @@ class _Round:
         self._errors: dict[str, NotMeasured] = {}
         self._seen: list[Observation] = []
         self._overheads: dict[str, float] = dict.fromkeys(self._names, 0.0)  # what watching has cost each
-        self._is_whole = trial.is_threaded or trial.company is not Company.TOGETHER
+        self._is_whole = trial.needs_whole_machine
         self._has_company = len(lane.seats) > 1 or lane.cpu is not None
         self._is_distorted = self._is_spoilt = False
         self._sampling_seconds = self._uncounted_seconds = 0.0
@@ -182,7 +182,7 @@ class _Round:
             self._uncounted_seconds += time.monotonic() - began
         if self._trial.is_threaded or not hasattr(os, "sched_setaffinity"):
             return None
-        return _current_cpu() if self._lane.cpu is None else self._lane.cpu
+        return current_cpu() if self._lane.cpu is None else self._lane.cpu
 
     def _trusts_first_call(self, players: Sequence[Player]) -> bool:
         if all(each.began_warm(self._trial.warm_seconds.get(each.name, 0)) for each in players):
@@ -239,9 +239,9 @@ class _Round:
             raise _Again
 
     def _is_own_fault(self, error: NotMeasured) -> bool:
-        return str(error).startswith("setup_cache") or bool(
-            self._batch.is_watched and _OWN_FAULT.match(str(error))
-        )
+        if error.was_computing or str(error).startswith("setup_cache"):
+            return True
+        return self._batch.is_watched and bool(_OWN_FAULT.match(str(error)))
 
     def _is_untouched(self) -> bool:
         return self._lane.knows_reach and not any(each.reached for each in self._seen)
@@ -277,8 +277,3 @@ class _Round:
 
 def _distorts(overhead: float, player: Player) -> bool:
     return overhead > MOST_WATCHING_OVERHEAD * player.seconds and not player.case.benchmark.is_raw
-
-
-def _current_cpu() -> int:
-    """Where the scheduler has put this thread, which is a core that was free."""
-    return int(Path("/proc/thread-self/stat").read_bytes().rpartition(b")")[2].split()[36])

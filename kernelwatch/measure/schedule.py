@@ -14,6 +14,10 @@ class Demand(NamedTuple):
     needed: int  # further rounds that a verdict is likely to take
     wanted: int  # further rounds at most
 
+    def times(self, lanes: int) -> "Demand":
+        """For a case that keeps this many lanes from other work."""
+        return self._replace(cost=self.cost * lanes, spent=self.spent * lanes)
+
 
 def allot(demands: Sequence[Demand], seconds: float) -> list[int]:
     """How many more rounds each case may have, in all within `seconds`."""

@@ -50,6 +50,10 @@ class Trial:
         return [name for name in self.cases if name not in self.measurement.problems]
 
     @property
+    def needs_whole_machine(self) -> bool:
+        return self.is_threaded or self.company is not Company.TOGETHER
+
+    @property
     def cost(self) -> float:
         """A guess at the seconds of its next round, imports aside."""
         costs = self.costs[-3:] or [self.measurement.seconds / max(1, len(self.measurement.rounds))]

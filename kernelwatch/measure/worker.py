@@ -16,12 +16,13 @@ from typing import IO, Any, Self
 import msgspec
 
 from ..model import Problem
-from .processes import Processes, send_signal
+from .processes import Processes, processor_seconds, send_signal
 
 ENTRY = Path(__file__).with_name("standalone") / "__main__.py"
 NOT_INSTALLED = "not installed: "
 MAX_REASON_LENGTH = 300
 _LIVENESS_CHECK_SECONDS = 1.0
+_COMPUTING_SHARE = 0.6  # of a core, which other lanes may want too
 _ANSWER_SECONDS = 60.0  # for a request that runs none of the suite's code
 _OUTPUT_TAIL_BYTES = 8000
 _MOST_OUTPUT_BYTES = 1 << 22
@@ -34,6 +35,7 @@ class NotMeasured(Exception):
     def __init__(self, problem: Problem, output: str = "") -> None:
         super().__init__(problem.reason)
         self.problem, self.output = problem, output
+        self.was_computing = False  # it timed out, and was not waiting for anything
 
     def during(self, step: str) -> "NotMeasured":
         return NotMeasured(msgspec.structs.replace(self.problem, reason=f"{step}: {self}"), self.output)
@@ -148,6 +150,7 @@ class Worker:
 
     def _receive(self) -> bytes:
         reply, waited = bytearray(), 0.0
+        busy_seconds: list[float] = []  # at each check
         while self.is_alive and not reply.endswith(b"\n"):
             start = time.monotonic()
             if self.timeout < _LIVENESS_CHECK_SECONDS:
@@ -157,8 +160,9 @@ class Worker:
             except TimeoutError:
                 # Time that this process spent stopped (Ctrl-Z) is not held against the worker.
                 waited += min(time.monotonic() - start, 2 * _LIVENESS_CHECK_SECONDS)
+                busy_seconds.append(processor_seconds(self.pid))
                 if waited >= self.timeout:
-                    raise self._end(f"timed out after {self.timeout:g} s", is_blocked=True) from None
+                    raise self._timeout(busy_seconds) from None
                 chunk = b"" if self._exit_status(waits=False) is not None else b" "
             except OSError:
                 chunk = b""
@@ -178,6 +182,12 @@ class Worker:
             with contextlib.suppress(NotMeasured):
                 self._status = self._parent.request("status", child=self.pid, waits=waits)
         return self._status
+
+    def _timeout(self, busy_seconds: list[float]) -> NotMeasured:
+        error = self._end(f"timed out after {self.timeout:g} s", is_blocked=True)
+        watched = (len(busy_seconds) - 1) * _LIVENESS_CHECK_SECONDS
+        error.was_computing = busy_seconds[-1] - busy_seconds[0] > _COMPUTING_SHARE * watched
+        return error
 
     def _death(self) -> NotMeasured:
         self.close()

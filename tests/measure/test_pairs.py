@@ -1,11 +1,13 @@
 """Whole paired runs between two made-up builds."""
 
 import socket
+import sys
 
 import pytest
 
-from kernelwatch.measure import campaign
+from kernelwatch.measure import campaign, worker
 from kernelwatch.measure.goals import Values
+from kernelwatch.measure.trial import Company
 from kernelwatch.model import HEAD, SIDES
 
 from .suites import build, by_name, compare, run, verdicts, write_suite
@@ -257,3 +259,14 @@ def test_a_slow_first_call_is_no_sample_even_after_rounds_in_which_it_was_not(tm
     goal = Values(rounds=3, seconds=0, is_recorded=True)
     (trial,) = run(write_suite(tmp_path, suite=source), [build(tmp_path, HEAD, "")], goal).values()
     assert trial.new_rounds == 3 and set(trial.measurement.values_of(HEAD)) == {1}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(("body", "company"), [("pass", Company.TOGETHER), ("time.sleep(9)", Company.ALONE)])
+def test_only_a_timeout_spent_waiting_is_tried_again_alone(tmp_path, monkeypatch, body, company):
+    monkeypatch.setattr(worker, "_COMPUTING_SHARE", 0.02)  # the machine may be busy
+    source = f"import time\ntimeout = 1.5\ndef time_it():\n    while True: {body}"
+    contenders = [build(tmp_path, side, "") for side in SIDES]
+    (trial,) = run(write_suite(tmp_path, suite=source), contenders, Values(rounds=1, seconds=0)).values()
+    assert trial.company is company
+    assert [each.reason for each in trial.measurement.problems.values()] == ["timed out after 1.5 s"] * 2
