@@ -44,6 +44,7 @@ class Benchmark(Struct, eq=False):
     setup_once: bool = False
     is_raw: bool = False  # asv's `timeraw_`
     cache_key: str | None = None  # the same for benchmarks that share a `setup_cache`
+    check_key: str | None = None  # the same for those that share their `setup` and `check_answer`
     cache_timeout: float | None = None
     threshold: float | None = None
     higher_is_better: bool = False

@@ -80,15 +80,14 @@ class Bench:
             if not trials:
                 raise UsageError(f"no case matches {selection or 'anything'}")
             for trial in trials:
-                # Watched, a peer whose import starts a process would be imported anew for every case.
-                trial.is_watched = True
                 if with_peers and trial.cases:
                     trial.cases = dict.fromkeys([_OURS, *trial.benchmark.peers], trial.case)
             peers = sorted({name for trial in trials for name in trial.cases} - {_OURS})
             contenders = [self._ours, *(replace(self._ours, name=name, peer=name) for name in peers)]
             goal = Values(min(max(_FEWEST_ROUNDS, round(seconds / _ROUND_SECONDS)), _MOST_ROUNDS), seconds)
+            # Watched, a peer whose import starts a process would be imported anew for every case.
             interruption = run_campaign(
-                "Measuring", processes, self._suite, contenders, trials, goal, Resources()
+                "Measuring", processes, self._suite, contenders, trials, goal, Resources(), watches=False
             )
         trials.sort(key=_place_in_suite)
         self.run.cases = [

@@ -1,6 +1,7 @@
 """Turns whatever ends a job into an exit status that cannot be taken for a verdict."""
 
 import contextlib
+import gc
 import os
 import sys
 import traceback
@@ -10,8 +11,12 @@ from ..errors import EXIT_USAGE, UsageError
 from ..interruption import interruptible, signal_of
 from ..terminal import say
 
+# A job keeps most of what it makes, so collecting at Python's usual pace only slows it.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
 
 def exit_status(job: Callable[[], int], on_error: int = EXIT_USAGE) -> int:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for stream in sys.stdout, sys.stderr:
         if hasattr(stream, "reconfigure"):  # a name that the terminal cannot spell must not end the run
             stream.reconfigure(errors="backslashreplace")

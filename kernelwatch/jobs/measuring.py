@@ -9,7 +9,7 @@ from ..errors import UsageError
 from ..interruption import signal_of
 from ..measure.campaign import Campaign, Resources
 from ..measure.discovery import Discovery, discover_all
-from ..measure.goals import Goal
+from ..measure.goals import Goal, Verdicts
 from ..measure.processes import Processes
 from ..measure.sampling import Player
 from ..measure.trial import Trial
@@ -93,6 +93,7 @@ def run_campaign(
     *,
     changes: Mapping[str, dict[str, Any] | None] | None = None,
     profiles: bool = False,
+    watches: bool = True,
 ) -> int:
     """Returns the signal that interrupted it, or 0. The trials keep what was measured either way."""
 
@@ -105,8 +106,11 @@ def run_campaign(
                     trial.profile = path.read_bytes()
 
     try:
-        with showing_progress(title) as report:
-            Campaign(processes, suite, contenders, goal, resources, changes, take_profile).run(trials, report)
+        with showing_progress(title, goal.judge if isinstance(goal, Verdicts) else None) as report:
+            campaign = Campaign(
+                processes, suite, contenders, goal, resources, changes, take_profile, watches=watches
+            )
+            campaign.run(trials, report)
     except KeyboardInterrupt as interruption:
         return signal_of(interruption)
     return 0

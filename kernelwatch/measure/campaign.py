@@ -16,7 +16,7 @@ from typing import Any
 from ..model import Contender, Suite
 from .gate import Gate
 from .goals import Goal, Need
-from .lane import Afterwards, Lane
+from .lane import Afterwards, Lane, Lore
 from .processes import Processes
 from .round import take_round
 from .schedule import allot
@@ -40,6 +40,7 @@ class Status:
     cases: int
     seconds_spent: float
     seconds_left: float | None  # a guess, once there is something to go by
+    finished: Sequence[Trial] = ()  # by this run, in the order in which they were
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ class Resources:
 class Campaign:
     """The trials hold what has been measured so far at every moment, so an interruption loses nothing.
 
-    `changes` tells each contender's workers where the builds differ.
+    `changes` tells each contender's workers where the builds differ. Without `watches`, the contenders are
+    trusted to share nothing.
     """
 
     def __init__(
@@ -65,24 +67,32 @@ class Campaign:
         resources: Resources,
         changes: Mapping[str, dict[str, Any] | None] | None = None,
         afterwards: Afterwards = lambda trial, players: None,
+        *,
+        watches: bool = True,
     ) -> None:
+        self._watches = watches
         self._processes, self._goal, self._resources = processes, goal, resources
         self._chance = random.Random()
         self._lock = threading.Lock()
         self._lanes: queue.SimpleQueue[Lane] = queue.SimpleQueue()
-        changes, gate = changes or {}, Gate()
+        changes, gate, lore = changes or {}, Gate(), Lore()
         for cpu in _cpus_of_lanes(resources):
             seats = {each.name: Seat(processes, suite, each, changes.get(each.name)) for each in contenders}
-            self._lanes.put(Lane(seats, gate, cpu, knows_reach=any(changes.values()), afterwards=afterwards))
+            self._lanes.put(
+                Lane(seats, gate, lore, cpu, knows_reach=any(changes.values()), afterwards=afterwards)
+            )
         self._jobs = self._lanes.qsize()
 
     def run(self, trials: Sequence[Trial], report: Callable[[Status], None] = lambda status: None) -> None:
         self._trials, self._start, self._overtime = trials, time.monotonic(), 0.0
+        for trial in trials:
+            trial.is_watched |= not self._watches
         self._goal.survey(trials)
         self._needs = {
             trial: need for trial in trials if not trial.is_answered and (need := self._goal.need(trial))
         }
         self._unseen = set(self._needs)
+        self._finished: list[Trial] = []
         self._import_shares: dict[Trial, float] = defaultdict(float)
         self._import_seconds: dict[str, float] = {}  # by module
         self._rounds, self._rounds_seconds = 0, 0.0
@@ -147,9 +157,13 @@ class Campaign:
         free = [trial for trial in pending if trial not in held and self._may_go(trial)]
         if first := list(filter(self._may_go_first, free)):
             return first
-        demands = [self._goal.demand(each, self._cost(each)).times(self._lanes_taken(each)) for each in free]
+        # Held trials claim their time too, or a free lane would spend it on whatever was left over.
+        claimants = free + [each for each in held if each.new_rounds and self._needs.get(each) is Need.MORE]
+        demands = [
+            self._goal.demand(each, self._cost(each)).times(self._lanes_taken(each)) for each in claimants
+        ]
         counts = allot(demands, self._seconds_left() * self._jobs)
-        return [trial for trial, count in zip(free, counts, strict=True) if count]
+        return [trial for trial, count in zip(free, counts, strict=False) if count]
 
     def _batches(self, trials: Sequence[Trial]) -> Iterator[list[Trial]]:
         """A new order each time keeps one case from always following another."""
@@ -229,6 +243,7 @@ class Campaign:
                 self._needs[trial] = need
             else:
                 del self._needs[trial]
+                self._finished.append(trial)
 
     def _status(self) -> Status:
         cases, unseen, pending = len(self._trials), len(self._unseen), len(self._needs)
@@ -238,7 +253,9 @@ class Campaign:
             in_doubt = (pending - unseen) * cases / max(1, cases - unseen)
             later = in_doubt * (_USUAL_ROUNDS - 1 if unseen else 2) * each
             left = max(unseen * each, min(unseen * each + later, self._seconds_left()))
-        return Status(cases - unseen, cases - pending, cases, time.monotonic() - self._start, left)
+        return Status(
+            cases - unseen, cases - pending, cases, time.monotonic() - self._start, left, self._finished
+        )
 
 
 def _cpus_of_lanes(resources: Resources) -> Sequence[int | None]:

@@ -10,7 +10,7 @@ from typing import Protocol
 from ..verdict import Evidence, Rule, Verdict, is_comparable
 from ..verdict.evidence import THOROUGH_CALLS
 from ..verdict.intervals import combine, enough_rounds
-from ..verdict.judgement import is_borne_out, rule_for
+from ..verdict.judgement import Judgement, is_borne_out, judge, rule_for
 from ..verdict.rules import SAME_ERROR_RATE
 from .sampling import Plan
 from .schedule import Demand
@@ -155,6 +155,9 @@ class Verdicts:
             # Finer than the processes' own biases would gain nothing.
             precision = max(precision / 2, statistics.stdev(evidence.changes) / 2.5)
         return Plan(seconds, precision, THOROUGH_CALLS, for_calls, self.is_recorded)
+
+    def judge(self, trial: Trial) -> Judgement:
+        return judge(trial.measurement, self._rule(trial))
 
     def _time_for_calls(self, trial: Trial, evidence: Evidence, rule: Rule, share: float) -> float:
         """One round is long enough to meet a rare cost, and all are once there may be one."""

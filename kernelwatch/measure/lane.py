@@ -14,9 +14,18 @@ Afterwards = Callable[[Trial, Sequence[Player]], None]
 
 
 @dataclass
+class Lore:
+    """What the rounds of one case have shown about its neighbours."""
+
+    passed_checks: set[tuple[object, ...]] = field(default_factory=set)
+    threaded_classes: set[str] = field(default_factory=set)
+
+
+@dataclass
 class Lane:
     seats: Mapping[str, Seat]
-    gate: Gate  # shared with the other lanes
+    gate: Gate  # this and `lore` are shared with the other lanes
+    lore: Lore
     cpu: int | None  # its own, if there are several lanes
     knows_reach: bool
     afterwards: Afterwards

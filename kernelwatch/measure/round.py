@@ -53,7 +53,10 @@ class _Round:
         self._errors: dict[str, NotMeasured] = {}
         self._seen: list[Observation] = []
         self._overheads: dict[str, float] = dict.fromkeys(self._names, 0.0)  # what watching has cost each
-        self._is_whole = trial.needs_whole_machine
+        # A long first call may be the only sample, so it too must have the cores that it is likely to use.
+        self._class = trial.benchmark.name.rpartition(".")[0]
+        may_be_threaded = not trial.costs and self._class in lane.lore.threaded_classes
+        self._is_whole = trial.needs_whole_machine or may_be_threaded
         self._has_company = len(lane.seats) > 1 or lane.cpu is not None
         self._is_distorted = self._is_spoilt = False
         self._sampling_seconds = self._uncounted_seconds = 0.0
@@ -148,8 +151,13 @@ class _Round:
     def _check(self, names: Sequence[str]) -> None:
         began = time.monotonic()
         for player in () if self._trial.is_checked else self._able(names):
+            benchmark, passed = player.case.benchmark, self._lane.lore.passed_checks
+            check = player.name, benchmark.check_key or benchmark.name, player.case.values
+            if benchmark.check_key and check in passed:
+                continue
             try:
                 player.worker.request("check")
+                passed.add(check)
             except NotMeasured as error:
                 self._errors[player.name] = error.during("check_answer")
             self._observe(player)
@@ -168,6 +176,8 @@ class _Round:
             self._observe(player)
             overhead = self._overheads[player.name] - before[player.name]
             self._is_distorted |= player.case.benchmark.type == "time" and _distorts(overhead, player)
+            if player.is_threaded and player.cost >= LONG_CALL_SECONDS:
+                self._lane.lore.threaded_classes.add(self._class)
         if sampling.is_spoilt:  # its threads may have inherited the one core, so the processes must go too
             self._trial.is_threaded = self._is_spoilt = True
             raise _Again

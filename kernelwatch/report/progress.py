@@ -10,13 +10,35 @@ from rich.table import Column
 
 from ..formatting import counted
 from ..measure.campaign import Status
+from ..measure.trial import Trial
 from ..terminal import printable, say
+from ..verdict import Judgement, Verdict
 
 FIRST_LINE_SECONDS, LINE_EVERY_SECONDS = 3, 20
+MOST_ANNOUNCED = 10
+
+
+class _Announcer:
+    """Names regressions as they are confirmed, once the run has gone on for long enough to be waited for."""
+
+    def __init__(self, judge: Callable[[Trial], Judgement]) -> None:
+        self._judge, self._seen, self._announced = judge, 0, 0
+
+    def __call__(self, status: Status) -> None:
+        if status.seconds_spent < LINE_EVERY_SECONDS or status.settled == status.cases:
+            return
+        while self._seen < len(status.finished) and self._announced < MOST_ANNOUNCED:
+            found = self._judge(status.finished[self._seen])
+            self._seen += 1
+            if found.verdict is Verdict.SLOWER:
+                say(f"Slower{f', {found.ratio:.3f}×' if found.ratio else ''}: {printable(found.name)}")
+                self._announced += 1
 
 
 @contextlib.contextmanager
-def showing_progress(title: str) -> Iterator[Callable[[Status], None]]:
+def showing_progress(
+    title: str, judge: Callable[[Trial], Judgement] | None = None
+) -> Iterator[Callable[[Status], None]]:
     console = Console(stderr=True)
     bar = Progress(
         TextColumn(printable(title), markup=False),
@@ -28,9 +50,12 @@ def showing_progress(title: str) -> Iterator[Callable[[Status], None]]:
         expand=True,
     )
     task, next_line = bar.add_task(""), float(FIRST_LINE_SECONDS)
+    announce = _Announcer(judge) if judge else None
 
     def report(status: Status) -> None:
         nonlocal next_line
+        if announce:
+            announce(status)
         if console.is_terminal:
             total = status.seconds_left and status.seconds_spent + status.seconds_left
             bar.update(

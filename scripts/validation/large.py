@@ -30,6 +30,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=Path(".asv/large"), help="(default: %(default)s)")
     parser.add_argument("--cases", type=int, default=2000, help="(default: %(default)s)")
     parser.add_argument("--touch-all", action="store_true", help="also change a constant that all cases load")
+    parser.add_argument("--made-up", action="store_true", help="run no case, to time the tool's own work")
     args, options = parser.parse_known_args()
 
     functions = args.cases // len(SIZES)
@@ -43,9 +44,11 @@ def main() -> None:
     scratch.build("base", "head")
 
     start = time.monotonic()
-    cases = scratch.kernelwatch("base", "head", *options)
+    cases = scratch.kernelwatch(
+        "base", "head", *options, module=f"{__package__}.made_up" if args.made_up else "kernelwatch"
+    )
     seconds, peak = time.monotonic() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10
-    print(f"{len(cases):,} cases in {seconds:.0f} s and {peak} MiB")
+    print(f"{len(cases):,} cases in {seconds:.1f} s and {peak} MiB")
     planted = {f"time_f{at}": f"{factor}×" for at, factor in FACTORS.items()}
     kinds = (planted.get(case["name"].partition("(")[0].rpartition(".")[2], "unchanged") for case in cases)
     for (kind, verdict), count in sorted(

@@ -67,9 +67,11 @@ class Scratch:
         """So that no timed run pays for it."""
         self.kernelwatch(base, head, "-b", "^nothing")
 
-    def kernelwatch(self, base: str, head: str, *options: str) -> list[dict[str, Any]]:
+    def kernelwatch(
+        self, base: str, head: str, *options: str, module: str = "kernelwatch"
+    ) -> list[dict[str, Any]]:
         command = "compare", base, head, "--fresh", "--json", "verdicts.json", *options
-        self._run(sys.executable, "-m", "kernelwatch", *command, ok=(0, 1, 3))
+        self._run(sys.executable, "-m", module, *command, ok=(0, 1, 3))
         return json.loads((self.root / "verdicts.json").read_text())["cases"]
 
     def asv_continuous(self, base: str, head: str, pattern: str, threshold: float) -> dict[str, str]:

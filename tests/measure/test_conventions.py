@@ -189,7 +189,7 @@ def trials(tmp_path_factory):
 def test_values(trials, case, value):
     measurement = trials[case].measurement
     assert not measurement.problems
-    assert measurement.values_of("only")[0] == pytest.approx(value)
+    assert measurement.values_of("only")[0] == pytest.approx(value, rel=1e-3)  # the clock rounds
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,15 @@ import sys
 
 import pytest
 
+from kernelwatch.jobs.measuring import find_trials
+from kernelwatch.jobs.options import Options
 from kernelwatch.measure import campaign, worker
+from kernelwatch.measure.campaign import Campaign, Resources
 from kernelwatch.measure.goals import Values
+from kernelwatch.measure.processes import Processes
 from kernelwatch.measure.trial import Company
 from kernelwatch.model import HEAD, SIDES
+from kernelwatch.quotas import usable_cpus
 
 from .suites import build, by_name, compare, run, verdicts, write_suite
 
@@ -270,3 +275,35 @@ def test_only_a_timeout_spent_waiting_is_tried_again_alone(tmp_path, monkeypatch
     (trial,) = run(write_suite(tmp_path, suite=source), contenders, Values(rounds=1, seconds=0)).values()
     assert trial.company is company
     assert [each.reason for each in trial.measurement.problems.values()] == ["timed out after 1.5 s"] * 2
+
+
+@pytest.mark.skipif(usable_cpus() < 2, reason="needs two cores")
+def test_a_long_case_does_not_hold_up_the_rounds_of_the_others(tmp_path):
+    log = f"open({str(tmp_path / 'log')!r}, 'a+')"
+    quick = f"rounds = 3\ndef track_quick():\n    with {log} as log: return log.write('x')"
+    waits = f"import time\ndef track_waits():\n    while {log}.tell() < 3: time.sleep(0.02)\n    return 1"
+    suite, contenders = write_suite(tmp_path, quick=quick, waits=waits), [build(tmp_path, HEAD, "")]
+    with Processes() as processes:
+        trials = find_trials(processes, suite, contenders, Options())
+        goal = Values(rounds=1, seconds=0, is_recorded=True)
+        Campaign(processes, suite, contenders, goal, Resources(jobs=2), watches=False).run(trials)
+    assert [trial.new_rounds for trial in trials] == [3, 1]
+
+
+def test_a_check_that_methods_share_passes_once_for_all_and_fails_each(tmp_path):
+    source = f"""
+    class Suite:
+        params, setup_once = [1, 2], True
+        def track_a(self, n): return n
+        def track_b(self, n): return n
+        def track_own(self, n): return n
+        track_own.setup = lambda n: None
+
+        def check_answer(self, n):
+            with open({str(tmp_path / "log")!r}, "a") as log:
+                log.write(str(n))
+            assert n == 1
+    """
+    trials = run(write_suite(tmp_path, suite=source), [build(tmp_path, HEAD, "")], Values(1, 0)).values()
+    assert [bool(trial.measurement.problems) for trial in trials] == [False, True] * 3
+    assert sorted((tmp_path / "log").read_text()) == list("11222")

@@ -241,6 +241,13 @@ def _number(name: str, value: Any) -> float:
     raise Refusal(f"{name} is {value!r}, but it must be a number from 0 up")
 
 
+def _check_key(benchmark: Any, module: str, target: str) -> str | None:
+    """Only a timing is checked before its first call, but `setup_once` promises that calls change nothing."""
+    own = {name.lower() for name in dir(benchmark.func)} & {"setup", "setup_cache", "check_answer", "params"}
+    is_shared = attribute(benchmark, "check_answer") and attribute(benchmark, "setup_once") and not own
+    return f"{module}:{target.rpartition('.')[0]}" if is_shared else None
+
+
 def _describe(benchmark: Any, module: str, target: str, errors: dict[str, str]) -> dict[str, Any]:
     public = {name: value for name, value in vars(benchmark).items() if not name.startswith("_")}
     listing = {name: value for name, value in public.items() if _is_plain(value)}
@@ -262,6 +269,7 @@ def _describe(benchmark: Any, module: str, target: str, errors: dict[str, str]) 
         "setup_once": bool(attribute(benchmark, "setup_once")),
         "is_raw": hasattr(benchmark, "_timeraw_env"),
         "cache_key": benchmark.setup_cache_key,
+        "check_key": _check_key(benchmark, module, target),
         "cache_timeout": min(float(cache_timeout), 1e9) if cache_timeout else None,
         "threshold": threshold if is_fraction else None,
         "higher_is_better": attribute(benchmark, "higher_is_better") is True,
