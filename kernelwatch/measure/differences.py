@@ -115,9 +115,12 @@ def _split(path: Path) -> tuple[str, list[tuple[int, str]]]:
         tree = ast.parse(path.read_bytes())
     bodies = []
     for function in list(_outermost_functions(tree)):
-        bodies.append((function.lineno, ast.dump(function)))
+        bodies.append((function.lineno, text := ast.dump(function)))
         # What can be seen of a body without running it stays: its docstring, and whether it is a generator.
-        visible = ast.get_docstring(function, clean=False), any(map(_yields, function.body))
+        visible = (
+            ast.get_docstring(function, clean=False),
+            "Yield" in text and any(map(_yields, function.body)),
+        )
         function.body = [ast.Expr(ast.Constant(repr(visible)))]
     return ast.dump(tree), bodies
 

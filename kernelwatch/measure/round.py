@@ -100,14 +100,14 @@ class _Round:
         is_alone = trial.company is Company.ALONE
         if is_alone:
             self._lane.dismiss()
-        began = time.monotonic()
+        began, seen_before = time.monotonic(), len(self._seen)
         for name in names:
             with self._noting_errors(name):
                 self._seen.append(
                     seats[name].fill_cache(self._batch, trial.cases[name].benchmark, again=is_alone)
                 )
         self._uncounted_seconds += 0 if is_alone else time.monotonic() - began
-        if not is_alone and self._has_company and any(each.shares for each in self._seen):
+        if not is_alone and self._has_company and any(each.shares for each in self._seen[seen_before:]):
             trial.company = Company.ALONE
             raise _Again
         names = [name for name in names if name not in self._errors]
@@ -132,7 +132,7 @@ class _Round:
                     player.settings = player.worker.wait(Settings)
                     self._opened.add(player.name)
                 self._observe(player)
-            self._act_on_sharing()
+            self._act_on_sharing(is_setting_up=True)
 
     def _begin_opening(self, player: Player) -> None:
         seat, benchmark = self._lane.seats[player.name], player.case.benchmark
@@ -214,11 +214,15 @@ class _Round:
                 self._seen.append(player.worker.request("observe", Observation))
                 self._overheads[player.name] += self._seen[-1].overhead
 
-    def _act_on_sharing(self) -> None:
+    def _act_on_sharing(self, *, is_setting_up: bool = False) -> None:
         # asv starts the process of a `timeraw_` benchmark, and has ended it by the end of the turn.
         shared = {each.shares for each in self._seen} - {"", "a process" * self._trial.benchmark.is_raw}
         if shared and self._has_company and self._trial.company is Company.TOGETHER:
-            self._trial.company = Company.IN_TURN
+            # A set-up may have filled a cache, which the next only reads.
+            if is_setting_up and shared == {"a file"} and not self._trial.has_written:
+                self._trial.has_written = True
+            else:
+                self._trial.company = Company.IN_TURN
             raise _Again
 
     def _close(self, names: Sequence[str]) -> None:

@@ -23,6 +23,7 @@ class Trial:
     company: Company = Company.TOGETHER
     is_answered: bool = False  # by stored rounds, so it is left alone
     is_watched: bool = False  # a round has seen what it shares and reaches
+    has_written: bool = False  # a set-up has been seen to write a file that the contenders share
     is_checked: bool = False
     is_threaded: bool = False
     warm_seconds: dict[str, float] = field(default_factory=dict)  # of a call after the first, by contender

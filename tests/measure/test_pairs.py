@@ -307,3 +307,22 @@ def test_a_check_that_methods_share_passes_once_for_all_and_fails_each(tmp_path)
     trials = run(write_suite(tmp_path, suite=source), [build(tmp_path, HEAD, "")], Values(1, 0)).values()
     assert [bool(trial.measurement.problems) for trial in trials] == [False, True] * 3
     assert sorted((tmp_path / "log").read_text()) == list("11222")
+
+
+def test_a_cache_that_is_written_once_does_not_keep_the_sides_apart(tmp_path):
+    source = f"""
+    import pathlib
+
+    def setup(kind):
+        path = pathlib.Path({str(tmp_path)!r}, kind)
+        if kind == "always" or not path.exists():
+            path.write_text("data")
+
+    def track_it(kind):
+        return len(pathlib.Path({str(tmp_path)!r}, kind).read_text())
+
+    track_it.params = ["always", "once"]
+    """
+    contenders = [build(tmp_path, side, "") for side in SIDES]
+    trials = run(write_suite(tmp_path, suite=source), contenders, Values(rounds=1, seconds=0)).values()
+    assert [trial.company for trial in trials] == [Company.IN_TURN, Company.TOGETHER]
