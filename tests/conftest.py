@@ -19,6 +19,11 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "sanitize: also run against a build with ASan and UBSan")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest test by far goes first, or the other processes would end up waiting for it."""
+    items.sort(key=lambda item: item.path.name != "test_sanitizers.py")
+
+
 @contextlib.contextmanager
 def held_to(instruction_set):
     if instruction_set not in kernels.instruction_sets():

@@ -9,6 +9,8 @@ from ..python import ROOT
 
 SANITIZERS = "-fsanitize=address,undefined"
 QUICK_TO_COMPILE = "-Og --param=asan-instrumentation-with-call-threshold=0 -fsanitize-undefined-trap-on-error"
+# CPython keeps memory at exit by design. Short stacks and a small quarantine make allocations cheap.
+ASAN_OPTIONS = "detect_leaks=0:allocator_may_return_null=1:malloc_context_size=2:quarantine_size_mb=32"
 
 
 def compiler_library(name):
@@ -45,5 +47,6 @@ def test_native_code_is_clean_under_asan_and_ubsan(tmp_path):
     run(
         *("-m", "pytest", "--quiet", "--capture=sys", "-m", "sanitize", "-k", "not reference", *marked),
         LD_PRELOAD=f"{compiler_library('libasan.so')} {compiler_library('libstdc++.so')}",
-        ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1",  # CPython keeps memory at exit by design
+        ASAN_OPTIONS=ASAN_OPTIONS,
+        OPENBLAS_NUM_THREADS="1",
     )
