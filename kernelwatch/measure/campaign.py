@@ -27,6 +27,7 @@ MOST_IN_A_BATCH = 250
 FEWEST_WORTH_AN_IMPORT = 20
 # A suspect waits for company for this many times as long as its module takes to import.
 IMPORTS_BEFORE_CONFIRMING = 10
+SLOW_IMPORT_SECONDS = 3.0
 # Past the budget, suspects get this share of it again, or these seconds.
 OVERTIME_SHARE, LEAST_OVERTIME = 0.5, 10.0
 _USUAL_ROUNDS = 5
@@ -141,7 +142,7 @@ class Campaign:
         if need is Need.SUSPECT and self._seconds_left() <= 0:
             most = max(LEAST_OVERTIME, OVERTIME_SHARE * self._resources.seconds)
             return not self._resources.bounds_suspects or self._overtime < most
-        return need is Need.OWED or (need >= Need.SOON and self._seconds_left() > 0)
+        return need is Need.OWED or (need is Need.SUSPECT and self._seconds_left() > 0)
 
     def _may_go(self, trial: Trial) -> bool:
         return self._may_go_first(trial) or self._cost(trial) <= self._seconds_left()
@@ -157,13 +158,18 @@ class Campaign:
         free = [trial for trial in pending if trial not in held and self._may_go(trial)]
         if first := list(filter(self._may_go_first, free)):
             return first
-        # Held trials claim their time too, or a free lane would spend it on whatever was left over.
-        claimants = free + [each for each in held if each.new_rounds and self._needs.get(each) is Need.MORE]
+        soon = [trial for trial in free if self._needs[trial] is Need.SOON]
+        return self._within_budget(soon, held, Need.SOON) or self._within_budget(free, held, Need.MORE)
+
+    def _within_budget(self, trials: list[Trial], held: set[Trial], least: Need) -> list[Trial]:
+        """Held trials claim their time too, or a free lane would spend it on whatever was left over."""
+        rivals = [each for each in held if each.new_rounds and least <= self._needs.get(each, 0) <= Need.SOON]
         demands = [
-            self._goal.demand(each, self._cost(each)).times(self._lanes_taken(each)) for each in claimants
+            self._goal.demand(each, self._cost(each)).times(self._lanes_taken(each))
+            for each in trials + rivals
         ]
         counts = allot(demands, self._seconds_left() * self._jobs)
-        return [trial for trial, count in zip(free, counts, strict=False) if count]
+        return [trial for trial, count in zip(trials, counts, strict=False) if count]
 
     def _batches(self, trials: Sequence[Trial]) -> Iterator[list[Trial]]:
         """A new order each time keeps one case from always following another."""
@@ -193,10 +199,11 @@ class Campaign:
             self._lanes.put(lane)
 
     def _passengers(self, trials: Sequence[Trial]) -> list[Trial]:
-        """Cases in doubt that share a suspect's import, as many as cost less than that import."""
-        in_doubt = [trial for trial in trials if self._needs.get(trial) is Need.MORE]
+        """Cases in doubt that share a suspect's slow import, as many as cost less than that import."""
+        if (seconds := self._import_seconds[trials[0].benchmark.module]) < SLOW_IMPORT_SECONDS:
+            return []
+        in_doubt = [trial for trial in trials if self._needs.get(trial) in (Need.MORE, Need.SOON)]
         in_doubt.sort(key=lambda trial: trial.cost)
-        seconds = self._import_seconds[trials[0].benchmark.module]
         totals = itertools.accumulate(trial.cost for trial in in_doubt)
         return [trial for trial, total in zip(in_doubt, totals, strict=True) if total <= seconds]
 

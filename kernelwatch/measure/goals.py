@@ -11,7 +11,7 @@ from ..verdict import Evidence, Rule, Verdict, is_comparable
 from ..verdict.evidence import THOROUGH_CALLS
 from ..verdict.intervals import combine, enough_rounds
 from ..verdict.judgement import Judgement, is_borne_out, judge, rule_for
-from ..verdict.rules import SAME_ERROR_RATE
+from ..verdict.rules import GROSS_CHANGE, SAME_ERROR_RATE
 from .sampling import Plan
 from .schedule import Demand
 from .trial import Trial
@@ -31,7 +31,7 @@ LONGEST_THOROUGH_SECONDS = 20.0
 class Need(IntEnum):
     NOTHING = 0
     MORE = 1  # as far as the budget goes
-    SOON = 2  # before any other case, within the budget
+    SOON = 2  # before those, once every case has had a look
     SUSPECT = 3  # before any other case, and a little past the budget
     OWED = 4  # whatever the budget
 
@@ -131,7 +131,8 @@ class Verdicts:
         enough = rule.enough_rounds if leans else enough_rounds(SAME_ERROR_RATE)
         owed, wanted = max(0, enough - found.rounds), MOST_ROUNDS - trial.new_rounds
         needed = max(is_open, owed if leans else is_open * (rule.rounds_for_same(evidence) - found.rounds))
-        if not self.is_patient:
+        is_gross = rule.may_be_grossly_worse(evidence) or rule.may_be_grossly_better(evidence)
+        if not self.is_patient and not is_gross:
             patience = self._patience * (PATIENCE_WITH_A_LIKELY_CHANGE if leans else 1)
             most = MOST_ROUNDS if trial.benchmark.type == "time" else 3 * rule.enough_rounds
             wanted = min(most - found.rounds, int((patience - measurement.seconds) / cost))
@@ -144,6 +145,9 @@ class Verdicts:
         seconds = min(max(shortest, share / 10), longest)
         if not evidence.changes:
             seconds, for_calls = max(shortest, seconds / 4), min(share / 4, 1.0)
+        elif all(abs(change) > GROSS_CHANGE for change in evidence.changes):
+            # Only more rounds can confirm it, and none need be exact.
+            seconds, for_calls = shortest, self._time_for_calls(trial, evidence, rule, share)
         else:
             # Once set-ups and imports cost more than the samples, longer rounds come almost free.
             seconds = max(

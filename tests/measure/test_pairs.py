@@ -326,3 +326,23 @@ def test_a_cache_that_is_written_once_does_not_keep_the_sides_apart(tmp_path):
     contenders = [build(tmp_path, side, "") for side in SIDES]
     trials = run(write_suite(tmp_path, suite=source), contenders, Values(rounds=1, seconds=0)).values()
     assert [trial.company for trial in trials] == [Company.IN_TURN, Company.TOGETHER]
+
+
+def test_a_large_gain_is_confirmed_only_after_every_case_has_had_its_look(tmp_path):
+    source = f"""
+    import library
+    from clock import spend, timer
+    log = open({str(tmp_path / "log")!r}, "a", buffering=1)
+
+    def setup(n):
+        log.write(f"{{__name__}}\\n")
+
+    def time_it(n):
+        spend(library.N if __name__.endswith("gains") else 1)
+
+    number, repeat = 1, 5
+    """
+    modules = {name: f"{source}params = range({count})" for name, count in [("gains", 2), ("others", 1)]}
+    comparison = compare(write_suite(tmp_path, **modules), "N = 3", "N = 1")
+    assert [found.verdict for found in comparison.judgements] == ["faster", "faster", "same"]
+    assert "gains" in (tmp_path / "log").read_text().partition("others")[2]
