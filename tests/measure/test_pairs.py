@@ -332,10 +332,10 @@ def test_a_large_gain_is_confirmed_only_after_every_case_has_had_its_look(tmp_pa
     source = f"""
     import library
     from clock import spend, timer
-    log = open({str(tmp_path / "log")!r}, "a", buffering=1)
 
     def setup(n):
-        log.write(f"{{__name__}}\\n")
+        with open({str(tmp_path / "log")!r}, "a") as log:
+            log.write(__name__)
 
     def time_it(n):
         spend(library.N if __name__.endswith("gains") else 1)

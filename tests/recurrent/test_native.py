@@ -14,7 +14,7 @@ from kernels.gru import GRU
 from kernels.lstm import LSTM, native
 from tests.python import output_of
 
-from .cases import assert_matches, clipping, expected, random_case
+from .cases import KINDS, assert_matches, clipping, expected, random_case
 from .runners import BLOCK, FUSED
 
 
@@ -62,10 +62,18 @@ LARGE_ENOUGH_FOR = {
     "one-step": (1, 2, 300, 290, 2),
 }
 
+# The sanitizers, which are slow on these, get a third of them in which any two choices still meet.
+BLOCKINGS = [
+    pytest.param(isa, kind, sizes, marks=[pytest.mark.sanitize] * ((i + j + k) % 3 == 0))
+    for i, isa in enumerate(["baseline", "avx2", "avx512"])
+    for j, kind in enumerate(KINDS)
+    for k, sizes in enumerate(LARGE_ENOUGH_FOR)
+]
 
-@pytest.mark.sanitize
-@pytest.mark.parametrize("sizes", LARGE_ENOUGH_FOR.values(), ids=LARGE_ENOUGH_FOR)
+
+@pytest.mark.parametrize(("instruction_set", "kind", "sizes"), BLOCKINGS, indirect=["instruction_set"])
 def test_blocking_and_threads(instruction_set, set_threads, kind, sizes):
+    kind, sizes = KINDS[kind], LARGE_ENOUGH_FOR[sizes]
     set_threads(3)
     check(*random_case(*sizes, **kind))
     params, case = random_case(*sizes, bidirectional=True, **kind)
