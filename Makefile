@@ -7,7 +7,7 @@ export KERNELS_OBJECT_CACHE ?= $(CURDIR)/.asv/objects
 # The tests start thousands of Pythons, and only the modules that they use are worth compiling, once.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: history site test lint
+.PHONY: history site test test-sanitizers test-rest lint
 .DEFAULT_GOAL := test
 
 $(BIN)/python:
@@ -33,8 +33,16 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
-	$(BIN)/pytest --numprocesses 4 --dist worksteal
+# The sanitizers' one test builds everything again, so it runs beside the rest from the start.
+SANITIZERS := tests/runtime/test_sanitizers.py
+test: .venv/installed-dev
+	@$(MAKE) --no-print-directory --jobs 2 test-sanitizers test-rest
+
+test-sanitizers: .venv/installed-dev
+	$(BIN)/pytest --quiet $(SANITIZERS)
+
+test-rest: lint
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder --ignore $(SANITIZERS)
 
 site: .venv/installed
 	$(BIN)/asv publish

@@ -20,8 +20,20 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
-    """The longest test by far goes first, or the other processes would end up waiting for it."""
-    items.sort(key=lambda item: item.path.name != "test_sanitizers.py")
+    """The slow folders go first, so that parallel runs end on short files and not on one long one."""
+    slow = [
+        "comparison",
+        "plugin",
+        "anything",
+        "automation",
+        "site",
+        "explain",
+        "cuda",
+        "measure",
+        "recurrent",
+    ]
+    ranks = {folder: rank for rank, folder in enumerate(slow)}
+    items.sort(key=lambda item: ranks.get(item.path.parent.name, len(slow)))
 
 
 @contextlib.contextmanager

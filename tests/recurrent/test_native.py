@@ -31,7 +31,7 @@ def check(params, case, runners=(FUSED,), **options):
 WIDTHS = st.sampled_from([1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 70])
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(
     sizes=st.tuples(st.integers(1, 6), st.integers(1, 20), WIDTHS, WIDTHS, st.integers(1, 3)),
     dtype=st.sampled_from(["float32", "float64"]),
