@@ -34,5 +34,5 @@ def enter_round(trial: Trial, players: Sequence[Player], *, is_recorded: bool) -
 
 
 def _did_no_work(player: Player) -> bool:
-    work, least = player.case.work, min(map(min, player.turns))
-    return bool(work and did_no_work(work, least, assumed_limits(work.device, os.cpu_count() or 1)))
+    work, typical = player.case.work, statistics.median(map(min, player.turns))
+    return bool(work and did_no_work(work, typical, assumed_limits(work.device, os.cpu_count() or 1)))

@@ -162,6 +162,7 @@ class Timed(Sampled):
         self._clock = clock or time.perf_counter
         self._collects_garbage, self._keeps_result = collects_garbage, keeps_result
         self._loop: Callable[[int], float] = self._first_calls
+        self._least_undisturbed = 0.0  # seconds a call by the clock, of the samples that kept their core
         self._bound: list[Any] = [function, *arguments, self._keywords]
 
     def rebind(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> None:
@@ -182,23 +183,27 @@ class Timed(Sampled):
     def _seconds(self, number: int) -> float:
         if self.around:
             self.around(True)
-        waits = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+        before = resource.getrusage(resource.RUSAGE_SELF)
         busy = time.thread_time()
         seconds = self._loop(number)
         busy = time.thread_time() - busy
+        after = resource.getrusage(resource.RUSAGE_SELF)
         if self.around:
             self.around(False)
+        if after.ru_nivcsw == before.ru_nivcsw:
+            self._least_undisturbed = min(self._least_undisturbed or math.inf, seconds / number)
         # A lone thread that never waited was off its core only while something else had it.
         if (
             busy < seconds
             and self._clock is time.perf_counter
             and system.IS_LINUX
             and not self.uses_gpu
-            and resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw == waits
+            and after.ru_nvcsw == before.ru_nvcsw
             and (system.thread_count() == 1 or (self._turns > 1 and not self._has_helpers))
             and not system.has_children()
         ):
-            return busy
+            # A virtual machine may deduct stolen time from a later sample, whose CPU time is then too short.
+            return min(seconds, max(busy, self._least_undisturbed * number))
         return seconds
 
     def _first_calls(self, number: int) -> float:
