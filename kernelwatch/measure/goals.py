@@ -18,6 +18,7 @@ from .trial import Trial
 
 MOST_ROUNDS = 100
 # With no budget asked for, a case is given up on after this long, or its part of this much in a large run.
+# One that is near its verdict may have as much again.
 PATIENCE = 15.0
 PATIENCE_OF_A_RUN = 1500.0
 LEAST_PATIENCE = 0.7
@@ -132,10 +133,14 @@ class Verdicts:
         owed, wanted = max(0, enough - found.rounds), MOST_ROUNDS - trial.new_rounds
         needed = max(is_open, owed if leans else is_open * (rule.rounds_for_same(evidence) - found.rounds))
         is_gross = rule.may_be_grossly_worse(evidence) or rule.may_be_grossly_better(evidence)
+        if is_gross and leans:  # it shows in few rounds, and one that has shown must not starve the others
+            needed = is_open * max(1, owed // 2)
         if not self.is_patient and not is_gross:
             patience = self._patience * (PATIENCE_WITH_A_LIKELY_CHANGE if leans else 1)
             most = MOST_ROUNDS if trial.benchmark.type == "time" else 3 * rule.enough_rounds
-            wanted = min(most - found.rounds, int((patience - measurement.seconds) / cost))
+            left = patience - measurement.seconds
+            is_near = needed * cost <= left + self._patience
+            wanted = min(most - found.rounds, max(int(left / cost), needed * is_near))
         return Demand(cost, measurement.seconds, needed, max(owed, wanted))
 
     def plan(self, trial: Trial, share: float) -> Plan:

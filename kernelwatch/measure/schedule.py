@@ -27,8 +27,8 @@ def allot(demands: Sequence[Demand], seconds: float) -> list[int]:
     reserve = SHARE_FOR_FIRST_VERDICTS * seconds
     for index in sorted(range(len(demands)), key=lambda i: demands[i].cost * demands[i].needed):
         demand = demands[index]
-        count = min(demand.needed, demand.wanted)
-        if count * demand.cost > reserve:
+        count = demand.needed
+        if count > demand.wanted or count * demand.cost > reserve:
             continue
         rounds[index] = count
         reserve -= count * demand.cost

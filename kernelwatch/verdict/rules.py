@@ -134,12 +134,10 @@ class Rule:
     def rounds_for_same(self, evidence: Evidence) -> int:
         """A guess at how many it takes in all, if nothing changed."""
         changes = evidence.changes
-        if len(changes) > 2:
-            spread = statistics.stdev(changes)
-        else:  # the error of a few calls may be small by luck
-            spread = max(
-                LONE_SAMPLE_ERROR / math.sqrt(evidence.calls), *(each or 0 for each in evidence.errors)
-            )
+        spread = statistics.stdev(changes) if len(changes) > 1 else 0.0
+        if len(changes) <= 2:  # the error of a few calls may be small by luck
+            errors = (each or 0 for each in evidence.errors)
+            spread = max(spread, LONE_SAMPLE_ERROR / math.sqrt(evidence.calls), *errors)
         return max(enough_rounds(SAME_ERROR_RATE), 2 + math.ceil((3.3 * spread / self._same_within) ** 2))
 
     def resolution(self, evidence: Evidence) -> float:

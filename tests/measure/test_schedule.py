@@ -21,3 +21,8 @@ def test_cases_in_doubt_get_equal_time_and_not_equal_pairs():
 
 def test_a_first_verdict_comes_before_a_narrower_interval():
     assert allot([Demand(0.125, 0, 0, 100), Demand(2, 2, 6, 100)], 18) == [48, 6]
+
+
+def test_a_case_that_cannot_reach_a_verdict_waits_for_those_that_can():
+    hopeless, promising = Demand(10, 20, 40, 2), Demand(1, 1, 2, 25)
+    assert allot([hopeless, promising], 30) == [0, 25]
