@@ -21,6 +21,10 @@ SAMPLE_SECONDS = 0.0002
 # A turn finds the caches cold, and its later samples do not. The longer a call, the less that matters.
 TURN_SECONDS = 0.006
 MOST_SAMPLES_IN_A_TURN = 6
+# Data that only just fits the last cache takes a dozen calls to win it back, so a turn grows while its
+# second half is this much faster than its first.
+STILL_WARMING = 0.96
+SAMPLES_IN_A_GROWING_TURN = range(4, 13)
 LONE_SAMPLE_SECONDS = 0.015
 WARM_UP_SECONDS = 0.001
 SLOW_CALL_SECONDS = 0.1  # past this, a warm-up is worth saving
@@ -148,7 +152,7 @@ class Sampling:
         with self._held_on(cpu):
             is_slow = all(_timed_cost(each) > SLOW_CALL_SECONDS for each in self._order)
             if not is_cold and not (is_slow and trusts_first_call()):
-                start = self._warm_up()
+                start = self._lengthen_turns(self._warm_up())
                 if is_slow and all(each.began_warm(min(each.turns[-1])) for each in self._order):
                     for player in self._order:
                         player.turns.insert(0, [player.first_value or 0.0])
@@ -177,6 +181,23 @@ class Sampling:
                 return start
             if was_warm and self._paces() == [player.pace for player in self._order]:
                 return start
+
+    def _lengthen_turns(self, start: float) -> float:
+        while self._order and self._is_still_warming(time.monotonic() - start):
+            for player in self._order:
+                player.pace = Pace(player.pace.number, 2 * player.pace.samples)
+                player.turns.clear()
+            start = time.monotonic()
+            self._pass()
+        return start
+
+    def _is_still_warming(self, pass_seconds: float) -> bool:
+        turns = [player.turns[-1] for player in self._order]
+        return pass_seconds * FEWEST_TURNS < self._plan.seconds and all(
+            len(turn) in SAMPLES_IN_A_GROWING_TURN
+            and min(turn[len(turn) // 2 :]) < STILL_WARMING * min(turn[: len(turn) // 2])
+            for turn in turns
+        )
 
     def _paces(self) -> list[Pace]:
         """Equal paces keep a sample's fixed costs out of the ratio, unless the contenders are far apart."""

@@ -49,6 +49,8 @@ def main() -> None:
     )
     seconds, peak = time.monotonic() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10
     print(f"{len(cases):,} cases in {seconds:.1f} s and {peak} MiB")
+    if args.made_up:
+        return
     planted = {f"time_f{at}": f"{factor}×" for at, factor in FACTORS.items()}
     kinds = (planted.get(case["name"].partition("(")[0].rpartition(".")[2], "unchanged") for case in cases)
     for (kind, verdict), count in sorted(
