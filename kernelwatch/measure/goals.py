@@ -131,10 +131,13 @@ class Verdicts:
         is_open = rule.decide(evidence).verdict is Verdict.INCONCLUSIVE
         enough = rule.enough_rounds if leans else enough_rounds(SAME_ERROR_RATE)
         owed, wanted = max(0, enough - found.rounds), MOST_ROUNDS - trial.new_rounds
-        needed = max(is_open, owed if leans else is_open * (rule.rounds_for_same(evidence) - found.rounds))
         is_gross = rule.may_be_grossly_worse(evidence) or rule.may_be_grossly_better(evidence)
-        if is_gross and leans:  # it shows in few rounds, and one that has shown must not starve the others
+        if not leans:
+            needed = is_open * max(1, rule.rounds_for_same(evidence) - found.rounds)
+        elif is_gross:  # it shows in few rounds, and one that has shown must not starve the others
             needed = is_open * max(1, owed // 2)
+        else:
+            needed = max(is_open, owed)
         if not self.is_patient and not is_gross:
             patience = self._patience * (PATIENCE_WITH_A_LIKELY_CHANGE if leans else 1)
             most = MOST_ROUNDS if trial.benchmark.type == "time" else 3 * rule.enough_rounds
