@@ -1,6 +1,7 @@
 """What is measured, who measures it, and what comes of that: one definition of each."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ from msgspec import Struct
 
 BASE, HEAD = "base", "head"
 SIDES = (BASE, HEAD)
+CHECKOUT, WHEELS = "project", "asv-build-cache"  # asv's names for these folders of a build
 
 
 class Work(Struct, frozen=True):
@@ -101,6 +103,11 @@ class Installation:
     import_roots: tuple[str, ...]  # the folders under `home` that modules are imported from
     foundation: str  # a digest of what lies beneath: the interpreter, libraries and extra variables
     digest: str  # of all that
+    own_files: frozenset[str] = frozenset()  # those of `files` that are the project's, and no dependency's
+    sources: Mapping[str, str] = field(default_factory=dict)  # the commit's files, by their path in it
+    members: tuple[str, ...] = ()  # the folders of the commit that hold a distribution
+    began: float = math.inf  # when it was built, as files are dated
+    finished: float = math.inf
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,4 @@
-"""Builds each commit once, into a thin virtual environment of its own on top of asv's.
-
-The project's own build and install commands are used, so any asv project works. Each commit also keeps its
-own checkout, since an editable install points into it.
-"""
+"""Builds each commit once, as asv would, but in a copy of asv's environment that is the commit's own."""
 
 import copy
 import functools
@@ -13,215 +9,269 @@ import shlex
 import shutil
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from asv import util
+from asv.config import Config
 from asv.console import log
 from asv.environment import Environment
+from packaging.utils import canonicalize_name
 
-from ..digests import digest_of, digest_of_path
+from ..building.build import Build, BuildFailed, Source
+from ..building.cloning import Clone
+from ..building.inventory import (
+    Inventory,
+    digests_of_sources,
+    distributions_in,
+    files_under,
+    is_built_here,
+    take_inventory,
+)
+from ..building.members import Members, declared_in, parsed, requirements_of
+from ..digests import digest_of
 from ..errors import UsageError
+from ..file_kinds import is_metadata
 from ..files import replacing
-from ..model import Installation
-from ..terminal import saying_while
-from .environment import environment_lock, make_layer, run_python, versions_in
-from .inventory import CHECKOUT, Inventory, files_under, take_inventory
+from ..model import CHECKOUT, WHEELS, Installation
+from ..terminal import say, saying_while
+from ..variables import variables_that_count
+from .environment import environ_of, environment_lock, run_python, versions_in
 from .repository import Repository
-from .seams import last_lines
-from .working_tree import Edits
+from .seams import folder_of, last_lines, moved
 
-WORKING_TREE = "working tree"
 BUILD_WHEEL = "python -m pip wheel --no-deps --wheel-dir {build_cache_dir} {build_dir}"
 # A commit, its parent and an anchor are in use at once, and asv's default keeps only two.
 _MIN_KEPT = 6
-_COMPILER_VARIABLE = re.compile(r"CC|CXX|(\w+_)?(C|CXX|CPP|LD|RUST)FLAGS")
-_WHEELS, _MARKER = "wheels", "build.json"
-
-
-@dataclass(frozen=True)
-class Source:
-    """A commit, and whatever else one side of a comparison is given."""
-
-    commit: str
-    edits: Edits | None = None  # for the working tree
-    requirements: tuple[str, ...] = ()
-    variables: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def label(self) -> str:
-        return WORKING_TREE if self.edits else self.commit
-
-    @property
-    def short(self) -> str:
-        return f"the {WORKING_TREE}" if self.edits else self.commit[:8]
-
-    def key(self) -> str:
-        """As long as a commit's hash: the length of a path moves what a process allocates."""
-        requirements = [(line, _digest_of_local(line)) for line in self.requirements]
-        extras = [self.edits and self.edits.names and self.edits.digest(), requirements, self.variables]
-        return (digest_of(self.commit, extras) * 4)[: len(self.commit)] if any(extras) else self.commit
-
-
-def _digest_of_local(requirement: str) -> list[object]:
-    """A wheel or a folder may have changed since the last time. pip itself builds inside a folder."""
-    if not os.path.isabs(requirement):
-        return []
-    files = (
-        [Path(requirement)]
-        if os.path.isfile(requirement)
-        else files_under(Path(requirement), besides=("build",))
-    )
-    return [(path, digest_of_path(path)) for path in files if ".egg-info" not in path.parent.name]
-
-
-@dataclass(frozen=True)
-class Build:
-    """An installed source: run `python` with `environ`, from a folder outside the working tree."""
-
-    source: Source
-    python: Path
-    environ: dict[str, str]
-    versions: dict[str, str]  # of Python, the compiler and each installed package
-    installation: Installation
-    seconds: float  # that it took to build just now
-
-
-class BuildFailed(UsageError):
-    def __init__(self, source: Source, output: str) -> None:
-        super().__init__(f"{'' if source.edits else 'commit '}{source.short} does not build:\n{output}")
+_BUILDS, _MARKER, _PIP_LOG, _MEMBERS = "builds", "build.json", "pip.log", "members"
+_NOT_INSTALLED = (_BUILDS, CHECKOUT, WHEELS, "asv-install-status.json", _PIP_LOG, _MEMBERS)
+_INSTALLED_BY_PIP = re.compile(r"Successfully installed (.*)")
+# With this, a Python that a watched case starts says what it has loaded.
+_CHILD_HOOK = "import os; os.environ.get('KERNELWATCH_CHILD') and exec(os.environ['KERNELWATCH_CHILD'], {})\n"
 
 
 class _Marker(msgspec.Struct):
-    recipe: str
     versions: dict[str, str]
+    dependencies: list[str]
     inventory: Inventory
+    sources: dict[str, str]
+    members: list[str]
+    began: float
+    finished: float
 
 
 class Builds:
-    """The builds of one environment; the least recently used go when there are more than `kept`.
+    """The builds of one environment; the least recently used go when there are more than it keeps.
 
     `is_told_commit` is for a suite that asks asv's variables which commit, or which folder, it runs with.
+    `extras` are given where the commands are ours, and install the project with those.
     """
 
-    def __init__(self, env: Environment, repository: Repository, kept: int, *, is_told_commit: bool) -> None:
-        self._env, self._repository, self._is_told_commit = env, repository, is_told_commit
-        self._kept = max(kept, _MIN_KEPT)
-        self._root = Path(env._path, "builds")
-        self._failures: dict[str, BuildFailed] = {}
+    def __init__(
+        self,
+        env: Environment,
+        conf: Config,
+        repository: Repository,
+        *,
+        is_told_commit: bool = False,
+        extras: Collection[str] | None = None,
+    ) -> None:
+        self._env, self._conf, self._repository = env, copy.copy(conf), repository
+        if conf.build_command is None and conf.install_command is None:
+            # asv's own also builds the dependencies' wheels, and then cannot choose among them.
+            self._conf.build_command = [BUILD_WHEEL]
+        self._is_told_commit, self._extras = is_told_commit, extras
+        self._root = folder_of(env) / _BUILDS
+        self._failures: dict[Path, BuildFailed] = {}
 
-    def get(self, source: Source) -> Build:
-        key, start = source.key(), time.monotonic()
-        if key in self._failures:
-            raise self._failures[key]
-        home = self._root / key
+    def get(self, source: Source, *, again: bool = False) -> Build:
+        """All homes have paths of one length, since that moves what a process allocates."""
+        start = time.monotonic()
         with environment_lock(self._env):
-            marker = _read_marker(home / _MARKER)
-            if is_new := not (marker and marker.recipe == self._recipe):
-                try:
-                    with saying_while(f"Building {source.short}"), log.set_level(logging.CRITICAL):
-                        marker = self._build(source, home)
-                except (util.ProcessError, util.UserError, OSError) as error:
-                    shutil.rmtree(home, ignore_errors=True)
-                    output = last_lines(error) if isinstance(error, util.ProcessError) else str(error)
-                    raise self._failures.setdefault(key, BuildFailed(source, output)) from None
+            home = self._root / digest_of(self._recipe, source.key())
+            if home in self._failures:
+                raise self._failures[home]
+            marker = None if again else _read_marker(home / _MARKER)
+            is_new = marker is None
+            marker = marker or self._build_or_clean_up(source, home)
             os.utime(home, (time.time(),) * 2)  # finer than the file system's own clock
             self._evict()
-        assert marker
-        environ = environ_of(self._layer(source, home)) | dict(source.variables)
-        installation = self._installation(source, home, marker.inventory)
-        seconds = is_new * (time.monotonic() - start)
-        return Build(source, home / "bin" / "python", environ, marker.versions, installation, seconds)
+        return Build(
+            source,
+            home / "bin" / "python",
+            environ_of(self._env_in(home, source)) | dict(source.variables),
+            marker.versions,
+            marker.dependencies,
+            self._installation(source, home, marker),
+            is_new * (time.monotonic() - start),
+        )
 
-    def _installation(self, source: Source, home: Path, inventory: Inventory) -> Installation:
-        is_opaque = self._is_told_commit or not inventory.files
-        foundation = digest_of(self._env.name, self._recipe, source.variables, is_opaque and home.name)
-        digest = digest_of(foundation, inventory.files)
-        return Installation(home, inventory.files, tuple(inventory.import_roots), foundation, digest)
+    def _installation(self, source: Source, home: Path, marker: _Marker) -> Installation:
+        inventory = marker.inventory
+        foundation = digest_of(self._env.name, self._recipe, source.variables, self._is_told_commit and home)
+        return Installation(
+            home,
+            inventory.files,
+            tuple(inventory.import_roots),
+            foundation,
+            digest_of(foundation, inventory.files),
+            frozenset(inventory.own_files),
+            marker.sources,
+            tuple(marker.members),
+            marker.began,
+            marker.finished,
+        )
 
-    def _layer(self, source: Source, home: Path) -> Environment:
-        """asv's environment, but running and installing in the source's own."""
-        layer = copy.copy(self._env)
-        layer._path = str(home)
-        layer._global_env_vars = self._env._global_env_vars | {
-            "ASV_ENV_DIR": str(home),
-            "ASV_COMMIT": source.commit,
-            "ASV_BUILD_DIR": str(home / CHECKOUT / layer._repo_subdir),
-            "ASV_BUILD_CACHE_DIR": str(home / _WHEELS),
+    def _env_in(self, home: Path, source: Source, **variables: str) -> Environment:
+        # Installers other than pip go by these, and the user's own environment may be active.
+        is_virtual = (folder_of(self._env) / "pyvenv.cfg").exists()
+        active = {"VIRTUAL_ENV": str(home)} if is_virtual else {"VIRTUAL_ENV": "", "CONDA_PREFIX": str(home)}
+        variables = {**active, **variables, **source.variables}
+        return moved(self._env, self._conf, home, source.built_commit, variables)
+
+    @functools.cached_property
+    def _versions(self) -> dict[str, str]:
+        """The project itself is there only if plain asv has left it, and each build uninstalls it."""
+        ours = canonicalize_name(self._conf.project)
+        return {
+            name: each for name, each in versions_in(self._env).items() if canonicalize_name(name) != ours
         }
-        if layer._build_command is None and layer._install_command is None:
-            layer._build_command = [
-                BUILD_WHEEL
-            ]  # asv's also builds the dependencies', and then cannot choose
-        run = layer._interpolate_and_run_commands
-
-        def run_with_variables(commands: Any, default_cwd: str, extra_env: Mapping[str, str]) -> None:
-            run(commands, default_cwd, {**extra_env, "VIRTUAL_ENV": str(home), **source.variables})
-
-        layer._interpolate_and_run_commands = run_with_variables
-        return layer
 
     @functools.cached_property
     def _recipe(self) -> str:
         """What, besides the source, decides a build: two that differ here must not be compared."""
-        env = self._env
-        with environment_lock(env), log.set_level(logging.CRITICAL):
-            if env.can_install_project() and env._get_installed_commit_hash():
-                env._uninstall_project()  # what plain asv left there would show through
-        flags = {name: value for name, value in os.environ.items() if _COMPILER_VARIABLE.fullmatch(name)}
-        commands = env._repo_subdir, env._build_command, env._install_command
-        return digest_of(commands, compiler_version(), flags, versions_in(env))
+        conf = self._conf
+        commands = conf.repo_subdir, conf.build_command, conf.install_command, conf.uninstall_command
+        compilers = list(map(compiler_version, ["c++", "cc", "rustc"]))
+        variables = variables_that_count(os.environ)
+        variables.pop("PYTHONPATH", None)  # asv keeps it from the commands
+        return digest_of(commands, self._is_told_commit, compilers, variables, self._versions)
+
+    def _build_or_clean_up(self, source: Source, home: Path) -> _Marker:
+        _remove(home)
+        try:
+            with saying_while(f"Building {source.short}"), log.set_level(logging.CRITICAL):
+                return self._build(source, home)
+        except (util.ProcessError, util.UserError, OSError) as error:
+            _remove(home)
+            output = last_lines(error) if isinstance(error, util.ProcessError) else str(error)
+            raise self._failures.setdefault(home, BuildFailed(source, output)) from None
+        except UsageError:
+            _remove(home)
+            raise
 
     def _build(self, source: Source, home: Path) -> _Marker:
-        shutil.rmtree(home, ignore_errors=True)
-        make_layer(Path(self._env.find_executable("python")), home)
-        there_before = set(files_under(home))
-        (home / _WHEELS).mkdir()
-        self._repository.asv.checkout(str(home / CHECKOUT), source.commit)
-        if source.edits:
-            source.edits.apply_to(home / CHECKOUT)
-        layer = self._layer(source, home)
-        arguments = self._repository.asv, source.commit, layer._global_env_vars["ASV_BUILD_DIR"]
+        clone = Clone(folder_of(self._env), home, besides=_NOT_INSTALLED)
+        checkout = home / CHECKOUT
+        if source.snapshot and source.built_commit != source.commit:
+            source.snapshot.check_out(checkout)
+        else:
+            self._repository.asv.checkout(str(checkout), source.commit)
+        sources, began = digests_of_sources(checkout), time.time()
+        folders = declared_in(checkout, sources)
+        # The log is all that remains of the tools that pip fetches for an isolated build.
+        env = self._env_in(home, source, PIP_LOG=str(home / _PIP_LOG))
+        self._install(env, source, folders)
 
-        def install(requirements: Sequence[str], *options: str) -> None:
-            try:
-                if requirements:
-                    run_python(
-                        layer, "-m", "pip", "install", *options, *requirements, variables=source.variables
-                    )
-            except util.ProcessError as error:
-                shutil.rmtree(home, ignore_errors=True)
-                raise UsageError(
-                    f"cannot install {', '.join(requirements)}:\n{last_lines(error, 8)}"
-                ) from None
-
-        install(source.requirements)  # for the build, and again in case the install has replaced them
-        layer._global_env_vars["ASV_ENV_DIR"] = self._env._path  # where its compilers and headers are
-        layer._build_project(*arguments)
-        layer._global_env_vars["ASV_ENV_DIR"] = str(home)
-        layer._install_project(*arguments)
-        install(source.requirements)
-        # pip passes over a wheel whose version is there already.
-        install([line for line in source.requirements if ".whl" in line], "--force-reinstall", "--no-deps")
-        inventory = take_inventory(home, there_before, besides=(_WHEELS,))
-        # Workers write no bytecode, and should not compile the package each time. Some files never compile.
-        compiling = "import compileall, sys; [compileall.compile_dir(each, quiet=2) for each in sys.argv[1:]]"
-        run_python(
-            layer, "-I", "-W", "ignore", "-c", compiling, *(str(home / r) for r in inventory.import_roots)
+        installed = [
+            each for each in files_under(home, besides=_NOT_INSTALLED) if not clone.is_as_cloned(each)
+        ]
+        is_empty = all(is_metadata(str(path)) for path in installed)
+        if is_empty and not self._is_told_commit:
+            raise util.UserError(
+                "its commands installed nothing, so its benchmarks would run some other copy of the project. "
+                "They must install into {env_dir}, and replace any release that is there."
+            )
+        own = {canonicalize_name(self._conf.project), *folders}
+        own |= {name for name, each in distributions_in(home).items() if is_built_here(each, home)}
+        inventory = take_inventory(home, installed, sources, own, runs_in_checkout=is_empty)
+        clone.share_what_is_unchanged()
+        for root in inventory.import_roots[:1]:
+            (home / root / "kernelwatch-child.pth").write_text(_CHILD_HOOK)
+        _compile(env, home, [name for name in inventory.files if name.endswith(".py")])
+        versions = versions_in(env)
+        marker = _Marker(
+            {**versions, "compiler": compiler_version("c++")},
+            _dependencies(versions, home / _PIP_LOG, own),
+            inventory,
+            sources,
+            [str(folder.relative_to(checkout)) for folder in folders.values()],
+            began,
+            time.time(),
         )
-        marker = _Marker(self._recipe, {**versions_in(layer), "compiler": compiler_version()}, inventory)
         with replacing(home / _MARKER) as draft:
             draft.write_bytes(msgspec.json.encode(marker))
         return marker
 
+    def _install(self, env: Environment, source: Source, folders: Mapping[str, Path]) -> None:
+        home = folder_of(env)
+        project = home / CHECKOUT / self._conf.repo_subdir
+        # A version that the user has chosen stands, even for one of the repository's own distributions.
+        pinned = [name.removeprefix("pip+") for name, version in self._env.requirements.items() if version]
+        settled: set[str] = {canonicalize_name(each.name) for each in parsed([*pinned, *source.requirements])}
+        settled |= {canonicalize_name(self._conf.project)}
+        settled |= {name for name, folder in folders.items() if folder == project}
+
+        def pip_for_members(*arguments: str) -> None:
+            if arguments[0] == "wheel":
+                say(f"Building {os.path.relpath(arguments[-1], home / CHECKOUT)}/ in place of a release")
+            run_python(env, "-m", "pip", *arguments)
+
+        members = Members(folders, settled, home, home / _MEMBERS, self._versions["python"], pip_for_members)
+        _install_requirements(env, source.requirements)  # for the build
+        if self._extras is not None:
+            members.install_those_among(requirements_of(project, self._extras))
+        Environment.install_project(env, self._conf, _CheckedOut(), source.built_commit)
+        members.replace_releases()
+        _install_requirements(env, source.requirements)  # the install may have replaced them
+        # pip passes over a wheel whose version is there already.
+        wheels = [line for line in source.requirements if ".whl" in line]
+        _install_requirements(env, wheels, "--force-reinstall", "--no-deps")
+
     def _evict(self) -> None:
         newest_first = sorted(self._root.iterdir(), key=lambda home: -home.stat().st_mtime)
-        for home in newest_first[self._kept :]:
-            (home / _MARKER).unlink(missing_ok=True)
-            shutil.rmtree(home)
+        for home in newest_first[max(getattr(self._conf, "build_cache_size", 0), _MIN_KEPT) :]:
+            _remove(home)
+
+
+class _CheckedOut:
+    """For asv, a repository whose commit is in place already."""
+
+    def checkout(self, path: str, commit: str) -> None:
+        pass
+
+    def get_decorated_hash(self, commit: str, length: int) -> str:
+        return commit[:length]
+
+
+def _install_requirements(env: Environment, requirements: Sequence[str], *options: str) -> None:
+    try:
+        if requirements:
+            run_python(env, "-m", "pip", "install", *options, *requirements)
+    except util.ProcessError as error:
+        raise UsageError(f"cannot install {', '.join(requirements)}:\n{last_lines(error, 8)}") from None
+
+
+def _dependencies(versions: Mapping[str, str], pip_log: Path, own: Collection[str]) -> list[str]:
+    logged = _INSTALLED_BY_PIP.findall(pip_log.read_text(errors="replace")) if pip_log.exists() else []
+    pip_log.unlink(missing_ok=True)
+    releases = [*versions.items(), *(each.rpartition("-")[::2] for line in logged for each in line.split())]
+    named = ((canonicalize_name(name), version) for name, version in releases)
+    return sorted({f"{name}-{version}" for name, version in named if name not in own})
+
+
+def _compile(env: Environment, home: Path, names: Sequence[str]) -> None:
+    """Workers write no bytecode, and should not compile the package each time. Some files never compile."""
+    listing = home / "modules.txt"
+    listing.write_bytes(b"\n".join(bytes(home / name) for name in names))
+    run_python(env, "-I", "-W", "ignore", "-m", "compileall", "-qq", "-i", str(listing), may_fail=True)
+    listing.unlink()
+
+
+def _remove(home: Path) -> None:
+    (home / _MARKER).unlink(missing_ok=True)
+    shutil.rmtree(home, ignore_errors=True)
 
 
 def _read_marker(path: Path) -> _Marker | None:
@@ -231,19 +281,11 @@ def _read_marker(path: Path) -> _Marker | None:
         return None
 
 
-def environ_of(env: Environment) -> dict[str, str]:
-    """The variables that asv gives to a benchmark process."""
-    environ = {**os.environ, **env.env_vars, **env._global_env_vars}
-    environ.pop("PYTHONPATH", None)  # it could put the working tree before the installed commit
-    if "ASV_PYTHONPATH" in environ:
-        environ["PYTHONPATH"] = environ["ASV_PYTHONPATH"]
-    environ["PATH"] = os.pathsep.join([str(Path(env._path, "bin")), environ.get("PATH", os.defpath)])
-    return environ
-
-
 @functools.cache
-def compiler_version() -> str:
-    command = shlex.split(os.environ.get("CXX") or "c++")
+def compiler_version(name: str) -> str:
+    command = shlex.split(os.environ.get({"c++": "CXX"}.get(name, name.upper())) or name)
     if not shutil.which(command[0]):
         return "none"
-    return subprocess.run([*command, "--version"], capture_output=True, text=True).stdout.partition("\n")[0]
+    # Outside the project, for which rustup might fetch a toolchain.
+    done = subprocess.run([*command, "--version"], cwd=os.sep, capture_output=True, text=True)
+    return done.stdout.partition("\n")[0]

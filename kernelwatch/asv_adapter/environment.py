@@ -20,7 +20,7 @@ from ..errors import UsageError
 from ..files import write_atomically
 from ..terminal import saying_while
 from .machine import gpu_name
-from .seams import last_lines
+from .seams import folder_of, last_lines, variables_of
 from .versions import KNOWN
 
 _STAMP = "kernelwatch-requirements.json"
@@ -28,18 +28,17 @@ _CUPY = "cupy-cuda12x"
 _RUNNER = "pip+asv_runner"
 _PIP_ONLY = ("virtualenv", "uv")
 _TOO_OLD_FOR_VIRTUALENV = ("3.7", "3.8", "3.9")
-LAYER_FILE = "zz-asv-environment.pth"
 
-_MAKE_LAYER = f"""
+_MAKE_LAYER = """
 import site, sys, sysconfig, venv
 from pathlib import Path
 home = sys.argv[1]
 venv.create(home, symlinks=True)
 packages = sysconfig.get_path("purelib", "venv" if "venv" in sysconfig.get_scheme_names() else "posix_prefix",
-                              vars={{"base": home, "platbase": home}})
+                              vars={"base": home, "platbase": home})
 beneath = site.getsitepackages() + [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)
-lines = [f"import site; site.addsitedir({{path!r}})\\n" for path in beneath]
-Path(packages, "{LAYER_FILE}").write_text("".join(lines))
+lines = [f"import site; site.addsitedir({path!r})\\n" for path in beneath]
+Path(packages, "zz-asv-environment.pth").write_text("".join(lines))
 """
 _LIST_VERSIONS = """
 import json, platform
@@ -58,7 +57,7 @@ def environment_lock(env: Environment) -> BaseFileLock:
 
 
 def prepare(env: Environment, extras: Sequence[str], *, is_for_asv_suite: bool = True) -> Environment:
-    """Create `env` if need be, with its packages up to date. Returns what builds can be laid over.
+    """Create `env` if need be, with its packages up to date. Returns what each build gets a copy of.
 
     The user's own Python is left as it is: it gets a layer, which holds what it lacks.
     """
@@ -68,7 +67,7 @@ def prepare(env: Environment, extras: Sequence[str], *, is_for_asv_suite: bool =
         if not env.can_install_project():
             ground._global_env_vars = {**env._global_env_vars, "ASV_ENV_DIR": env._path}
             if not Path(env._path, _STAMP).exists():
-                make_layer(Path(env._executable), Path(env._path))
+                _make_layer(Path(env._executable), Path(env._path))
         elif not env.check_presence():
             # asv would install each package by itself, and let the later ones upgrade the pinned.
             ground._base_requirements, ground._install_requirements = {}, lambda: None
@@ -80,7 +79,7 @@ def prepare(env: Environment, extras: Sequence[str], *, is_for_asv_suite: bool =
     return ground
 
 
-def make_layer(python: Path, home: Path) -> None:
+def _make_layer(python: Path, home: Path) -> None:
     """A thin virtual environment, through which the packages and programs of `python` show."""
     home.mkdir(parents=True, exist_ok=True)
     util.check_output(
@@ -88,16 +87,43 @@ def make_layer(python: Path, home: Path) -> None:
     )
     for program in python.parent.iterdir():
         shared = home / "bin" / program.name
-        if program.name.rstrip("0123456789.-") == "pip":  # it must install into the layer
-            shared.write_text(f'#!/bin/sh\nexec {shlex.quote(str(home / "bin" / "python"))} -m pip "$@"\n')
+        if os.path.lexists(shared):
+            continue
+        if _is_script_of(python, program):  # an installer, say, which must install into the layer
+            command = shlex.join([str(home / "bin" / "python"), str(program)])
+            shared.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
             shared.chmod(0o755)
-        elif not os.path.lexists(shared):
+        else:
             shared.symlink_to(program)
 
 
-def run_python(env: Environment, *arguments: str, variables: Mapping[str, str] | None = None) -> str:
-    environ = {**os.environ, **env.build_env_vars, **(variables or {})}
-    return env.run_executable("python", list(arguments), env=environ, display_error=False, dots=False)
+def _is_script_of(python: Path, program: Path) -> bool:
+    """pip puts a long path on the second line."""
+    with contextlib.suppress(OSError), program.open("rb") as file:
+        start = b"".join(file.read(1024).splitlines()[:2])
+        return start.startswith(b"#!") and bytes(python.with_name("python")) in start
+    return False
+
+
+def run_python(env: Environment, *arguments: str, may_fail: bool = False) -> str:
+    return env.run_executable(
+        "python",
+        list(arguments),
+        env={**os.environ, **env.build_env_vars},
+        valid_return_codes=None if may_fail else (0,),
+        display_error=False,
+        dots=False,
+    )
+
+
+def environ_of(env: Environment) -> dict[str, str]:
+    """The variables that asv gives to a benchmark process."""
+    environ = {**os.environ, **variables_of(env)}
+    environ.pop("PYTHONPATH", None)  # it could put the working tree before the installed commit
+    if "ASV_PYTHONPATH" in environ:
+        environ["PYTHONPATH"] = environ["ASV_PYTHONPATH"]
+    environ["PATH"] = os.pathsep.join([str(folder_of(env) / "bin"), environ.get("PATH", os.defpath)])
+    return environ
 
 
 def versions_in(env: Environment) -> dict[str, str]:

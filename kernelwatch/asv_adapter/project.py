@@ -12,18 +12,20 @@ from typing import Any, Self
 from asv.config import Config
 from asv.environment import Environment, EnvironmentUnavailable, get_environments
 
+from ..building.build import Build, Source
+from ..building.git import has_edits
+from ..building.snapshot import Snapshot
 from ..errors import UsageError
 from ..model import Contender, Machine, Suite
 from . import configuration
-from .builds import Build, Builds, Source
+from .builds import Builds
 from .environment import prepare
 from .interpreters import on_path
 from .locks import measuring_lock
 from .machine import this_machine
 from .pytest_project import PytestSettings, configuration_for
-from .repository import Repository, has_edits
+from .repository import Repository
 from .seams import as_usage_error
-from .working_tree import Edits
 
 _PROSE_SUFFIXES = (".md", ".rst", ".png", ".svg")
 _ASKS_FOR_COMMIT = re.compile(rb"ASV_(COMMIT|BUILD_|ENV_DIR)")
@@ -139,13 +141,15 @@ class Project:
             path.read_bytes() for path in self.benchmark_dir.rglob("*.py") if self.env_dir not in path.parents
         )
         is_told_commit = not self.pytest and any(map(_ASKS_FOR_COMMIT.search, sources))
-        kept = getattr(self.conf, "build_cache_size", 0)
-        return Builds(self.prepare(), self.repository, kept, is_told_commit=is_told_commit)
+        extras = self.pytest.extras if self.pytest else None
+        return Builds(
+            self.prepare(), self.conf, self.repository, is_told_commit=is_told_commit, extras=extras
+        )
 
-    def build(self, source: Source) -> Build:
+    def build(self, source: Source, *, again: bool = False) -> Build:
         """Built now if it was not before. Raises `BuildFailed`."""
         with as_usage_error():
-            return self._builds.get(source)
+            return self._builds.get(source, again=again)
 
     def as_installed(self, name: str) -> Contender:
         """The user's own Python, with the user's own path."""
@@ -154,12 +158,12 @@ class Project:
             environ["PYTHONPATH"] = os.pathsep.join(paths)
         return Contender(name, Path(self.environment._executable), environ)
 
-    def edits(self) -> Edits:
+    def snapshot(self) -> Snapshot:
+        if not self.repository.has_working_tree:
+            raise UsageError("only a local git repository has a working tree to compare; name two commits")
         mirror = self.root / self.conf.project
-        is_mirror = (mirror / "objects").is_dir()
-        return Edits.of(
-            self.repository, [self.env_dir, self.results_dir, self.html_dir, *[mirror] * is_mirror]
-        )
+        ours = [self.env_dir, self.results_dir, self.html_dir, *[mirror] * (mirror / "objects").is_dir()]
+        return Snapshot.of(self.repository.folder, [each.resolve() for each in ours])
 
     def uncommitted_files(self) -> list[str]:
         """Edited or new files that no build holds. The suite is not among them: it is run as it stands."""

@@ -1,8 +1,6 @@
 """A project's commits, through asv's git or Mercurial support."""
 
 import os
-import shutil
-import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -11,6 +9,7 @@ from asv import util
 from asv.config import Config
 from asv.repo import NoSuchNameError, Repo, get_repo
 
+from ..building.git import edited_files, git
 from ..errors import UsageError
 from ..terminal import say
 from .seams import as_usage_error
@@ -88,7 +87,6 @@ class Repository:
         return self.git("log", "-1", "--format=%s", commit, "--").strip()
 
     def edited_files(self, besides: Iterable[Path] = ()) -> list[str]:
-        """Staged, unstaged and new files that git does not ignore, and edited submodules."""
         if not self.has_working_tree:
             return []
         left_out = [path.resolve() for path in besides]
@@ -117,8 +115,8 @@ class Repository:
         return commits if steps is None else util.pick_n(commits, steps)
 
     def git(self, *arguments: str) -> str:
-        """Git's output; nothing where the repository is Mercurial or has no answer."""
-        return _git(self.folder, *arguments) if self.asv.dvcs == "git" else ""
+        """Git's output; nothing where the repository is Mercurial."""
+        return git(self.folder, *arguments) if self.asv.dvcs == "git" else ""
 
     def _resolve_known(self, revisions: Iterable[str]) -> list[str]:
         commits = []
@@ -128,42 +126,6 @@ class Repository:
             except UsageError as error:
                 say(f"Leaving one out: {error}")
         return commits
-
-
-def edited_files(folder: Path) -> list[str]:
-    status = _git(folder, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
-    return sorted({entry[3:].rstrip("/") for entry in status.split("\0") if entry})
-
-
-def has_edits(path: Path, besides: Iterable[Path]) -> bool:
-    """Whether anything at or under `path` differs from its last commit, in whichever repository holds it."""
-    folder = path if path.is_dir() else path.parent
-    left_out = [f":(exclude,literal){each.relative_to(folder)}" for each in besides if folder in each.parents]
-    wanted = f":(literal){path.relative_to(folder)}"
-    return bool(_git(folder, "status", "--porcelain", "-uall", "--", wanted, ":!*.pyc", *left_out))
-
-
-def files_of(folder: Path) -> list[str]:
-    """All that git tracks there, or would."""
-    return sorted(
-        set(_git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")) - {""}
-    )
-
-
-def state_of(folder: Path) -> tuple[str, bool]:
-    """The commit that is checked out there, if any, and whether files differ from it."""
-    commit = _git(folder, "rev-parse", "--verify", "--quiet", "HEAD").strip()
-    return commit, bool(
-        commit and _git(folder, "status", "--porcelain", "--untracked-files=no", "--", ":!results")
-    )
-
-
-def _git(folder: Path, *arguments: str) -> str:
-    """Without the optional locks, under which `git status` would rewrite the index."""
-    command = ["git", "--no-optional-locks", *arguments]
-    if not (shutil.which("git") and folder.is_dir()):
-        return ""
-    return os.fsdecode(subprocess.run(command, cwd=folder, capture_output=True).stdout)
 
 
 def _read_hashes(name: str) -> list[str]:

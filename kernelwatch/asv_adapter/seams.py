@@ -1,16 +1,22 @@
 """Every place where asv's behaviour is replaced. All but the commands last for one call."""
 
 import contextlib
+import copy
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from asv import util
+from asv.build_cache import BuildCache
 from asv.commands import Command, preview
+from asv.config import Config
+from asv.environment import Environment
 from asv.machine import Machine
 from asv.results import Results
 
 from ..errors import UsageError
+from ..model import CHECKOUT, WHEELS
 
 
 class Seam(NamedTuple):
@@ -54,6 +60,41 @@ def replaced(seam: Seam, wrapper: Callable[..., Any]) -> Iterator[None]:
         yield
     finally:
         setattr(seam.owner, seam.name, original)
+
+
+def folder_of(env: Environment) -> Path:
+    return Path(env._path)
+
+
+def variables_of(env: Environment) -> dict[str, str]:
+    """The matrix's, and asv's own."""
+    return {**env.env_vars, **env._global_env_vars}
+
+
+def moved(
+    env: Environment, conf: Config, home: Path, commit: str, variables: Mapping[str, str]
+) -> Environment:
+    """`env` as asv would see it if it lay in `home`, with these variables in its matrix."""
+    given = {
+        "ASV_ENV_DIR": str(home),
+        "ASV_COMMIT": commit,
+        "ASV_BUILD_DIR": str(home / CHECKOUT / conf.repo_subdir),
+        "ASV_BUILD_CACHE_DIR": str(home / WHEELS / commit),
+    }
+    tagged = {key: value for key, value in env._tagged_env_vars.items() if key[1] not in variables}
+    fields = {
+        "_path": str(home),
+        "_build_root": str(home / CHECKOUT),
+        "_cache": BuildCache(conf, str(home)),
+        "_build_command": conf.build_command,
+        "_global_env_vars": env._global_env_vars | given,
+        "_tagged_env_vars": tagged | {("build", name): value for name, value in variables.items()},
+    }
+    if missing := fields.keys() - vars(env).keys():
+        raise UsageError(f"asv's environment has no {min(missing)}. Has another plugin replaced it?")
+    result = copy.copy(env)
+    vars(result).update(fields)
+    return result
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ..asv_adapter.repository import state_of
+from ..building.git import state_of
 from ..errors import UsageError
 from ..limits import Limits, did_no_work
 from ..measure.campaign import Resources

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
-from ..asv_adapter.builds import BuildFailed
 from ..asv_adapter.project import Project
+from ..building.build import BuildFailed
 from ..errors import UsageError
 from ..interruption import Interrupted
 from ..measure.selection import Selection
@@ -14,7 +14,7 @@ from ..verdict import Judgement, Verdict
 from ..verdict.bisection import Finding, Suspects, bisect, classify
 from .compare import compare_sides
 from .options import Options
-from .sides import side_of_commit
+from .sides import side_of_commit, up_to_date
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class Search:
             return suspects if self._confirm(suspects, overall) else None
 
     def _judged(self, base: str, head: str, options: Options) -> list[Judgement]:
-        sides = side_of_commit(self.project, base), side_of_commit(self.project, head)
-        comparison = compare_sides(*sides, options).comparison
+        old, new = up_to_date([side_of_commit(self.project, base), side_of_commit(self.project, head)])
+        comparison = compare_sides(old, new, options).comparison
         if comparison.interruption:
             raise Interrupted(comparison.interruption)
         return comparison.judgements

@@ -3,10 +3,10 @@
 import itertools
 from collections.abc import Sequence
 
-from ..asv_adapter.builds import BuildFailed
 from ..asv_adapter.commands import check_signatures
 from ..asv_adapter.project import Project
 from ..asv_adapter.result_files import listed_benchmarks, save_listing
+from ..building.build import BuildFailed
 from ..errors import UsageError
 from ..measure.discovery import discover
 from ..measure.processes import Processes

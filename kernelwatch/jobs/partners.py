@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from itertools import islice
 
-from ..asv_adapter.builds import BuildFailed
 from ..asv_adapter.project import Project
 from ..asv_adapter.result_files import ResultFile, result_path
+from ..building.build import BuildFailed
 from ..store.anchors import partners
 from ..terminal import say
 from .sides import Side, differences_between, side_of_commit

@@ -4,9 +4,9 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ..asv_adapter.builds import BuildFailed
 from ..asv_adapter.project import Project
 from ..asv_adapter.result_files import Value, commits_with_results, result_path
+from ..building.build import BuildFailed
 from ..errors import UsageError
 from ..interruption import Interrupted
 from ..measure.goals import Values
@@ -28,7 +28,7 @@ from .measuring import find_trials, resources_for, run_campaign
 from .options import Options, Request
 from .partners import choose_bases, last_good_base
 from .results import Findings, fill_gaps, findings_of
-from .sides import Side, differences_between, side_of_commit, warn_of_uncommitted_edits
+from .sides import Side, differences_between, side_of_commit, up_to_date, warn_of_uncommitted_edits
 
 EXIT_FAILURES = 2  # asv's own status for a case that failed
 JUST_DISCOVER = "just-discover"
@@ -106,7 +106,7 @@ class _CommitRun:
             self._filing.enter_failed_build(self._commit)
             return
         pairs = self._filing.is_history and project.settings.pair_budget != 0
-        bases = choose_bases(head) if pairs else []
+        head, *bases = up_to_date([head, *choose_bases(head)]) if pairs else [head]
         if pairs and not bases:
             say(f"No earlier commit to pair {self._commit[:8]} with{project.repository.shallow_hint()}")
         twins = [base for base in bases if differences_between(base, head).is_identical]
@@ -195,6 +195,7 @@ class _CommitRun:
             if trial.live == [HEAD] and trial.measurement.problems[BASE].kind == "failed"
         }
         if mended and not self._interruption and (base := last_good_base(head, mended)):
+            base, head = up_to_date([base, head])
             wanted = replace(
                 options, selection=Selection(names=mended), budget=self._project.settings.pair_budget
             )

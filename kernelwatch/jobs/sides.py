@@ -1,12 +1,13 @@
 """The two sides of a comparison, from what the user named to their builds."""
 
 import functools
-from collections.abc import Mapping
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..asv_adapter.builds import Build, Source
 from ..asv_adapter.project import Project
+from ..building.build import Build, Source
 from ..measure.differences import Differences, packages_of
 from ..model import Contender, Suite
 from ..terminal import say
@@ -50,14 +51,29 @@ def build_sides(project: Project, *variants: Variant) -> list[Side]:
     chosen = []
     for variant in variants:
         commit = project.repository.resolve(variant.revision or "HEAD")
-        edits = project.edits() if variant.revision is None else None
-        source = Source(commit, edits, variant.requirements, variant.variables)
+        snapshot = project.snapshot() if variant.revision is None else None
+        source = Source(commit, snapshot, variant.requirements, variant.variables)
         within = project.with_python(variant.python) if variant.python else project
         is_plain = variant.is_plain and not project.is_users_own_python
         chosen.append((within, source, is_plain))
     if all(variant.revision is not None for variant in variants):
         warn_of_uncommitted_edits(project)
-    return [Side(within, within.build(source), is_plain) for within, source, is_plain in chosen]
+    return up_to_date([Side(within, within.build(source), is_plain) for within, source, is_plain in chosen])
+
+
+def up_to_date(sides: Sequence[Side]) -> list[Side]:
+    """A kept build is made again where its dependencies differ from another's: they may have had releases."""
+    sides = list(sides)
+    while stale := [
+        side for side in sides if any(side.build.may_be_stale_beside(other.build) for other in sides)
+    ]:
+        oldest = min(stale, key=lambda side: side.build.installation.finished)
+        say(f"The kept build of {oldest.build.source.short} may have outdated dependencies.")
+        renewed = replace(oldest, build=oldest.project.build(oldest.build.source, again=True))
+        sides = [renewed if side is oldest else side for side in sides]
+    for side, other in itertools.permutations(sides, 2):
+        side.build.note_as_current_beside(other.build)
+    return sides
 
 
 def warn_of_uncommitted_edits(project: Project) -> None:

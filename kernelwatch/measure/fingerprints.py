@@ -1,30 +1,31 @@
 """What, besides the builds, decides a measurement. Earlier ones count only while all of it is the same."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from ..digests import digest_of, digest_of_path
 from ..model import Contender, Suite
 from ..quotas import usable_cpus
+from ..variables import variables_that_count
 
-# Any variable may steer a library, so all count but those that only tell terminals and CI jobs apart.
-_INCIDENTAL = re.compile(
-    r"""_|PWD|OLDPWD|SHLVL|SHELL|PATH|HOME|HOSTNAME|USER|LOGNAME|MAIL|EDITOR|VISUAL|PAGER|PS\d|PROMPT\w*
-    |TERM\w*|COLORTERM|COLORFGBG|COLUMNS|LINES|(NO|FORCE)_COLOR|LS_?COLORS|LESS\w*|DISPLAY|WINDOW\w*|STY|TMPDIR
-    |MAKE\w*|MFLAGS|VIRTUAL_ENV\w*|GPG_TTY|INVOCATION_ID|JOURNAL_STREAM|CI|PYTEST_(CURRENT_TEST|XDIST_\w+)
-    |(KERNELWATCH|ASV|GIT|PIP|UV|SSH|TMUX|XDG|DBUS|GNOME|KONSOLE|KITTY|WEZTERM|ITERM|WT|VSCODE|STARSHIP|ATUIN
-    |WAYLAND|GITHUB|RUNNER|ACTIONS|INPUT|CI|GITLAB|BUILDKITE|CIRCLE)(_\w+)?""",
-    re.VERBOSE,
-)
 _ONLY_HOW_LONG = ("timeout", "rounds", "repeat")
+_NO_INPUTS = {
+    *("__pycache__", ".git", ".hg", ".asv", ".tox", ".nox", ".idea", ".vscode", ".ipynb_checkpoints"),
+    *(".benchmarks", ".hypothesis", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
+}
 ELSEWHERE = ".."  # stands for inputs that a shared record may not name, and is never the same twice
 _MOST_INPUTS = 200
 
 
 def circumstances(suite: Suite, suite_digest: str, contender: Contender) -> str:
-    variables = {name: value for name, value in contender.environ.items() if not _INCIDENTAL.fullmatch(name)}
+    # Identical builds lie in other folders and have other commits. A suite that asks for those has none.
+    home = str(contender.installation.home) if contender.installation else ""
+    variables = {
+        name: value.replace(home, "")
+        for name, value in variables_that_count(contender.environ).items()
+        if name not in ("ASV_COMMIT", "ASV_BUILD_CACHE_DIR")
+    }
     extra_path = contender.environ.get("ASV_PYTHONPATH", "").split(os.pathsep)
     helpers = [digest_of_folder(Path(each), suite.excluded) for each in extra_path if each]
     build = contender.installation.digest if contender.installation else None
@@ -56,7 +57,7 @@ def files_in(folder: Path, excluded: Iterable[Path]) -> Iterator[Path]:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if name[0] != "." and name != "__pycache__")
+        folders[:] = sorted(name for name in folders if name not in _NO_INPUTS)
         yield from (Path(parent, name) for name in names)
 
 

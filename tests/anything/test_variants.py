@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from kernelwatch.asv_adapter.builds import Source
 from kernelwatch.asv_adapter.interpreters import find_interpreter
+from kernelwatch.building.build import Source
 from kernelwatch.errors import UsageError
 
 from .packaged import cases_of, write_wheel
