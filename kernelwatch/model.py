@@ -55,6 +55,15 @@ class Benchmark(Struct, eq=False):
     holds: str = ""  # a port, lock or process that its module keeps from being imported
     listing: dict[str, Any] = {}  # its other fields in asv's benchmarks.json
 
+    def unlike(self, unit: str, param_names: Sequence[str]) -> str:
+        """Why values that were measured in that form cannot be divided by its own, if they cannot."""
+        if unit != self.unit:
+            return f"its unit was {unit}, and is {self.unit}"
+        places = zip(param_names, self.param_names, strict=False)
+        if any(old != new and (old in self.param_names or new in param_names) for old, new in places):
+            return f"its parameters were ({', '.join(param_names)}), and are ({', '.join(self.param_names)})"
+        return ""
+
     def cases(self) -> Iterator["Case"]:
         stated = itertools.chain(self.work, itertools.repeat(None))
         for values, work in zip(itertools.product(*self.params), stated, strict=False):
@@ -92,9 +101,10 @@ class Suite:
     import_timeout: float = 600.0
     attributes: Mapping[str, Any] = field(default_factory=dict)  # override the benchmarks' own
     packages: tuple[str, ...] = ()  # those of all compared builds, which tests must not take from the tree
+    tree: Path | None = None  # the checkout of the repository that the builds come from, if there is one
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Installation:
     """The files of a build, as far as two builds can differ in them."""
 
@@ -141,7 +151,7 @@ class Problem(Struct, frozen=True, omit_defaults=True):
 
     kind: Literal["skipped", "failed"]
     reason: str
-    is_blocked: bool = False  # it timed out, was killed or collided, so it may well be able to run
+    is_blocked: bool = False  # it may well be able to run, so that its absence could hide a slowdown
 
 
 Basis = Literal["measured", "identical", "untouched"]
@@ -161,9 +171,31 @@ class Measurement(Struct, omit_defaults=True):
     seconds: float = 0.0  # spent on it
     is_finished: bool = False  # false if the run was interrupted while this case still wanted rounds
     inputs: dict[str, str] = {}  # digests of the files outside the suite that it read
+    among: int = 0  # the most cases that any of its rounds has shared a false-alarm rate with
 
     def values_of(self, contender: str) -> list[float]:
         return [value for each in self.rounds if contender in each for value in each[contender].values]
+
+
+class Coverage(Struct, omit_defaults=True):
+    """How much of a change some cases have met. Files go by their path in a build, and functions by label."""
+
+    called: set[str] = set()
+    loaded: set[str] = set()
+    unseen: set[str] = set()  # functions and files that ran, or may have, where no marker could tell
+
+    def add(self, other: "Coverage") -> None:
+        self.called |= other.called
+        self.loaded |= other.loaded
+        self.unseen |= other.unseen
+
+
+class Unmeasured(Struct, frozen=True):
+    """A changed function, or else file, that no verdict speaks for."""
+
+    file: str
+    function: str | None
+    reason: str
 
 
 class Function(Struct):

@@ -82,7 +82,13 @@ class Project:
             self.conf.default_benchmark_timeout or Suite.timeout,
             max(self.conf.install_timeout, Suite.import_timeout),
             attributes or {},
+            tree=self._tree,
         )
+
+    @property
+    def _tree(self) -> Path | None:
+        folder = (self.root / self.conf.repo).resolve()
+        return folder if any((folder / name).exists() for name in (".git", ".hg")) else None
 
     @functools.cached_property
     def machine(self) -> Machine:

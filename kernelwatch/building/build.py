@@ -37,9 +37,12 @@ class Source:
     def built_commit(self) -> str:
         return self.snapshot.commit if self.snapshot else self.commit
 
+    def options(self) -> str:
+        """A digest, which is the same on any machine."""
+        return digest_of([_digest_of_local(line) or line for line in self.requirements], self.variables)
+
     def key(self) -> str:
-        requirements = [(line, _digest_of_local(line)) for line in self.requirements]
-        return digest_of(self.built_commit, requirements, self.variables)
+        return digest_of(self.built_commit, self.requirements, self.options())
 
 
 def _digest_of_local(requirement: str) -> list[object]:
@@ -51,7 +54,11 @@ def _digest_of_local(requirement: str) -> list[object]:
         if os.path.isfile(requirement)
         else files_under(Path(requirement), besides=("build",))
     )
-    return [(path, digest_of_path(path)) for path in files if ".egg-info" not in path.parent.name]
+    return [
+        (os.path.relpath(path, requirement), digest_of_path(path))
+        for path in files
+        if ".egg-info" not in path.parent.name
+    ]
 
 
 @dataclass(frozen=True)

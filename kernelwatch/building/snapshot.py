@@ -25,11 +25,13 @@ class Snapshot:
     store: Path  # the repository's objects
     new_objects: Path
     submodules: Mapping[str, "Snapshot | None"]  # by path; None for one that is not checked out
+    new_files: frozenset[str]  # those that git does not track yet
 
     @classmethod
     def of(cls, folder: Path, besides: Sequence[Path] = ()) -> Self:
         places = git(folder, "rev-parse", "--git-path", "index", "--git-path", "objects").splitlines()
         index, store = (folder / each for each in places)
+        untracked = git(folder, "ls-files", "-z", "--others", "--exclude-standard")
         scratch = Path(tempfile.mkdtemp(prefix="kernelwatch-"))
         try:
             (scratch / "objects" / "info").mkdir(parents=True)
@@ -40,7 +42,9 @@ class Snapshot:
         except BaseException:
             shutil.rmtree(scratch)
             raise
-        snapshot = cls(folder, commit, store, scratch / "objects", submodules)
+        snapshot = cls(
+            folder, commit, store, scratch / "objects", submodules, frozenset(untracked.split("\0"))
+        )
         weakref.finalize(snapshot, shutil.rmtree, scratch, ignore_errors=True)
         return snapshot
 

@@ -30,7 +30,7 @@ def compare_and_enter(project: Project, base: str, head: str, options: Options) 
 
 def compare_measured(project: Project, base: str, head: str, threshold: float) -> Comparison:
     """Like asv, keep to the cases that have results: the head's, or else the base's. With none, take all."""
-    options = Options(threshold=threshold, resumes=False)
+    options = Options(threshold=threshold, trusts_stored=True)
     records = pair_records(project.results_dir, project.machine.name, base, head)
     paired = {
         name

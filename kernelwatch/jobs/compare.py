@@ -1,33 +1,29 @@
-"""Compares two builds: measures what is not stored, judges, explains and stores."""
+"""Compares two builds: measures, judges, explains and stores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..asv_adapter.project import Project
-from ..digests import digest_of
-from ..measure.campaign import Resources
-from ..measure.goals import Values, Verdicts
-from ..measure.processes import Processes
+from ..errors import UsageError
+from ..measure.selection import Selection
 from ..measure.trial import Trial
-from ..model import BASE, HEAD, SIDES, Explanation, Measurement, Suite
+from ..measure.unmeasured import Change
+from ..model import BASE, Coverage, Measurement, Suite
 from ..store.pairs import as_stored
-from ..verdict import Comparison, Shard, Verdict, is_comparable, judge_all
+from ..terminal import say
+from ..verdict import Comparison, Verdict, is_comparable, judge_all
+from ..verdict.judgement import incomparable
 from .explain import explain_regressions
-from .keeping import Keeper
-from .measuring import find_trials, resources_for, run_campaign
 from .options import Options
-from .sides import Side, Variant, build_sides, describe_differences, differences_between, suite_for
-
-LEAST_DEFAULT_BUDGET = 570.0
-DEFAULT_SECONDS_A_CASE = 0.2
-# Identical builds need no verdict. Their cases get a value, or show a failure, while this lasts.
-LOOK_SECONDS, LONGEST_LOOK = 12.0, 3.0
+from .pairing import Pairing, pair
+from .sides import Side, Variant, build_sides, describe_differences, differences_between, origin_of, suite_for
+from .suite_history import edited_files, place_in_repository, suite_of_commit
 
 
 @dataclass(frozen=True)
 class Paired:
     comparison: Comparison
-    trials: list[Trial]
+    trials: list[Trial]  # of today's suite
 
 
 def compare(project: Project, base: Variant, head: Variant, options: Options) -> Comparison:
@@ -38,119 +34,116 @@ def compare(project: Project, base: Variant, head: Variant, options: Options) ->
 
 def compare_sides(base: Side, head: Side, options: Options, *, always_pairs: bool = False) -> Paired:
     """An interruption returns what was measured, marked as such."""
-    suite = suite_for(base, head, options.attributes)
-    keeper = Keeper.of(suite, base, head)
-    is_identical = differences_between(base, head).is_identical and not always_pairs
-    with Processes() as processes:
-        contenders = [head.contender(HEAD)] if is_identical else [base.contender(BASE), head.contender(HEAD)]
-        trials = find_trials(processes, suite, contenders, options, head.project.threshold_for)
-        trials, shard = _take_shard(trials, options.shard)
-        explanations = {} if options.fresh else keeper.restore(trials)
-        _mark_answered(trials, options, shard, is_identical)
-        if is_identical:
-            interruption = _look(processes, suite, head, trials, options)
-        else:
-            interruption = _pair(processes, suite, base, head, trials, options, shard)
-
-    measurements = [as_stored(trial.measurement) for trial in trials]  # so that asking again agrees
-    cases = shard.cases if shard else sum(map(is_comparable, measurements))
+    today = pair(suite_for(base, head, options.attributes), base, head, options, always_pairs=always_pairs)
+    pairings = [today, *([] if today.interruption else _with_the_bases_suite(today, base, head, options))]
+    trials = {trial.name: trial for each in pairings for trial in each.trials}
+    measurements = {name: as_stored(trial.measurement) for name, trial in trials.items()}
+    cases = today.shard.cases if today.shard else sum(map(is_comparable, measurements.values()))
+    change = Change(differences_between(base, head), place_in_repository(today.suite))
     comparison = Comparison(
         base.build.source.label,
         head.build.source.label,
         head.project.machine.name,
-        judge_all(measurements, options.threshold, cases),
+        judge_all(list(measurements.values()), options.threshold, cases),
         options.threshold,
         describe_differences(base, head),
-        shard,
-        interruption,
-        reused=sum(trial.is_answered for trial in trials),
-        outputs={trial.name: trial.output for trial in trials if trial.output},
+        today.shard,
+        max(each.interruption for each in pairings),
+        reused=sum(bool(trial.reused_rounds) for trial in trials.values()),
+        outputs={name: trial.output for name, trial in trials.items() if trial.output},
+        changed_functions=change.functions,
+        unmeasured=change.unmeasured(_coverage(pairings, True), _coverage(pairings, False)),
+        origin=origin_of(base, head),
     )
-    if options.explains and not interruption:
-        explanations |= explain_regressions(comparison, suite, base, head, trials, options)
-    _attach(comparison, explanations)
-    if options.stores:
-        new = [each for each, trial in zip(measurements, trials, strict=True) if _is_news(trial)]
-        keeper.keep(new, cases, comparison.explanations)
-    return Paired(comparison, trials)
+    for pairing in pairings:
+        own = [trial for trial in pairing.trials if trials[trial.name] is trial]
+        _explain(comparison, pairing, own, base, head, options)
+        if options.stores:
+            news = [measurements[trial.name] for trial in own if _is_news(trial)]
+            pairing.keeper.keep(news, cases, comparison.explanations, pairing.coverage(of_compared=True))
+    return Paired(comparison, today.trials)
 
 
-def as_identical(measurement: Measurement) -> None:
-    """From the head's own measurement: whatever holds for it holds for the base."""
-    measurement.basis, measurement.is_finished = "identical", True
-    if HEAD in measurement.problems:
-        measurement.problems[BASE] = measurement.problems[HEAD]
+def _with_the_bases_suite(today: Pairing, base: Side, head: Side, options: Options) -> list[Pairing]:
+    """A case is not new just because its module has come to need something that the base lacks."""
+    judgements = judge_all([trial.measurement for trial in today.trials])
+    unpaired = {
+        trial.name: trial.measurement
+        for trial, found in zip(today.trials, judgements, strict=True)
+        if found.verdict is Verdict.NEW
+    }
+    builds = base.build.installation, head.build.installation
+    if not (suite := suite_of_commit(today.suite, builds[0])):
+        for trial in today.trials:
+            if trial.name in unpaired and BASE not in trial.cases:
+                _give_up(trial.measurement, "its commit has no suite to take instead")
+        return []
+    if not unpaired or not edited_files(today.suite, *builds):
+        return []
+    say("Looking in the base commit's suite for the cases that it cannot run as they are now")
+    try:
+        earlier = _pair_again(suite, set(unpaired), today, base, head, options)
+    except UsageError as error:
+        for measurement in unpaired.values():
+            _give_up(measurement, f"its own suite cannot be run: {error}")
+        return []
+    kept = []
+    for trial, found in zip(
+        earlier.trials, judge_all([each.measurement for each in earlier.trials]), strict=True
+    ):
+        if trial.name in unpaired and not trial.measurement.problems:
+            kept.append(trial)
+        elif found.verdict is not Verdict.NEW:
+            for name in (
+                unpaired.keys() & {trial.name} if trial.cases else _in_module(today.trials, trial.name)
+            ):
+                if name in unpaired:
+                    _give_up(
+                        unpaired[name], f"with the base's own suite it is {found.verdict}: {found.reason}"
+                    )
+    return [replace(earlier, trials=kept)]
 
 
-def _take_shard(trials: list[Trial], wanted: tuple[int, int] | None) -> tuple[list[Trial], Shard | None]:
-    """Neighbouring cases cost about the same, so dealing them out in turn evens the shards' times."""
-    if not wanted:
-        return trials, None
-    index, count = wanted
-    return trials[index - 1 :: count], Shard(
-        index, count, len(trials), digest_of([each.name for each in trials])
-    )
+def _pair_again(
+    suite: Suite, names: set[str], today: Pairing, base: Side, head: Side, options: Options
+) -> Pairing:
+    cases = today.shard.cases if today.shard else len(today.trials)
+    wanted = replace(options, selection=Selection(names=names), shard=None, is_recorded=False, among=cases)
+    return pair(suite, base, head, wanted, always_pairs=True)
 
 
-def _mark_answered(
-    trials: Sequence[Trial], options: Options, shard: Shard | None, is_identical: bool
+def _in_module(trials: Sequence[Trial], module: str) -> list[str]:
+    return [trial.name for trial in trials if trial.cases and trial.benchmark.module == module]
+
+
+def _give_up(measurement: Measurement, why: str) -> None:
+    """A base that skips a case has said that it lacks something. One that fails may be hiding a slowdown."""
+    if (problem := measurement.problems[BASE]).kind == "failed":
+        measurement.problems[BASE] = incomparable(f"the base failed ({problem.reason}), and {why}")
+
+
+def _coverage(pairings: Sequence[Pairing], of_compared: bool) -> Coverage:
+    whole = Coverage()
+    for pairing in pairings:
+        whole.add(pairing.coverage(of_compared=of_compared))
+    return whole
+
+
+def _explain(
+    comparison: Comparison, pairing: Pairing, trials: list[Trial], base: Side, head: Side, options: Options
 ) -> None:
-    judgements = judge_all(
-        [trial.measurement for trial in trials], options.threshold, shard.cases if shard else None
-    )
-    for trial, found in zip(trials, judgements, strict=True):
-        is_open = found.is_unjudged or (found.verdict is Verdict.INCONCLUSIVE and options.resumes)
-        needs_value = options.is_recorded and not is_identical and trial.live
-        trial.is_answered = trial.measurement.is_finished and not is_open and not needs_value
-
-
-def _look(processes: Processes, suite: Suite, head: Side, trials: Sequence[Trial], options: Options) -> int:
-    goal = Values(rounds=1, seconds=0.02, is_optional=True, limit=LONGEST_LOOK)
-    resources = Resources(min(LOOK_SECONDS, options.budget or LOOK_SECONDS), cpus=options.cpus)
-    title = "The builds are identical; taking a look at the cases"
-    interruption = run_campaign(title, processes, suite, [head.contender(HEAD)], trials, goal, resources)
-    for trial in trials:
-        as_identical(trial.measurement)
-    return interruption
-
-
-def _pair(
-    processes: Processes,
-    suite: Suite,
-    base: Side,
-    head: Side,
-    trials: Sequence[Trial],
-    options: Options,
-    shard: Shard | None,
-) -> int:
-    differences = differences_between(base, head)
-    sides = dict(zip(SIDES, (base, head), strict=True))
-    seconds = options.budget or max(LEAST_DEFAULT_BUDGET, DEFAULT_SECONDS_A_CASE * len(trials))
-    return run_campaign(
-        f"{base.build.source.short} → {head.build.source.short}",
-        processes,
-        suite,
-        [side.contender(name) for name, side in sides.items()],
-        trials,
-        Verdicts(
-            options.threshold, options.budget is not None, shard.cases if shard else None, options.is_recorded
-        ),
-        resources_for(options, len(trials), seconds),
-        changes={
-            name: differences.as_seen_by(sides[name].build.installation, at) for at, name in enumerate(SIDES)
-        },
-        profiles=options.profiles,
-    )
-
-
-def _attach(comparison: Comparison, explanations: dict[str, Explanation]) -> None:
-    for found in comparison.judgements:
-        if found.verdict is Verdict.SLOWER and found.name in explanations:
-            comparison.explanations[found.name] = explanations[found.name]
-            found.causes = explanations[found.name].causes
+    slower = {found.name: found for found in comparison.judgements if found.verdict is Verdict.SLOWER}
+    stored = pairing.stored_explanations()
+    comparison.explanations |= {name: stored[name] for name in slower.keys() & stored}
+    if options.explains and not comparison.interruption:
+        comparison.explanations |= explain_regressions(comparison, pairing.suite, base, head, trials, options)
+    for name, explanation in comparison.explanations.items():
+        slower[name].causes = explanation.causes
 
 
 def _is_news(trial: Trial) -> bool:
-    measurement = trial.measurement
-    is_known = bool(measurement.rounds or measurement.problems or measurement.basis == "identical")
-    return is_known and not trial.is_answered
+    """A skip or a failure is tried again each time, and need not be stored each time."""
+    new, old = trial.measurement, trial.stored
+    is_known = bool(new.rounds or new.problems or new.basis == "identical")
+    is_repeat = old is not None and old.problems == new.problems and bool(old.problems or not new.rounds)
+    return is_known and not trial.is_answered and not is_repeat

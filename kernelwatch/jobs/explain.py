@@ -55,7 +55,7 @@ def explain_regressions(
     timed = {trial.name: trial for trial in trials if trial.cases and _is_timed_call(trial)}
     slower = [found.name for found in comparison.judgements if found.verdict is Verdict.SLOWER]
     largest = [timed[name] for name in slower if name in timed][: head.project.settings.explain]
-    for trial in (each for each in largest if each.new_rounds):
+    for trial in (each for each in largest if each.new_rounds and each.name not in comparison.explanations):
         try:
             explanations[trial.name] = _profile_briefly(suite, base, head, trial, options)
         except KeyboardInterrupt as interruption:

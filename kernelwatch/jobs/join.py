@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import UsageError
+from ..model import Unmeasured
 from ..report.documents import read_json
 from ..verdict import Comparison
 
@@ -16,6 +17,11 @@ def join(paths: Sequence[Path]) -> Comparison:
     for path, part in zip(paths, parts, strict=True):
         if _question(part) != _question(first):
             raise UsageError(f"{path} and {paths[0]} differ in their commits, threshold, shards or cases")
+        if part.origin and first.origin and not part.origin.is_like(first.origin):
+            raise UsageError(
+                f"{path} and {paths[0]} measured other builds: they differ in their edits, options, "
+                "dependencies or variables"
+            )
     if first.shard and (
         missing := set(range(1, first.shard.count + 1)) - {p.shard.index for p in parts if p.shard}
     ):
@@ -32,7 +38,17 @@ def join(paths: Sequence[Path]) -> Comparison:
         first.threshold,
         list(dict.fromkeys(line for part in parts for line in part.differences)),
         interruption=max(part.interruption for part in parts),
+        changed_functions=first.changed_functions,
+        unmeasured=_in_all([part.unmeasured for part in parts]),
+        origin=first.origin,
     )
+
+
+def _in_all(lists: list[list[Unmeasured]]) -> list[Unmeasured]:
+    """What no shard has measured, each with the reason that says most."""
+    by_place = [{(each.file, each.function): each for each in found} for found in lists]
+    places = (place for place in by_place[0] if all(place in each for each in by_place))
+    return [max((each[place] for each in by_place), key=lambda each: len(each.reason)) for place in places]
 
 
 def _question(part: Comparison) -> tuple[object, ...]:

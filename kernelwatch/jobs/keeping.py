@@ -8,8 +8,8 @@ from typing import Self
 from ..asv_adapter.project import Project
 from ..measure import fingerprints
 from ..measure.trial import Trial
-from ..model import Explanation, Measurement, Suite
-from ..store.pairs import load_pairs, save_pairs
+from ..model import Coverage, Explanation, Measurement, Suite
+from ..store.pairs import StoredPairs, load_pairs, save_pairs
 from ..store.records import Shelf, Subject
 from ..terminal import say
 from ..verdict import judge_all
@@ -57,33 +57,30 @@ class Keeper:
         old, new = subjects_of(suite, base, head)
         return cls(suite, shelf_of(head.project, is_history=is_history), old, new, is_history)
 
-    def restore(self, trials: Sequence[Trial]) -> dict[str, Explanation]:
-        """Give the trials their stored rounds. A failure is always tried again."""
-        stored, explanations = load_pairs(self.shelf, self.base, self.head), {}
+    def load(self, trials: Sequence[Trial]) -> StoredPairs:
+        """Gives each trial what is stored for it. A skip or a failure is never taken from there."""
+        stored = load_pairs(self.shelf, self.base, self.head)
         for trial in trials:
             new, old = trial.measurement, stored.measurements.get(trial.name)
-            if (
-                not old
-                or old.version != new.version
-                or any(p.kind == "failed" for p in old.problems.values())
-            ):
-                continue
-            if fingerprints.are_unchanged(old.inputs, self.suite.root):
-                new.rounds, new.problems = old.rounds, old.problems | new.problems
-                new.basis, new.inputs, new.is_finished = old.basis, old.inputs, old.is_finished
-                if trial.name in stored.explanations:
-                    explanations[trial.name] = stored.explanations[trial.name]
-        return explanations
+            if old and old.version == new.version and fingerprints.are_unchanged(old.inputs, self.suite.root):
+                trial.stored = old
+        return stored
 
     def keep(
-        self, measurements: Sequence[Measurement], cases: int | None, explanations: Mapping[str, Explanation]
+        self,
+        measurements: Sequence[Measurement],
+        cases: int | None,
+        explanations: Mapping[str, Explanation],
+        coverage: Coverage | None = None,
     ) -> None:
         """`cases` share the false-alarm rate. Stored verdicts are at the default threshold."""
         if not measurements:
             return
+        for each in measurements:
+            each.among = max(each.among, cases or 0)
         judged = list(zip(measurements, judge_all(measurements, cases=cases), strict=True))
         with storing("pairs"):
-            path = save_pairs(self.shelf, self.base, self.head, judged, explanations)
+            path = save_pairs(self.shelf, self.base, self.head, judged, explanations, coverage)
             if not self.is_history:
                 for stale in sorted(path.parent.iterdir(), key=lambda each: -each.stat().st_mtime)[
                     _MOST_OUTSIDE_HISTORY:

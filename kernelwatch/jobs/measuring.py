@@ -3,21 +3,22 @@
 import contextlib
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 from ..errors import UsageError
 from ..interruption import signal_of
 from ..measure.campaign import Campaign, Resources
+from ..measure.differences import Differences
 from ..measure.discovery import Discovery, discover_all
 from ..measure.goals import Goal, Verdicts
 from ..measure.processes import Processes
 from ..measure.sampling import Player
 from ..measure.trial import Trial
 from ..measure.worker import NotMeasured
-from ..model import Contender, Measurement, Problem, Suite
+from ..model import Benchmark, Contender, Measurement, Problem, Suite
 from ..quotas import allowed_cpus, usable_cpus, usable_memory
 from ..report.progress import showing_progress
 from ..terminal import saying_while
+from ..verdict.judgement import incomparable
 from .options import Options
 
 # In a smaller suite, a core that is left free is worth more than the time that it would save.
@@ -32,13 +33,18 @@ def find_trials(
     contenders: Sequence[Contender],
     options: Options,
     threshold_for: Callable[[str], float | None] = lambda case: None,
+    differences: Differences | None = None,
 ) -> list[Trial]:
     """One for each picked case that any contender has, by name, and for each module that none can import."""
     with saying_while("Finding the cases"):
-        discoveries = discover_all(processes, suite, contenders, options.selection)
+        discoveries = discover_all(
+            processes, suite, contenders, options.selection, differences, fresh=options.fresh
+        )
     if suite.kind == "pytest" and all("" in each.broken for each in discoveries):
         raise UsageError(f"pytest cannot collect {suite.folder}: {discoveries[-1].broken[''].reason}")
     found = {contender.name: each for contender, each in zip(contenders, discoveries, strict=True)}
+    for discovery in discoveries[:-1]:
+        _order_axes(discovery, like=discoveries[-1])
     cases = {name: discovery.cases(options.selection) for name, discovery in found.items()}
     trials = [
         Trial(Measurement(case), {name: own[case] for name, own in cases.items() if case in own})
@@ -46,6 +52,9 @@ def find_trials(
     ]
     for trial in trials:
         _describe(trial, found, options, threshold_for)
+    for trial in trials[:1]:  # it is for the whole run to know what discovery has left on disk
+        for discovery in discoveries:
+            trial.trail.made |= discovery.trail.made
     for module in sorted(set().union(*(each.broken for each in discoveries))):
         problems = {name: problem for name, each in found.items() if (problem := each.problem_of(module))}
         if len(problems) == len(found):
@@ -71,6 +80,24 @@ def _describe(
             measurement.problems[name] = discovery.why_absent(trial.case)
         elif reason := discovery.errors.get(benchmark.name):
             measurement.problems[name] = Problem("failed", reason)
+        elif why := _unlike(trial.cases[name].benchmark, benchmark):
+            measurement.problems[name] = incomparable(why)
+
+
+def _order_axes(discovery: Discovery, like: Discovery) -> None:
+    """A case is known by its parameters' names, and a build may list them in another order."""
+    wanted = {each.name: each.param_names for each in like.benchmarks}
+    for benchmark in discovery.benchmarks:
+        names, own = wanted.get(benchmark.name, []), benchmark.param_names
+        if names != own and sorted(names) == sorted(set(own)) == sorted(own):
+            benchmark.params = [benchmark.params[own.index(name)] for name in names]
+            benchmark.param_names, benchmark.work = names, []
+
+
+def _unlike(base: Benchmark, head: Benchmark) -> str:
+    if base.higher_is_better != head.higher_is_better:
+        return "they differ in higher_is_better"
+    return head.unlike(base.unit, base.param_names)
 
 
 def resources_for(options: Options, cases: int, seconds: float = math.inf) -> Resources:
@@ -91,7 +118,7 @@ def run_campaign(
     goal: Goal,
     resources: Resources,
     *,
-    changes: Mapping[str, dict[str, Any] | None] | None = None,
+    differences: Differences | None = None,
     profiles: bool = False,
     watches: bool = True,
 ) -> int:
@@ -108,7 +135,7 @@ def run_campaign(
     try:
         with showing_progress(title, goal.judge if isinstance(goal, Verdicts) else None) as report:
             campaign = Campaign(
-                processes, suite, contenders, goal, resources, changes, take_profile, watches=watches
+                processes, suite, contenders, goal, resources, differences, take_profile, watches=watches
             )
             campaign.run(trials, report)
     except KeyboardInterrupt as interruption:

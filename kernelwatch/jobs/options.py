@@ -15,10 +15,11 @@ class Options:
     budget: float | None = None
     jobs: int | None = None
     shard: tuple[int, int] | None = None
+    among: int | None = None  # the cases that share the false-alarm rate, if not just these
     attributes: Mapping[str, Any] = field(default_factory=dict)  # override the benchmarks' own
     cpus: Sequence[int] | None = None
     fresh: bool = False  # stored pairs are ignored
-    resumes: bool = True  # stored pairs that were inconclusive get more
+    trusts_stored: bool = False  # a case with stored pairs gets no new ones, as in `asv compare`
     stores: bool = True
     explains: bool = True
     is_recorded: bool = False  # the samples also go to asv's results, so every case gets new ones

@@ -61,7 +61,7 @@ def record_run(project: Project, subject: Subject, findings: Findings) -> None:
         else [rounded(v) if name in timed else v for v in found.samples]
         for name, found in findings.outcomes.items()
     }
-    save_run(shelf_of(project), subject, samples, findings.copied_from)
+    save_run(shelf_of(project), subject, samples, findings.copied_from, findings.benchmarks.values())
 
 
 def fill_gaps(side: Side, suite: Suite, findings: Findings) -> None:

@@ -9,26 +9,30 @@ from ..asv_adapter.result_files import Value, commits_with_results, result_path
 from ..building.build import BuildFailed
 from ..errors import UsageError
 from ..interruption import Interrupted
+from ..measure.differences import Differences
 from ..measure.goals import Values
 from ..measure.processes import Processes
 from ..measure.selection import Selection
 from ..measure.trial import Trial
-from ..model import BASE, HEAD, Benchmark, Contender, Problem, Samples
+from ..measure.unmeasured import Change
+from ..model import BASE, HEAD, Benchmark, Contender, Coverage, Problem, Samples
 from ..report import print_comparison
-from ..report.wording import tally
+from ..report.wording import tally, unmeasured_lines
 from ..store.pairs import as_stored
 from ..store.records import save_machine
 from ..store.runs import outcomes_in, run_records
 from ..terminal import say
-from .compare import Paired, as_identical, compare_sides
+from .compare import Paired, compare_sides
 from .filing import Filing
 from .keeping import Keeper, subjects_of
 from .listing import survey_suite
 from .measuring import find_trials, resources_for, run_campaign
 from .options import Options, Request
+from .pairing import as_identical
 from .partners import choose_bases, last_good_base
 from .results import Findings, fill_gaps, findings_of
 from .sides import Side, differences_between, side_of_commit, up_to_date, warn_of_uncommitted_edits
+from .suite_history import place_in_repository
 
 EXIT_FAILURES = 2  # asv's own status for a case that failed
 JUST_DISCOVER = "just-discover"
@@ -112,9 +116,12 @@ class _CommitRun:
         twins = [base for base in bases if differences_between(base, head).is_identical]
         others = [base for base in bases if base not in twins]
         start = time.monotonic()
-        trials, findings = (
-            self._measure_beside(others, head) if others else self._measure_unpaired(twins, head)
-        )
+        if not others:
+            trials, findings = self._measure_unpaired(twins, head)
+            if any(each.trail.is_past_inventory for each in trials) and not self._interruption:
+                twins, others = [], twins
+        if others:
+            trials, findings = self._measure_beside(others, head)
         for twin in twins:
             self._enter_twin(twin, head, trials, findings)
         if others:
@@ -133,8 +140,11 @@ class _CommitRun:
     def _measure_unpaired(self, twins: Sequence[Side], head: Side) -> tuple[list[Trial], Findings]:
         """What an identical build has given in the same setting is copied, unless this is a rerun."""
         (subject,) = subjects_of(self._suite, head)
-        copies: dict[str, tuple[Problem | list[float], str]] = {}
+        copies: dict[str, tuple[list[float], str]] = {}
         is_first = not result_path(self._project, head.commit).exists() and not self._options.profiles
+        differences = differences_between(twins[0], head) if twins else None
+        if differences and Change(differences, place_in_repository(self._suite)).has_unbuilt_code:
+            is_first = False  # the cases may get at it in some other way
         place = self._project.results_dir, self._project.machine.name, self._project.env_name
         for record in run_records(*place, twins[0].commit) if twins and is_first else ():
             if record.summary.setting == subject.setting:
@@ -142,10 +152,10 @@ class _CommitRun:
                 copies |= {
                     name: (found, origin.get(name, twins[0].commit))
                     for name, found in outcomes_in(record).items()
+                    if not isinstance(found, Problem)
                 }
-        copies = {name: copy for name, copy in copies.items() if getattr(copy[0], "kind", "") != "failed"}
         trials = self._measure_alone(
-            head.contender(HEAD), {name: found for name, (found, _) in copies.items()}
+            head.contender(HEAD), {name: found for name, (found, _) in copies.items()}, differences
         )
         findings = findings_of(trials, HEAD)
         findings.copied_from = {name: commit for name, (_, commit) in copies.items()}
@@ -153,15 +163,16 @@ class _CommitRun:
         return trials, findings
 
     def _measure_alone(
-        self, contender: Contender, given: Mapping[str, Problem | list[float]] = {}
+        self,
+        contender: Contender,
+        given: Mapping[str, list[float]] = {},
+        differences: Differences | None = None,
     ) -> list[Trial]:
         options = self._options
         with Processes() as processes:
             trials = find_trials(processes, self._suite, [contender], options, self._project.threshold_for)
             for trial in trials:
-                if isinstance(found := given.get(trial.name), Problem):
-                    trial.measurement.problems[HEAD] = found
-                elif found:
+                if found := given.get(trial.name):
                     trial.measurement.rounds, trial.is_answered = [{HEAD: Samples(found)}], True
             resources = resources_for(options, len(trials))
             self._interruption = run_campaign(
@@ -172,6 +183,7 @@ class _CommitRun:
                 trials,
                 _ALONE,
                 resources,
+                differences=differences,
                 profiles=options.profiles,
             )
         return trials
@@ -188,7 +200,7 @@ class _CommitRun:
     def _pair_with_older(
         self, anchors: Sequence[Side], head: Side, trials: Sequence[Trial], seconds: float
     ) -> None:
-        options = replace(self._options, profiles=False, resumes=False)
+        options = replace(self._options, profiles=False, trusts_stored=True)
         mended = {
             trial.name
             for trial in trials
@@ -217,6 +229,9 @@ class _CommitRun:
         copied_from = dict.fromkeys(findings.outcomes, head.commit) | findings.copied_from
         fill_gaps(twin, self._suite, replace(findings, copied_from=copied_from))
         say(f"The build is identical to that of {twin.commit[:8]}, so every case is the same.")
+        change = Change(differences_between(twin, head), place_in_repository(self._suite))
+        for line in unmeasured_lines(change.functions, change.unmeasured(Coverage(), Coverage())):
+            say(line)
 
     def _enter_head(self, findings: Findings, head: Side) -> None:
         self._filing.enter(findings, subjects_of(self._suite, head)[0], head.build.seconds)

@@ -2,15 +2,21 @@
 
 import functools
 import itertools
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..asv_adapter.project import Project
 from ..building.build import Build, Source
+from ..digests import digest_of
+from ..file_kinds import is_compiled, is_library, is_metadata, is_module
 from ..measure.differences import Differences, packages_of
+from ..measure.sources import copies_in
 from ..model import Contender, Suite
 from ..terminal import say
+from ..variables import variables_that_count
+from ..verdict import Origin
 
 _MOST_NAMED = 12
 
@@ -89,7 +95,34 @@ def suite_for(base: Side, head: Side, attributes: Mapping[str, Any]) -> Suite:
 
 @functools.lru_cache(4)
 def differences_between(base: Side, head: Side) -> Differences:
-    return Differences.between(base.build.installation, head.build.installation)
+    return Differences(base.build.installation, head.build.installation)
+
+
+def origin_of(*sides: Side) -> Origin:
+    """Without what differs from machine to machine, and the files that runs leave in the working tree."""
+    sources, products = [], []
+    for side in sides:
+        build, installation = side.build, side.build.installation
+        copies = copies_in(installation)
+        # Two machines may compile one source to other bytes, but seldom to another size.
+        own = (path for path in installation.own_files if not is_metadata(path))
+        products.append(
+            {
+                path: (installation.home / path).stat().st_size
+                if is_library(path)
+                else installation.files[path]
+                for path in own
+                if (installation.home / path).is_file()
+            }
+        )
+        new_files = build.source.snapshot.new_files if build.source.snapshot else ()
+        edits = {
+            name: digest
+            for name, digest in installation.sources.items()
+            if name in copies or is_module(name) or is_compiled(name) or name not in new_files
+        }
+        sources.append([edits, build.dependencies, build.versions["python"], build.source.options()])
+    return Origin(digest_of(sources), digest_of(variables_that_count(os.environ)), digest_of(products))
 
 
 def describe_differences(base: Side, head: Side) -> list[str]:

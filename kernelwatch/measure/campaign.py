@@ -8,17 +8,17 @@ import random
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from dataclasses import dataclass
-from typing import Any
 
 from ..model import Contender, Suite
+from .attempts import take_round
+from .differences import Differences
 from .gate import Gate
 from .goals import Goal, Need
 from .lane import Afterwards, Lane, Lore
 from .processes import Processes
-from .round import take_round
 from .schedule import allot
 from .seat import Batch, Layout, Seat
 from .trial import Trial
@@ -55,8 +55,7 @@ class Resources:
 class Campaign:
     """The trials hold what has been measured so far at every moment, so an interruption loses nothing.
 
-    `changes` tells each contender's workers where the builds differ. Without `watches`, the contenders are
-    trusted to share nothing.
+    Without `watches`, the contenders are trusted to share nothing.
     """
 
     def __init__(
@@ -66,7 +65,7 @@ class Campaign:
         contenders: Sequence[Contender],
         goal: Goal,
         resources: Resources,
-        changes: Mapping[str, dict[str, Any] | None] | None = None,
+        differences: Differences | None = None,
         afterwards: Afterwards = lambda trial, players: None,
         *,
         watches: bool = True,
@@ -76,12 +75,10 @@ class Campaign:
         self._chance = random.Random()
         self._lock = threading.Lock()
         self._lanes: queue.SimpleQueue[Lane] = queue.SimpleQueue()
-        changes, gate, lore = changes or {}, Gate(), Lore()
+        gate, lore = Gate(), Lore()
         for cpu in _cpus_of_lanes(resources):
-            seats = {each.name: Seat(processes, suite, each, changes.get(each.name)) for each in contenders}
-            self._lanes.put(
-                Lane(seats, gate, lore, cpu, knows_reach=any(changes.values()), afterwards=afterwards)
-            )
+            seats = {each.name: Seat(processes, suite, each, differences) for each in contenders}
+            self._lanes.put(Lane(seats, gate, lore, cpu, differences, afterwards))
         self._jobs = self._lanes.qsize()
 
     def run(self, trials: Sequence[Trial], report: Callable[[Status], None] = lambda status: None) -> None:
@@ -178,7 +175,6 @@ class Campaign:
             groups[trial.batch_key].append(trial)
         size = min(MOST_IN_A_BATCH, max(FEWEST_WORTH_AN_IMPORT, math.ceil(len(trials) / self._jobs)))
         for group in sorted(groups.values(), key=len, reverse=True):  # so that the lanes end together
-            group.sort(key=lambda trial: trial.benchmark.setup_once and trial.benchmark.type == "time")
             count = math.ceil(len(group) / size)
             if group[0].is_watched and (seconds := self._import_seconds.get(group[0].benchmark.module)):
                 count = min(count, math.ceil(sum(trial.cost for trial in group) / (4 * seconds)))

@@ -1,139 +1,134 @@
 """Where two installed builds differ, down to the function. `standalone/reach.py` sees what gets there."""
 
-import ast
 import re
-import sys
-import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path, PurePath
-from typing import Any, Self
+from pathlib import PurePath
 
-from ..model import Installation
+from ..file_kinds import is_library, is_metadata, is_module, is_test
+from ..model import BASE, HEAD, Installation
+from .functions import Body, Module
 
-_METADATA = re.compile(r".*\.(dist|egg)-info/(?!entry_points\.txt).*")
 _DISTRIBUTION = re.compile(r"[^/]*\.(dist|egg)-info/")
-_LIBRARY = re.compile(r".*\.(so(\.[\d.]+)?|dylib)")
 # Native code can read a file unseen, but has no use for these.
 _INERT = re.compile(r".*(\.(pyi|pxd|pyx|md|rst)|/(py\.typed|LICENSE\w*))")
+# A name that more files hold, such as `get`, says nothing about who calls it.
+_MOST_FILES_FOR_A_NAME = 30
 
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+def label_of(path: str, function: str) -> str:
+    return f"{path}::{function}"
 
 
-@dataclass
 class Differences:
-    """Paths are from a build's home."""
+    """Paths are from a build's home. A label stands for a function or a branch that gets a marker."""
 
-    is_identical: bool = False
-    reaches_everything: bool = False
-    files: set[str] = field(default_factory=set)  # that touch a case which loads, opens or maps them
-    functions: dict[str, tuple[list[int], list[int]]] = field(default_factory=dict)  # lines, on each side
-    one_sided: set[str] = field(default_factory=set)  # files that one build lacks, and their folders
-    modules: set[str] = field(default_factory=set)  # that touch a case which even looks for them
+    def __init__(self, base: Installation, head: Installation) -> None:
+        self.builds = {BASE: base, HEAD: head}
+        self.reaches_everything = base.foundation != head.foundation
+        self.is_identical = not self.reaches_everything and _essence(base.files) == _essence(head.files)
+        self.paths = {path for path, _ in base.files.items() ^ head.files.items()}
+        self.files: set[str] = set()  # those that touch a case which loads, opens or maps them
+        self.cosmetic: set[str] = set()  # modules that differ only in their comments and docstrings
+        self.one_sided: set[str] = set()  # files that one build lacks, and their folders
+        self.modules: set[str] = set()  # that touch a case which even looks for them
+        self.with_libraries: set[str] = set()  # the packages that have a library which differs
+        self.functions: dict[str, list[str]] = {}  # by path: the head's that differ
+        self.changed: set[str] = set()  # their labels
+        self.added: set[str] = set()  # the labels of those that the base lacks
+        self.marks: dict[str, dict[str, dict[int, str]]] = {BASE: {}, HEAD: {}}  # by side, path and place
+        # By label: each way that leads from there to changed code, with the labels that it may end at.
+        self.leads_to: dict[str, set[frozenset[str]]] = defaultdict(set)
+        self._packages = packages_of(base) | packages_of(head)
+        self._labels_by_word: dict[str, set[str]] = defaultdict(set)
+        for path in sorted(self.paths):
+            self._add(path)
+        self._mark_callers()
 
-    @classmethod
-    def between(cls, base: Installation, head: Installation) -> Self:
-        if base.foundation != head.foundation:
-            return cls(reaches_everything=True)
-        found = cls(is_identical=_without_metadata(base.files) == _without_metadata(head.files))
-        for path in sorted(base.files.keys() | head.files.keys()):
-            if base.files.get(path) != head.files.get(path) and not found.reaches_everything:
-                found._add(path, base, head)
-        return found
-
-    def as_seen_by(self, installation: Installation, side: int) -> dict[str, Any] | None:
-        """For the worker of the base (0) or the head (1)."""
-        if self.is_identical or self.reaches_everything:
-            return None
-
-        def whole(path: str) -> str:
-            return str((installation.home / path).resolve())
-
-        return {
-            "files": list(map(whole, self.files)),
-            "functions": {whole(path): lines[side] for path, lines in self.functions.items()},
-            "one_sided": list(map(whole, self.one_sided)),
-            "modules": list(self.modules),
-        }
-
-    def _add(self, path: str, base: Installation, head: Installation) -> None:
+    def _add(self, path: str) -> None:
+        base, head = self.builds.values()
         is_on_both = path in base.files and path in head.files
-        if (
-            path.endswith(".py")
-            and is_on_both
-            and (lines := changed_functions(base.home / path, head.home / path))
-        ):
-            self.functions[path] = lines
+        is_own = path in base.own_files or path in head.own_files
+        if path.endswith(".py") and is_own and self._add_functions(path) and is_on_both:
             return
         self.files.add(path)
         if _DISTRIBUTION.search(path):
             return
-        names = [name for build in (base, head) for name in _module_names(path, build)]
+        names = [name for build in (base, head) for name in module_names(path, build)]
+        packages = {name.partition(".")[0] for name in names} & self._packages
         if not is_on_both:
             self.one_sided |= {path, *map(str, PurePath(path).parents)}
-        if path.endswith(".py") or (_LIBRARY.fullmatch(path) and sys.platform == "linux"):
+        if is_module(path):
             self.modules.update(() if is_on_both else names)
+            self.with_libraries |= (packages or self._packages) if is_library(path) else set()
         elif not _INERT.fullmatch(path):
-            packages = {name.partition(".")[0] for name in names} & (packages_of(base) | packages_of(head))
             self.modules |= packages
             self.reaches_everything |= not packages or path.endswith(".pth")
 
+    def _add_functions(self, path: str) -> bool:
+        """Returns whether the file differs in nothing else."""
+        old, new = (
+            Module.read(build.home / path) if path in build.files else Module()
+            for build in self.builds.values()
+        )
+        if not (old and new):
+            return False
+        for body, _ in old.changed_from(new):
+            self._mark(BASE, path, body)
+        for body, branches in new.changed_from(old):
+            label = self._mark(HEAD, path, body)
+            self.functions[path] = list(dict.fromkeys([*self.functions.get(path, []), body.name]))
+            self.changed.add(label)
+            self._labels_by_word[body.called_as].add(label)
+            if body.name not in old.functions:
+                self.added.add(label)
+            for place in branches:
+                self.marks[HEAD][path][place] = f"{label}#{place}"
+                self.leads_to[label].add(frozenset([f"{label}#{place}"]))
+        if old.logic == new.logic and path not in self.functions:
+            self.cosmetic.add(path)
+        return old.outline == new.outline
 
-def _without_metadata(files: Mapping[str, str]) -> list[tuple[str, str]]:
-    kept = ((path, digest) for path, digest in files.items() if not _METADATA.fullmatch(path))
+    def _mark_callers(self) -> None:
+        """A function that names a changed one may call it, if only on its thousandth call."""
+        head, words = self.builds[HEAD], {word.encode() for word in self._labels_by_word}
+        holders = defaultdict(list)
+        for path in head.own_files if words else ():
+            if path.endswith(".py") and not is_test(path) and (head.home / path).is_file():
+                for held in words.intersection(re.findall(rb"\w+", (head.home / path).read_bytes())):
+                    holders[held.decode()].append(path)
+        telling = {word for word, paths in holders.items() if len(paths) <= _MOST_FILES_FOR_A_NAME}
+        for path in {path for word in telling for path in holders[word]}:
+            # Both sides get the marker, so that its cost cancels.
+            for side, build in self.builds.items():
+                if side == BASE or path in self.paths:
+                    module = Module.read(build.home / path) or Module()
+                for body in (each for bodies in module.functions.values() for each in bodies):
+                    for word in body.words & telling:
+                        self.leads_to[self._mark(side, path, body)].add(frozenset(self._labels_by_word[word]))
+
+    def _mark(self, side: str, path: str, body: Body) -> str:
+        self.marks[side].setdefault(path, {})[body.place] = label = label_of(path, body.name)
+        return label
+
+
+def _essence(files: Mapping[str, str]) -> list[tuple[str, str]]:
+    kept = ((path, digest) for path, digest in files.items() if not is_metadata(path))
     return sorted((_DISTRIBUTION.sub("", path), digest) for path, digest in kept)
 
 
-def _module_names(path: str, installation: Installation) -> Iterator[str]:
-    for root in installation.import_roots:
-        if path.startswith(f"{root}/"):
-            *folders, name = path[len(root) + 1 :].split("/")
-            yield ".".join([*folders, name.partition(".")[0]]).removesuffix(".__init__")
+def import_paths(path: str, installation: Installation) -> Iterator[str]:
+    """The file's path from each folder of the import path that holds it."""
+    return (path[len(root) + 1 :] for root in installation.import_roots if path.startswith(f"{root}/"))
+
+
+def module_names(path: str, installation: Installation) -> Iterator[str]:
+    for inner in import_paths(path, installation):
+        *folders, name = inner.split("/")
+        yield ".".join([*folders, name.partition(".")[0]]).removesuffix(".__init__")
 
 
 def packages_of(installation: Installation) -> set[str]:
     """The top-level names that can be imported from the build."""
-    code = (path for path in installation.files if path.endswith(".py") or _LIBRARY.fullmatch(path))
-    return {name.partition(".")[0] for path in code for name in _module_names(path, installation)}
-
-
-def changed_functions(base: Path, head: Path) -> tuple[list[int], list[int]] | None:
-    """The lines of the functions whose bodies differ, in each file; None if anything else does."""
-    try:
-        (old_rest, old), (new_rest, new) = _split(base), _split(head)
-    except (SyntaxError, ValueError, RecursionError, OSError):  # the build's Python may be newer than ours
-        return None
-    if old_rest != new_rest:
-        return None
-    changed = [(one[0], other[0]) for one, other in zip(old, new, strict=True) if one[1] != other[1]]
-    return [lines[0] for lines in changed], [lines[1] for lines in changed]
-
-
-def _split(path: Path) -> tuple[str, list[tuple[int, str]]]:
-    """A module without its outermost functions' bodies, and each of those with its line."""
-    with warnings.catch_warnings(action="ignore"):
-        tree = ast.parse(path.read_bytes())
-    bodies = []
-    for function in list(_outermost_functions(tree)):
-        bodies.append((function.lineno, text := ast.dump(function)))
-        # What can be seen of a body without running it stays: its docstring, and whether it is a generator.
-        visible = (
-            ast.get_docstring(function, clean=False),
-            "Yield" in text and any(map(_yields, function.body)),
-        )
-        function.body = [ast.Expr(ast.Constant(repr(visible)))]
-    return ast.dump(tree), bodies
-
-
-def _outermost_functions(node: ast.AST) -> Iterator[_Function]:
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, _Function):
-            yield child
-        elif not isinstance(child, ast.expr):
-            yield from _outermost_functions(child)
-
-
-def _yields(node: ast.AST) -> bool:
-    if isinstance(node, _Function | ast.Lambda):
-        return False
-    return isinstance(node, ast.Yield | ast.YieldFrom) or any(map(_yields, ast.iter_child_nodes(node)))
+    code = filter(is_module, installation.files)
+    return {name.partition(".")[0] for path in code for name in module_names(path, installation)}

@@ -1,11 +1,16 @@
-"""Finds a suite's cases with one build, importing no module that an earlier look has already answered for."""
+"""Finds a suite's cases with one build.
+
+What an earlier run found only spares the modules in which `-b` picks nothing: the others are imported again.
+"""
 
 import contextlib
 import functools
+import itertools
 import re
+import secrets
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
@@ -15,12 +20,15 @@ from ..errors import UsageError
 from ..files import replacing
 from ..model import Benchmark, Case, Contender, Problem, Suite
 from . import fingerprints
+from .differences import Differences
 from .processes import Processes
-from .seat import Layout, Observation, Seat
+from .seat import Batch, Layout, Seat
 from .selection import Selection
-from .worker import ENTRY, NotMeasured, Worker, one_line
+from .witness import Observation, Trail
+from .worker import CRASHED, ENTRY, NotMeasured, Worker, one_line
 
 MOST_CASES = 1_000_000
+_THIS_RUN = secrets.token_hex(8)
 _COMPLAINT = re.compile(r"^(?:E  |ERROR:|.*: error:|INTERNALERROR>)(.*)", re.MULTILINE)  # why pytest gave up
 
 
@@ -29,6 +37,12 @@ class _Module(msgspec.Struct):
     errors: dict[str, str] = {}
     holds: str = ""
     inputs: dict[str, str] = {}
+    run: str = ""  # that found it
+
+    def is_picked_from(self, selection: Selection) -> bool:
+        every = (case for each in self.benchmarks for case in each.cases())
+        cases = itertools.islice(every, MOST_CASES)
+        return selection.is_everything or any(selection.picks(case.name) for case in cases)
 
 
 @dataclass
@@ -36,7 +50,8 @@ class Discovery:
     modules: list[str] = field(default_factory=list)  # those that were looked at
     benchmarks: list[Benchmark] = field(default_factory=list)
     broken: dict[str, Problem] = field(default_factory=dict)  # the modules that cannot be imported
-    errors: dict[str, str] = field(default_factory=dict)  # by benchmark: why its `work` is unknown
+    errors: dict[str, str] = field(default_factory=dict)  # by benchmark: what is wrong with its attributes
+    trail: Trail = field(default_factory=Trail)
 
     def cases(self, selection: Selection) -> dict[str, Case]:
         return {
@@ -52,24 +67,38 @@ class Discovery:
 
 
 def discover_all(
-    processes: Processes, suite: Suite, contenders: Sequence[Contender], selection: Selection
+    processes: Processes,
+    suite: Suite,
+    contenders: Sequence[Contender],
+    selection: Selection,
+    differences: Differences | None = None,
+    *,
+    fresh: bool = False,
 ) -> list[Discovery]:
-    """Side by side. But a module that fails is tried again alone, since imports may have met."""
-    one = functools.partial(discover, processes, suite, selection=selection)
+    """Side by side. But a module that raises is tried again alone and without markers."""
+    one = functools.partial(discover, processes, suite, selection=selection, fresh=fresh)
     with ThreadPoolExecutor(len(contenders)) as pool:
         try:
-            found = list(pool.map(one, contenders))
+            found = list(pool.map(functools.partial(one, differences=differences), contenders))
         except BaseException:
             processes.cancel()
             raise
-    is_shared = len(contenders) > 1
-    return [
-        one(each) if first.broken and is_shared else first
-        for each, first in zip(contenders, found, strict=True)
-    ]
+    for at, (contender, first) in enumerate(zip(contenders, found, strict=True)):
+        has_crashed = any(each.reason.startswith(CRASHED) for each in first.broken.values())
+        if len(contenders) > 1 and first.broken and not has_crashed:
+            found[at] = replace(one(contender), trail=first.trail)
+    return found
 
 
-def discover(processes: Processes, suite: Suite, contender: Contender, selection: Selection) -> Discovery:
+def discover(
+    processes: Processes,
+    suite: Suite,
+    contender: Contender,
+    selection: Selection,
+    differences: Differences | None = None,
+    *,
+    fresh: bool = False,
+) -> Discovery:
     if not suite.folder.exists():
         raise UsageError(f"the benchmarks' folder {suite.folder} does not exist")
     if suite.kind == "asv" and not (suite.folder / "__init__.py").is_file():
@@ -79,10 +108,11 @@ def discover(processes: Processes, suite: Suite, contender: Contender, selection
     known = {
         name: each
         for name, each in _read(path).items()
+        if each.run == _THIS_RUN or not (fresh or each.is_picked_from(selection))
         if fingerprints.are_unchanged(each.inputs, suite.root)
     }
     wanted = [name for name in found.modules if name not in known]
-    for name, outcome in _import(Seat(processes, suite, contender), wanted):
+    for name, outcome in _import(Seat(processes, suite, contender, differences), wanted, found.trail):
         if isinstance(outcome, Problem):
             found.broken[name] = outcome
         else:
@@ -102,23 +132,27 @@ def discover(processes: Processes, suite: Suite, contender: Contender, selection
     return found
 
 
-def _import(seat: Seat, modules: list[str]) -> Iterator[tuple[str, _Module | Problem]]:
+def _import(seat: Seat, modules: list[str], trail: Trail) -> Iterator[tuple[str, _Module | Problem]]:
     worker: Worker | None = None
     try:
         for name in modules:
             if not (worker and worker.is_alive):
-                worker = seat.start(Layout(), is_watched=True)
+                worker = seat.start(Batch((), is_watched=True, layout=Layout()))
                 seat.check_runner(worker)
             try:
                 module = worker.request("discover", _Module, module=name)
-                inputs = worker.request("observe", Observation).inputs
+                seen = worker.request("observe", Observation)
             except NotMeasured as error:
                 complaints = _COMPLAINT.findall(error.output) if seat.suite.kind == "pytest" else []
                 yield name, Problem("failed", one_line(complaints[-1])) if complaints else error.problem
                 if not name:  # every other module is inside it
                     return
                 continue
-            module.inputs = fingerprints.digests_of_inputs(inputs, seat.suite.root)
+            trail |= seat.witness.trail_of(seen)
+            module.inputs, module.run = (
+                fingerprints.digests_of_inputs(seen.inputs, seat.suite.root),
+                _THIS_RUN,
+            )
             for benchmark in module.benchmarks:
                 benchmark.holds = module.holds
             if module.holds:

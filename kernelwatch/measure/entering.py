@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from ..limits import assumed_limits, did_no_work
 from ..model import Problem
+from ..verdict.agreement import bears_out
 from ..verdict.turns import KEPT_VALUES, condense
 from .sampling import Player
 from .trial import Company, Trial
@@ -30,6 +31,9 @@ def enter_round(trial: Trial, players: Sequence[Player], *, is_recorded: bool) -
             trial.warm_seconds[player.name] = min(before, statistics.median(later))
     trial.measurement.rounds.append(samples)
     trial.new_rounds += 1
+    if trial.new_rounds == 1 and trial.stored and bears_out(trial.measurement, trial.stored):
+        trial.measurement.rounds[:0] = trial.stored.rounds
+        trial.measurement.among, trial.reused_rounds = trial.stored.among, len(trial.stored.rounds)
     trial.call_seconds = sum(player.cost for player in players)
 
 

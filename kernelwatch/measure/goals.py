@@ -2,13 +2,13 @@
 
 import math
 import statistics
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Protocol
 
 from ..verdict import Evidence, Rule, Verdict, is_comparable
-from ..verdict.evidence import THOROUGH_CALLS
+from ..verdict.evidence import LONG_ROUND_CALLS, THOROUGH_CALLS
 from ..verdict.intervals import combine, enough_rounds
 from ..verdict.judgement import Judgement, is_borne_out, judge, rule_for
 from ..verdict.rules import GROSS_CHANGE, SAME_ERROR_RATE
@@ -27,6 +27,10 @@ PATIENCE_WITH_A_LIKELY_CHANGE = 4
 ROUND_SECONDS = 0.02, 0.4
 LONGEST_ROUND_SECONDS = 2.0
 LONGEST_THOROUGH_SECONDS = 20.0
+# The part of the budget for one long round of each case, and the most that one may be expected to take.
+SHARE_FOR_LONG_ROUNDS, LONGEST_LONG_ROUND = 1 / 3, 2.5
+# The same for waiting until changed code runs, where that gives a case more.
+SHARE_FOR_REACHING, LONGEST_REACHING = 1 / 20, 10.0
 
 
 class Need(IntEnum):
@@ -56,8 +60,8 @@ class Values:
     rounds: int
     seconds: float  # of sampling, for each case and contender
     is_recorded: bool = False
-    is_optional: bool = False  # cases are left out once the budget is spent
-    limit: float = math.inf
+    optional: Collection[Trial] = ()  # these are left out once the budget is spent
+    limit: float = math.inf  # for them
 
     def survey(self, trials: Sequence[Trial]) -> None:
         pass
@@ -65,7 +69,7 @@ class Values:
     def need(self, trial: Trial) -> Need:
         if not trial.live or not self._has_subject(trial):
             return Need.NOTHING
-        if self.is_optional:
+        if trial in self.optional:
             # A first round gives nothing if watching it cost too much, or if it met the limit.
             is_spent = len(trial.costs) > 1 or sum(trial.costs) > self.limit
             return Need.NOTHING if trial.new_rounds or is_spent else Need.MORE
@@ -76,7 +80,9 @@ class Values:
 
     def plan(self, trial: Trial, share: float) -> Plan:
         seconds = self.seconds * len(trial.live) / self.rounds
-        return Plan(seconds, is_recorded=self.is_recorded, limit=self.limit)
+        return Plan(
+            seconds, is_recorded=self.is_recorded, limit=self.limit if trial in self.optional else math.inf
+        )
 
     def _rounds(self, trial: Trial) -> int:
         is_time = trial.benchmark.type == "time"
@@ -97,6 +103,7 @@ class Verdicts:
     is_patient: bool  # only the budget limits a case's time
     cases: int | None = None  # that share the false-alarm rate, if not just these
     is_recorded: bool = False
+    budget: float = 0.0
     _comparable: int = 1
 
     def survey(self, trials: Sequence[Trial]) -> None:
@@ -119,6 +126,8 @@ class Verdicts:
             return Need.NOTHING
         if rule.is_settled(evidence):
             return Need.NOTHING
+        if rule.lacks_only_rounds(evidence):
+            return Need.OWED
         if rule.may_be_grossly_worse(evidence):
             return Need.SUSPECT if verdict is Verdict.INCONCLUSIVE else Need.SOON
         return Need.SOON if rule.may_be_grossly_better(evidence) else Need.MORE
@@ -155,27 +164,41 @@ class Verdicts:
             seconds, for_calls = max(shortest, seconds / 4), min(share / 4, 1.0)
         elif all(abs(change) > GROSS_CHANGE for change in evidence.changes):
             # Only more rounds can confirm it, and none need be exact.
-            seconds, for_calls = shortest, self._time_for_calls(trial, evidence, rule, share)
+            seconds, for_calls = shortest, self._time_for_calls(trial, evidence, share)
         else:
             # Once set-ups and imports cost more than the samples, longer rounds come almost free.
             seconds = max(
                 seconds * min(1 + len(evidence.changes) / 8, 2), min(trial.overhead, LONGEST_ROUND_SECONDS)
             )
-            for_calls = self._time_for_calls(trial, evidence, rule, share) or seconds
+            for_calls = self._time_for_calls(trial, evidence, share) or seconds
         precision = math.log1p(rule.threshold) / 5
         if len(evidence.changes) > 2:
             # Finer than the processes' own biases would gain nothing.
             precision = max(precision / 2, statistics.stdev(evidence.changes) / 2.5)
-        return Plan(seconds, precision, THOROUGH_CALLS, for_calls, self.is_recorded)
+        plan = Plan(seconds, precision, THOROUGH_CALLS, for_calls, self.is_recorded)
+        if rule.has_rare_cost(evidence) or evidence.needs_long_rounds:
+            return self._for_rare_cost(plan, trial, evidence, share)
+        if trial.new_rounds:
+            return plan
+        to_be_long = min(LONGEST_LONG_ROUND, SHARE_FOR_LONG_ROUNDS * self.budget / self._comparable)
+        to_reach = max(to_be_long, min(LONGEST_REACHING, SHARE_FOR_REACHING * self.budget / self._comparable))
+        if trial.calls_to_reach:  # the round that reached it was thrown away
+            plan = replace(plan, calls=trial.calls_to_reach, seconds_for_calls=2 * to_reach)
+        return replace(plan, seconds_to_be_long=to_be_long, seconds_to_reach=to_reach)
 
     def judge(self, trial: Trial) -> Judgement:
         return judge(trial.measurement, self._rule(trial))
 
-    def _time_for_calls(self, trial: Trial, evidence: Evidence, rule: Rule, share: float) -> float:
-        """One round is long enough to meet a rare cost, and all are once there may be one."""
+    def _for_rare_cost(self, plan: Plan, trial: Trial, evidence: Evidence, share: float) -> Plan:
+        """Once there may be one, each round is long enough to meet it twice."""
+        longest = LONG_ROUND_CALLS if evidence.needs_long_rounds else THOROUGH_CALLS // 2
+        calls = 2 * max(longest, trial.calls_to_reach)
+        seconds = min(4 * calls * trial.call_seconds, LONGEST_THOROUGH_SECONDS, 2 * share)
+        return replace(plan, calls=calls, seconds_for_calls=seconds)
+
+    def _time_for_calls(self, trial: Trial, evidence: Evidence, share: float) -> float:
+        """For calls that are too slow for a long round: one is still long enough to meet some rare costs."""
         wanted = 2 * THOROUGH_CALLS * trial.call_seconds  # twice, since the cost itself comes on top
-        if rule.has_rare_cost(evidence):
-            return min(2 * wanted, LONGEST_THOROUGH_SECONDS, 2 * share)
         is_affordable = wanted / 2 <= min(share * 0.75, LONGEST_THOROUGH_SECONDS)
         return wanted if evidence.calls < THOROUGH_CALLS and is_affordable and trial.new_rounds < 3 else 0.0
 

@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from .differences import Differences
 from .gate import Gate
 from .sampling import Player
 from .seat import Seat
@@ -27,7 +28,7 @@ class Lane:
     gate: Gate  # this and `lore` are shared with the other lanes
     lore: Lore
     cpu: int | None  # its own, if there are several lanes
-    knows_reach: bool
+    differences: Differences | None
     afterwards: Afterwards
     chance: random.Random = field(default_factory=random.Random)
     loading_seconds: float = 0.0  # spent on imports, which belong to no one case

@@ -18,6 +18,7 @@ class Cancelled(Exception):
 class Processes:
     def __init__(self) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="kernelwatch-", ignore_cleanup_errors=True)
+        self.began = os.stat(self._scratch.name).st_mtime
         self._groups: set[int] = set()
         self._lock = threading.Lock()
         self._is_cancelled = False
@@ -86,9 +87,11 @@ def processor_seconds(pid: int) -> float:
     return 0.0
 
 
-def current_cpu() -> int:
+def current_cpu() -> int | None:
     """Where the scheduler has put this thread, which is a core that was free."""
-    return int(_status_fields("thread-self")[36])
+    with contextlib.suppress(OSError):
+        return int(_status_fields("thread-self")[36])
+    return None
 
 
 def _status_fields(process: str) -> list[bytes]:

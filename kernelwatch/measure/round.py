@@ -3,63 +3,52 @@
 import contextlib
 import math
 import os
-import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ..model import Problem
 from . import fingerprints
 from .entering import enter_round
 from .lane import Lane
 from .processes import current_cpu
 from .sampling import Plan, Player, Sampling, Settings
-from .seat import Batch, Observation
+from .seat import Batch
 from .trial import Company, Trial
+from .witness import Observation, Trail
 from .worker import NotMeasured
 
-# A process that has been this large may still be, and would crowd the next case.
-RETIRE_ABOVE_BYTES = 1 << 30
 MOST_WATCHING_OVERHEAD = 0.01
 # An untouched case is not worth a second call this long.
 LONG_CALL_SECONDS = 0.5
-# These come from the code itself, and not from company or a fork.
-_OWN_FAULT = re.compile(
-    r"(check_answer: )?(Attribute|Import|ModuleNotFound|Name|Type|Value|Key|Assertion)Error"
-)
 
 
 class _Again(Exception):
     """The round must start over, with what has been learnt about the trial."""
 
 
-def take_round(lane: Lane, batch: Batch, trial: Trial, plan: Plan) -> None:
-    """Add a round to the trial, or note on it what went wrong. One contender's trouble spares the others.
+class Round:
+    """`run` takes it, and `record` enters it in the trial."""
 
-    A watched round whose times are not the builds' own adds nothing, and leaves the trial to be taken again.
-    """
-    if any(case.benchmark.holds for case in trial.cases.values()):
-        trial.company = Company.ALONE
-    while True:
-        with contextlib.suppress(_Again):
-            return _Round(lane, batch, trial, plan).run()
-
-
-class _Round:
     def __init__(self, lane: Lane, batch: Batch, trial: Trial, plan: Plan) -> None:
         self._lane, self._batch, self._trial, self._plan = lane, batch, trial, plan
         self._names = trial.live
         self._players: dict[str, Player] = {}
         self._opened: set[str] = set()
-        self._errors: dict[str, NotMeasured] = {}
-        self._seen: list[Observation] = []
+        self.errors: dict[str, NotMeasured] = {}
+        self.company = trial.company
+        self.is_complete = False  # otherwise it must start over
+        self._shares: dict[str, set[str]] = {name: set() for name in self._names}
+        self._trails = {name: Trail() for name in self._names}
+        self._made_by_cache: dict[str, list[str]] = {}
         self._overheads: dict[str, float] = dict.fromkeys(self._names, 0.0)  # what watching has cost each
         # A long first call may be the only sample, so it too must have the cores that it is likely to use.
         self._class = trial.benchmark.name.rpartition(".")[0]
         may_be_threaded = not trial.costs and self._class in lane.lore.threaded_classes
-        self._is_whole = trial.needs_whole_machine or may_be_threaded
+        self._is_whole = trial.needs_whole_machine or may_be_threaded or lane.cpu is None
         self._has_company = len(lane.seats) > 1 or lane.cpu is not None
-        self._is_distorted = self._is_spoilt = False
-        self._sampling_seconds = self._uncounted_seconds = 0.0
+        self._is_distorted = False
+        self._seconds = self._sampling_seconds = self._uncounted_seconds = 0.0
         self._ballast = [lane.chance.randrange(size) for size in (256, 512, 512, 2048, 8192, 8192)]
 
     def run(self) -> None:
@@ -73,13 +62,21 @@ class _Round:
                 share = replace(self._plan, seconds=self._plan.seconds / len(self._names))
                 for name in self._lane.chance.sample(self._names, len(self._names)):
                     self._play([name], share)
+            self.is_complete = True
+        except _Again:
+            trial.trail.made = self._trail().made | trial.trail.made  # the next may only find it there
         finally:
             self._lane.gate.leave(self._is_whole)
-        self._retry_failures()
-        self._record()
-        trial.costs.append(time.monotonic() - start - self._uncounted_seconds)
-        trial.overhead = trial.costs[-1] - self._sampling_seconds
-        trial.measurement.seconds += trial.costs[-1]
+        self._seconds = time.monotonic() - start - self._uncounted_seconds
+
+    @property
+    def failures(self) -> dict[str, NotMeasured]:
+        return {name: error for name, error in self.errors.items() if error.problem.kind == "failed"}
+
+    def has_collided(self, name: str) -> bool:
+        """Whether another process was seen to use a file, port or lock that the failing one may need."""
+        rivals = (shares for each, shares in self._shares.items() if each != name or not self._is_whole)
+        return self.errors[name].has_collided or any(shares - {"a process"} for shares in rivals)
 
     def _play(self, names: Sequence[str], plan: Plan) -> None:
         is_time = self._trial.benchmark.type == "time"
@@ -90,6 +87,8 @@ class _Round:
             self._sample(names, plan)
             if not is_time:  # only now, so that the check's memory is not counted
                 self._check(names)
+            for player in self._able(names):
+                self._prove_origin(player)
             self._lane.afterwards(self._trial, self._able(names))
         finally:
             self._close(names)
@@ -100,17 +99,17 @@ class _Round:
         is_alone = trial.company is Company.ALONE
         if is_alone:
             self._lane.dismiss()
-        began, seen_before = time.monotonic(), len(self._seen)
+        began = time.monotonic()
         for name in names:
             with self._noting_errors(name):
-                self._seen.append(
-                    seats[name].fill_cache(self._batch, trial.cases[name].benchmark, again=is_alone)
-                )
+                seen = seats[name].fill_cache(self._batch, trial.cases[name].benchmark, again=is_alone)
+                self._note(name, seen)
+                self._made_by_cache[name] = seen.written
         self._uncounted_seconds += 0 if is_alone else time.monotonic() - began
-        if not is_alone and self._has_company and any(each.shares for each in self._seen[seen_before:]):
+        if not is_alone and self._has_company and any(self._shares[name] for name in names):
             trial.company = Company.ALONE
             raise _Again
-        names = [name for name in names if name not in self._errors]
+        names = [name for name in names if name not in self.errors]
         began = time.monotonic()
         for name in names:
             seats[name].begin_loading(self._batch, trial.cases[name].benchmark)
@@ -118,6 +117,7 @@ class _Round:
             with self._noting_errors(name):
                 worker = seats[name].take(trial.cases[name].benchmark, may_fork=not is_alone)
                 self._players[name] = Player(name, trial.cases[name], worker)
+                self._trails[name] |= seats[name].imported
         if not is_alone:
             self._lane.loading_seconds += time.monotonic() - began
             self._uncounted_seconds += time.monotonic() - began
@@ -144,6 +144,7 @@ class _Round:
             "peer": seat.contender.peer,
             "attributes": dict(seat.suite.attributes),
             "ballast": self._ballast,
+            "made_by_cache": self._made_by_cache[player.name],
             "profiler": self._plan.profiler,
         }
         player.worker.send("open", case=case)
@@ -159,7 +160,7 @@ class _Round:
                 player.worker.request("check")
                 passed.add(check)
             except NotMeasured as error:
-                self._errors[player.name] = error.during("check_answer")
+                self.errors[player.name] = error.during("check_answer")
             self._observe(player)
         self._uncounted_seconds += time.monotonic() - began
 
@@ -168,18 +169,23 @@ class _Round:
             return
         before = self._overheads.copy()
         sampling = Sampling(players, plan, self._lane.chance, self._settle)
-        sampling.run(lambda: self._trusts_first_call(players), lambda: self._is_a_look(players))
+        sampling.run(
+            lambda: self._trusts_first_call(players),
+            lambda: self._is_a_look(players),
+            lambda: self._nearby(players),
+        )
+        self._trial.calls_to_reach = sampling.calls_to_reach or self._trial.calls_to_reach
         self._sampling_seconds += sampling.kept_seconds
         for player in players:
             if player.error:
-                self._errors[player.name] = player.error
+                self.errors[player.name] = player.error
             self._observe(player)
             overhead = self._overheads[player.name] - before[player.name]
             self._is_distorted |= player.case.benchmark.type == "time" and _distorts(overhead, player)
             if player.is_threaded and player.cost >= LONG_CALL_SECONDS:
                 self._lane.lore.threaded_classes.add(self._class)
-        if sampling.is_spoilt:  # its threads may have inherited the one core, so the processes must go too
-            self._trial.is_threaded = self._is_spoilt = True
+        if sampling.is_spoilt:
+            self._trial.is_threaded = True
             raise _Again
 
     def _settle(self, is_threaded: bool) -> int | None:
@@ -211,12 +217,19 @@ class _Round:
     def _observe(self, player: Player) -> None:
         if self._batch.is_watched and player.worker.is_alive:
             with contextlib.suppress(NotMeasured):
-                self._seen.append(player.worker.request("observe", Observation))
-                self._overheads[player.name] += self._seen[-1].overhead
+                seen = player.worker.request("observe", Observation)
+                self._note(player.name, seen)
+                self._overheads[player.name] += seen.overhead
+                # A tracked value may be anything that a marker changes, such as a count of calls.
+                self._is_distorted |= bool(seen.called) and player.case.benchmark.type != "time"
+
+    def _note(self, name: str, seen: Observation) -> None:
+        self._shares[name] |= {seen.shares} - {""}
+        self._trails[name] |= self._lane.seats[name].witness.trail_of(seen)
 
     def _act_on_sharing(self, *, is_setting_up: bool = False) -> None:
         # asv starts the process of a `timeraw_` benchmark, and has ended it by the end of the turn.
-        shared = {each.shares for each in self._seen} - {"", "a process" * self._trial.benchmark.is_raw}
+        shared = set().union(*self._shares.values()) - {"a process" * self._trial.benchmark.is_raw}
         if shared and self._has_company and self._trial.company is Company.TOGETHER:
             # A set-up may have filled a cache, which the next only reads.
             if is_setting_up and shared == {"a file"} and not self._trial.has_written:
@@ -227,66 +240,77 @@ class _Round:
 
     def _close(self, names: Sequence[str]) -> None:
         for player in filter(None, map(self._players.get, names)):
-            worker, peak = player.worker, 0
+            worker = player.worker
             if player.name in self._opened and worker.is_alive:
                 with self._noting_errors(player.name):
-                    peak = worker.request("close", int)
+                    worker.request("close")
                 self._observe(player)
             self._trial.output = worker.output() or self._trial.output
-            error = self._errors.get(player.name)
-            is_sound = not (error and error.problem.kind == "failed") and peak < RETIRE_ABOVE_BYTES
-            is_pristine = not self._is_spoilt and not any(
-                each.shares or each.is_marked for each in self._seen
-            )
-            may_stay = is_sound and is_pristine and self._trial.company is Company.TOGETHER
-            self._lane.seats[player.name].give_back(worker, player.case.benchmark, may_stay=may_stay)
+            self._lane.seats[player.name].give_back(worker, player.case.benchmark)
 
-    def _retry_failures(self) -> None:
-        """A failure counts only once it has happened as asv would have run the case."""
-        failures = [error for error in self._errors.values() if error.problem.kind == "failed"]
-        if not failures or math.isfinite(self._plan.limit):
-            return
-        if any(each.is_marked for each in self._seen):
-            self._is_distorted, self._errors = True, {}
-        elif self._trial.company is not Company.ALONE and not all(map(self._is_own_fault, failures)):
-            self._trial.company = Company.ALONE
-            raise _Again
-
-    def _is_own_fault(self, error: NotMeasured) -> bool:
-        if error.was_computing or str(error).startswith("setup_cache"):
-            return True
-        return self._batch.is_watched and bool(_OWN_FAULT.match(str(error)))
+    def _trail(self) -> Trail:
+        whole = Trail()
+        for trail in self._trails.values():
+            whole |= trail
+        return whole
 
     def _is_untouched(self) -> bool:
-        return self._lane.knows_reach and not any(each.reached for each in self._seen)
+        differences, (first, *others) = self._lane.differences, self._trails.values()
+        if not differences or differences.reaches_everything or differences.is_identical:
+            return False
+        return not self._trail().is_touched and all(each.inputs == first.inputs for each in others)
 
-    def _record(self) -> None:
+    def _nearby(self, players: Sequence[Player]) -> set[str]:
+        """The changed code that has not run, though code that leads to it has."""
+        if not (self._batch.is_watched and self._lane.differences):
+            return set()
+        for player in players:
+            self._observe(player)
+        called, leads_to = self._trail().coverage.called, self._lane.differences.leads_to
+        return {min(ends) for each in called for ends in leads_to.get(each, ()) if called.isdisjoint(ends)}
+
+    def _prove_origin(self, player: Player) -> None:
+        """A changed module that is in neither build may help to set a case up, but not be what is timed."""
+        trail = self._trails[player.name]
+        if trail.borrowed and not trail.foreign:
+            with self._noting_errors(player.name):
+                for path in trail.borrowed.intersection(player.worker.request("files_in_a_call", list[str])):
+                    place = self._lane.seats[player.name].witness.place_of(path)
+                    trail.foreign = f"it times {place}: that has changed, and is in neither build"
+
+    def record(self) -> None:
+        """A watched round whose times are not the builds' own adds nothing, and is taken again."""
         trial, measurement = self._trial, self._trial.measurement
-        for name, error in self._errors.items():
+        for name, error in self.errors.items():
             if not (error.problem.is_blocked and math.isfinite(self._plan.limit)):
                 measurement.problems[name] = error.problem
                 trial.output = error.output or trial.output
+        for name, trail in self._trails.items():
+            if trail.foreign:
+                measurement.problems[name] = Problem("failed", trail.foreign, is_blocked=True)
         if self._batch.is_watched:
             trial.is_watched = True
-            inputs = {path for each in self._seen for path in each.inputs}
+            trial.trail |= self._trail()
             root = next(iter(self._lane.seats.values())).suite.root
-            measurement.inputs = fingerprints.digests_of_inputs(sorted(inputs), root)
+            measurement.inputs = fingerprints.digests_of_inputs(sorted(trial.trail.inputs), root)
             if measurement.basis != "identical":
                 measurement.basis = "untouched" if self._is_untouched() else "measured"
-        if self._is_distorted or any(each.is_marked for each in self._seen):
-            return
-        trial.is_checked = True
-        enter_round(trial, self._able(self._names), is_recorded=self._plan.is_recorded)
+        if not self._is_distorted:
+            trial.is_checked = True
+            enter_round(trial, self._able(self._names), is_recorded=self._plan.is_recorded)
+        trial.costs.append(self._seconds)
+        trial.overhead = self._seconds - self._sampling_seconds
+        measurement.seconds += self._seconds
 
     def _able(self, names: Sequence[str]) -> list[Player]:
-        return [self._players[name] for name in names if name in self._players and name not in self._errors]
+        return [self._players[name] for name in names if name in self._players and name not in self.errors]
 
     @contextlib.contextmanager
     def _noting_errors(self, name: str) -> Iterator[None]:
         try:
             yield
         except NotMeasured as error:
-            self._errors.setdefault(name, error)
+            self.errors.setdefault(name, error)
 
 
 def _distorts(overhead: float, player: Player) -> bool:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ..model import Case
+from ..verdict.evidence import LONG_ROUND_CALLS
 from ..verdict.rules import GROSS_CHANGE, leeway_of_a_look
 from ..verdict.turns import offset_of
 from .worker import NotMeasured, Worker
@@ -32,6 +33,8 @@ FIRST_CALL_WITHIN = 1.15  # of the later ones, to count as a sample
 FEWEST_TURNS = 4
 FEWEST_TURNS_FOR_STOPPING = 8
 MOST_TURNS = 2000
+# Changed code that is one step away is waited for: this many calls meet one in 500, even at random.
+MOST_CALLS_TO_REACH = 4096
 MOST_TURNS_OF_A_DOUBTFUL_LOOK = 5
 
 
@@ -64,6 +67,8 @@ class Plan:
     is_recorded: bool = False  # its samples go to asv's results, so the benchmark's `repeat` counts
     limit: float = math.inf  # a request that takes longer is given up on, and is no failure
     profiler: dict[str, object] | None = None  # its settings, if the turns are to be profiled
+    seconds_to_be_long: float = 0.0  # it makes `LONG_ROUND_CALLS` if they take no longer than this
+    seconds_to_reach: float = 0.0  # the longest that it waits for changed code nearby to run
 
 
 class Pace(NamedTuple):
@@ -90,9 +95,11 @@ class Player:
     is_threaded: bool = False
     error: NotMeasured | None = None
 
-    def take_turn(self) -> None:
+    def take_turn(self, cpu: int | None) -> None:
         try:
-            turn = self.worker.request("turn", _Turn, number=self.pace.number, count=self.pace.samples)
+            turn = self.worker.request(
+                "turn", _Turn, number=self.pace.number, count=self.pace.samples, cpu=cpu
+            )
         except NotMeasured as error:
             self.error = error
             return
@@ -136,20 +143,27 @@ class Sampling:
     ) -> None:
         self._players, self._plan, self._settle = list(players), plan, settle
         self._order = chance.sample(self._players, len(self._players))
-        self.is_spoilt = False  # a player started threads while it was held to one core
+        self._cpu: int | None = None
+        self.is_spoilt = False  # a player started threads after it had been given one core
+        self.calls_to_reach = 0  # if changed code that was waited for has run
         self.kept_seconds = 0.0  # without the warm-up
 
-    def run(self, trusts_first_call: Callable[[], bool], is_a_look: Callable[[], bool]) -> None:
+    def run(
+        self,
+        trusts_first_call: Callable[[], bool],
+        is_a_look: Callable[[], bool],
+        nearby: Callable[[], set[str]] = set,
+    ) -> None:
         for player in self._players:
             player.pace = Pace(player.settings.number or 1, 1)
         start = time.monotonic()
         self._pass()
         is_cold = all(each.settings.number and each.settings.warm_up_seconds == 0 for each in self._players)
         is_time = self._players[0].case.benchmark.type == "time"
-        cpu = self._settle(any(each.is_threaded for each in self._players))
+        self._cpu = self._settle(any(each.is_threaded for each in self._players))
         if not is_time or not self._order:
             return
-        with self._held_on(cpu):
+        with _held_on(self._cpu):
             is_slow = all(_timed_cost(each) > SLOW_CALL_SECONDS for each in self._order)
             if not is_cold and not (is_slow and trusts_first_call()):
                 start = self._lengthen_turns(self._warm_up())
@@ -157,15 +171,16 @@ class Sampling:
                     for player in self._order:
                         player.turns.insert(0, [player.first_value or 0.0])
             self._sample(start)
+            self._wait_for(nearby, start)
             while self._is_doubtful() and is_a_look():
                 self._pass()
         self.kept_seconds = time.monotonic() - start
-        self.is_spoilt = cpu is not None and any(each.is_threaded for each in self._players)
+        self.is_spoilt = self._cpu is not None and any(each.is_threaded for each in self._players)
 
     def _pass(self) -> None:
         """Each turn follows another contender's, so that all find the same caches."""
         for player in self._order:
-            player.take_turn()
+            player.take_turn(self._cpu)
         self._order = [player for player in self._order if not player.error]
 
     def _warm_up(self) -> float:
@@ -230,10 +245,37 @@ class Sampling:
             return False
         if turns >= MOST_TURNS or seconds > (settings.most_seconds or math.inf):
             return True
+        if calls < LONG_ROUND_CALLS and self._can_be_long(seconds):
+            return False
         next_ends = seconds * (turns + 1) / turns
         if calls < plan.calls and next_ends < plan.seconds_for_calls:
             return False
         return is_clear or next_ends > plan.seconds * (1 if turns >= FEWEST_TURNS else 2)
+
+    def _can_be_long(self, seconds: float) -> bool:
+        """A rare cost comes on top of the usual calls."""
+        usual = LONG_ROUND_CALLS * sum(player.cost for player in self._order)
+        return max(usual, seconds / 4) <= self._plan.seconds_to_be_long
+
+    def _wait_for(self, nearby: Callable[[], set[str]], start: float) -> None:
+        """It asks again after each tenth more calls."""
+
+        def calls() -> int:
+            return min(len(each.turns) * math.prod(each.pace) for each in self._order)
+
+        def may_go_on() -> bool:
+            is_free = len(self._order) > 1 and not any(each.has_fixed_calls for each in self._order)
+            is_in_time = time.monotonic() - start < self._plan.seconds_to_reach
+            return is_free and is_in_time and calls() < MOST_CALLS_TO_REACH
+
+        awaited = nearby() if may_go_on() else set()
+        while awaited and may_go_on():
+            until = 1.1 * calls()
+            while may_go_on() and calls() <= until:
+                self._pass()
+            awaited, before = nearby(), awaited
+            if self._order and before - awaited:
+                self.calls_to_reach = calls()
 
     def _is_doubtful(self) -> bool:
         """Whether a few turns differ by what may be chance. More of them cost less than another import."""
@@ -252,28 +294,18 @@ class Sampling:
             error is not None and error < max(self._plan.precision, abs(at) / 25) for at, error in offsets
         )
 
-    @contextlib.contextmanager
-    def _held_on(self, cpu: int | None) -> Iterator[None]:
-        """Cores differ in speed from moment to moment, most of all virtual ones, so all turns use one.
 
-        This thread goes there too, so that the core never falls idle between turns.
-        """
-        if cpu is None:
-            yield
-            return
-        threads = [0, *(player.worker.pid for player in self._order)]
-        before = {}
-        try:
-            for thread in threads:
-                with contextlib.suppress(OSError):
-                    before[thread] = os.sched_getaffinity(thread)
-                    if cpu in before[thread]:  # a benchmark may have chosen its own
-                        os.sched_setaffinity(thread, {cpu})
-            yield
-        finally:
-            for thread, cpus in before.items():
-                with contextlib.suppress(OSError):
-                    os.sched_setaffinity(thread, cpus)
+@contextlib.contextmanager
+def _held_on(cpu: int | None) -> Iterator[None]:
+    """Cores differ in speed from moment to moment, most of all virtual ones, so all turns use one.
+
+    The workers wait for theirs there. This thread goes there too, so that the core never falls idle.
+    """
+    with contextlib.ExitStack() as stack:
+        if cpu is not None and cpu in (before := os.sched_getaffinity(0)):
+            stack.callback(os.sched_setaffinity, 0, before)
+            os.sched_setaffinity(0, {cpu})
+        yield
 
 
 def _timed_cost(player: Player) -> float:

@@ -3,36 +3,26 @@
 import contextlib
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 
 from ..errors import UsageError
 from ..model import Benchmark, Contender, Suite
-from .differences import packages_of
+from .differences import Differences, packages_of
 from .pages import move_libraries
 from .processes import Processes
+from .witness import Observation, Trail, Witness
 from .worker import NotMeasured, Worker
 
 KNOWN_RUNNERS = {"asv": ("asv_runner", ("0.3.2",)), "pytest": ("pytest-benchmark", ("4.", "5."))}
 _TIDYING_SECONDS = 5.0
 
 
-class Observation(Struct):
-    """What a watched worker has come upon."""
-
-    shares: str = ""  # "a port", "a file" or the like, which another contender's process would meet
-    reached: str = ""  # a difference between the builds
-    is_marked: bool = False
-    inputs: list[str] = []
-    overhead: float = 0.0
-
-
 class _Loaded(Struct):
-    holds: str
     can_fork: bool
+    seen: Observation
 
 
 @dataclass(frozen=True)
@@ -50,26 +40,28 @@ class Batch:
     benchmarks: tuple[Benchmark, ...]
     is_watched: bool
     layout: Layout
+    with_markers: bool = True  # if it is watched
 
 
 class Seat:
     def __init__(
-        self, processes: Processes, suite: Suite, contender: Contender, changes: dict[str, Any] | None = None
+        self, processes: Processes, suite: Suite, contender: Contender, differences: Differences | None = None
     ) -> None:
         self.suite, self.contender = suite, contender
-        self._processes, self._changes = processes, changes
-        self._home = processes.new_folder()
-        self._caches: dict[str, tuple[Path, Observation | NotMeasured]] = {}
+        self._processes, self._home = processes, processes.new_folder()
+        self.witness = Witness(suite, contender, differences, self._home, processes.began)
+        self.imported = Trail()  # what the process that the case's was taken from had met
+        self._caches: dict[tuple[str, bool], tuple[Path, Observation | NotMeasured]] = {}
+        self._cache_folder = self._home  # of the `setup_cache` that was last asked for
         self._folders = 0
         self._folder = self._home
         self._parent: Worker | None = None  # has imported the batch's module
         self._loaded: _Loaded | None = None
-        self._spare: Worker | None = None  # has run a case, and may run another
         (self._home / "tmp").mkdir()
 
-    def start(self, layout: Layout, is_watched: bool, folder: Path | None = None) -> Worker:
+    def start(self, batch: Batch, folder: Path | None = None) -> Worker:
         """A new process, which has been sent "start". `check_runner` takes its reply."""
-        suite, contender = self.suite, self.contender
+        suite, contender, layout = self.suite, self.contender, batch.layout
         environ = {"PYTHONHASHSEED": str(layout.hash_seed), **contender.environ}
         paths = [contender.path, environ.pop("PYTHONPATH", None)]
         environ |= {"TMPDIR": str(self._home / "tmp"), "KERNELWATCH_PADDING": "." * layout.padding}
@@ -81,6 +73,7 @@ class Seat:
         installed = contender.installation
         own = [str(self._home), *([str(installed.home)] if installed else [])]
         known = [str(suite.folder), *map(str, filter(None, paths))]
+        changes = self.witness.changes(with_markers=batch.with_markers) if batch.is_watched else None
         worker = Worker.spawn(self._processes, contender.python, environ, folder or self._new_folder())
         worker.timeout = suite.import_timeout
         worker.send(
@@ -95,7 +88,7 @@ class Seat:
                 else [],
             },
             install=str(contender.path or ""),
-            watching={"own": own, "known": known, "changes": self._changes} if is_watched else None,
+            watching={"own": own, "known": known, "changes": changes} if batch.is_watched else None,
         )
         return worker
 
@@ -113,26 +106,17 @@ class Seat:
 
     def begin_loading(self, batch: Batch, benchmark: Benchmark) -> None:
         """Start to import the batch's module, unless a process has. `take` waits for it."""
-        if self._spare and _may_share_process(benchmark):
-            return
-        self._close_spare()
         if not (self._parent and self._parent.is_alive):
             if self.contender.installation and not batch.is_watched:
                 move_libraries(self.contender.installation)
-            self._folder = self._caches[benchmark.cache_key][0] if benchmark.cache_key else self._new_folder()
-            self._parent, self._loaded = self.start(batch.layout, batch.is_watched, self._folder), None
-            # A fork's memory is not a new process's: it has yet to touch its libraries' pages.
-            targets = list(dict.fromkeys(each.target for each in batch.benchmarks))
+            self._folder = self._cache_folder if benchmark.cache_key else self._new_folder()
+            self._parent, self._loaded = self.start(batch, self._folder), None
             self.check_runner(self._parent)
-            self._parent.send(
-                "load", module=benchmark.module, targets=targets, may_fork=benchmark.unit != "bytes"
-            )
+            # A fork's memory is not a new process's: it has yet to touch its libraries' pages.
+            self._parent.send("load", module=benchmark.module, may_fork=benchmark.unit != "bytes")
 
     def take(self, benchmark: Benchmark, *, may_fork: bool) -> Worker:
-        """A process that is ready to open a case. Follow it with `give_back`."""
-        if self._spare:
-            worker, self._spare = self._spare, None
-            return worker
+        """A process that no other case has run in. Follow it with `give_back`."""
         assert self._parent
         if self._loaded is None:
             try:
@@ -140,6 +124,7 @@ class Seat:
             except NotMeasured:
                 self.dismiss()
                 raise
+            self.imported = self.witness.trail_of(self._loaded.seen)
             self._made_by_import = set(os.listdir(self._folder))
         # What the import wrote there, a case may change.
         if may_fork and self._loaded.can_fork and (benchmark.cache_key or not self._made_by_import):
@@ -147,13 +132,7 @@ class Seat:
         worker, self._parent = self._parent, None
         return worker
 
-    def give_back(self, worker: Worker, benchmark: Benchmark, *, may_stay: bool) -> None:
-        if may_stay and worker.is_alive and _may_share_process(benchmark):
-            with contextlib.suppress(NotMeasured):
-                worker.request("collect_garbage")
-                worker.suspend()
-                self._spare = worker
-                return
+    def give_back(self, worker: Worker, benchmark: Benchmark) -> None:
         if worker.is_alive:
             worker.timeout = _TIDYING_SECONDS
             with contextlib.suppress(NotMeasured):
@@ -166,47 +145,46 @@ class Seat:
         """Run `setup_cache`, once, in a process of its own. With `again`, one that shares things is rerun."""
         if benchmark.cache_key is None:
             return Observation()
-        _, outcome = self._caches.get(benchmark.cache_key, (None, None))
+        marked, plain = ((benchmark.cache_key, with_markers) for with_markers in (True, False))
+        has_marked = marked in self._caches and isinstance(self._caches[marked][1], Observation)
+        is_marked = batch.with_markers and self.witness.has_markers if batch.is_watched else has_marked
+        key = marked if is_marked else plain
+        _, outcome = self._caches.get(key, (None, None))
         if outcome is None or (again and isinstance(outcome, Observation) and outcome.shares):
-            folder = self._new_folder()
-            timeouts = (each.cache_timeout or each.timeout or self.suite.timeout for each in batch.benchmarks)
-            with contextlib.closing(self.start(batch.layout, True, folder)) as worker:
-                self.check_runner(worker)
-                try:
-                    worker.request("load", module=benchmark.module, targets=[], may_fork=False)
-                    worker.timeout = max(self.suite.attributes.get("timeout", 0), *timeouts)
-                    worker.request("fill_cache", target=benchmark.target)
-                    outcome = worker.request("observe", Observation)
-                    outcome.is_marked = False  # nothing was timed in that process
-                except NotMeasured as error:
-                    outcome = error.during("setup_cache")
-            self._caches[benchmark.cache_key] = folder, outcome
+            self._caches[key] = self._run_setup_cache(replace(batch, with_markers=is_marked), benchmark)
+            if not is_marked and not has_marked and isinstance(self._caches[key][1], Observation):
+                self._caches.pop(marked, None)  # so that a failure under markers is seen to repeat
+        self._cache_folder, outcome = self._caches[key]
         if isinstance(outcome, NotMeasured):
             raise outcome
         return outcome
 
+    def _run_setup_cache(self, batch: Batch, benchmark: Benchmark) -> tuple[Path, Observation | NotMeasured]:
+        folder = self._new_folder()
+        timeouts = (each.cache_timeout or each.timeout or self.suite.timeout for each in batch.benchmarks)
+        with contextlib.closing(self.start(replace(batch, is_watched=True), folder)) as worker:
+            self.check_runner(worker)
+            try:
+                imported = worker.request("load", _Loaded, module=benchmark.module, may_fork=False).seen
+                worker.timeout = max(self.suite.attributes.get("timeout", 0), *timeouts)
+                worker.request("fill_cache", target=benchmark.target)
+                seen = worker.request("observe", Observation)
+            except NotMeasured as error:
+                return folder, error.during("setup_cache")
+        seen.called += imported.called  # they may have run only in the first import
+        return folder, seen
+
     def dismiss(self) -> None:
         """End the processes, so that the next case has a new import."""
-        self._close_spare()
         if self._parent:
             self._parent.close()
         self._parent = None
-
-    def _close_spare(self) -> None:
-        if self._spare:
-            self._spare.close()
-        self._spare = None
 
     def _new_folder(self) -> Path:
         self._folders += 1
         folder = self._home / f"{self._folders:06}"
         folder.mkdir()
         return folder
-
-
-def _may_share_process(benchmark: Benchmark) -> bool:
-    """A module's `setup_once` timings follow each other in a process. Others get their own, as in asv."""
-    return benchmark.setup_once and benchmark.type == "time"
 
 
 def _empty(folder: Path) -> None:

@@ -28,6 +28,10 @@ class Selection:
         self._names = names
         self._starts = {name.partition("(")[0] for name in names or ()}
 
+    @property
+    def is_everything(self) -> bool:
+        return self._names is None and not self._patterns
+
     def picks(self, name: str) -> bool:
         if self._names is not None:
             return name in self._names

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from ..model import Benchmark, Case, Measurement
+from .witness import Trail
 
 
 class Company(IntEnum):
@@ -22,7 +23,11 @@ class Trial:
     cases: Mapping[str, Case]  # by contender; a build may lack the case
     company: Company = Company.TOGETHER
     is_answered: bool = False  # by stored rounds, so it is left alone
+    stored: Measurement | None = None  # whose rounds count if the first new one bears them out
+    reused_rounds: int = 0
     is_watched: bool = False  # a round has seen what it shares and reaches
+    trail: Trail = field(default_factory=Trail)
+    calls_to_reach: int = 0  # if changed code ran only after that many
     has_written: bool = False  # a set-up has been seen to write a file that the contenders share
     is_checked: bool = False
     is_threaded: bool = False

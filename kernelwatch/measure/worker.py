@@ -20,6 +20,7 @@ from .processes import Processes, processor_seconds, send_signal
 
 ENTRY = Path(__file__).with_name("standalone") / "__main__.py"
 NOT_INSTALLED = "not installed: "
+CRASHED = "crashed with signal"
 MAX_REASON_LENGTH = 300
 _LIVENESS_CHECK_SECONDS = 1.0
 _COMPUTING_SHARE = 0.6  # of a core, which other lanes may want too
@@ -36,6 +37,7 @@ class NotMeasured(Exception):
         super().__init__(problem.reason)
         self.problem, self.output = problem, output
         self.was_computing = False  # it timed out, and was not waiting for anything
+        self.has_collided = False  # a port or a lock was taken
 
     def during(self, step: str) -> "NotMeasured":
         return NotMeasured(msgspec.structs.replace(self.problem, reason=f"{step}: {self}"), self.output)
@@ -117,7 +119,9 @@ class Worker:
         reason = one_line((NOT_INSTALLED if reply.problem == "missing" else "") + reply.reason)
         if reply.problem in ("skipped", "missing"):
             raise NotMeasured(Problem("skipped", reason))
-        raise NotMeasured(Problem("failed", reason, reply.problem == "blocked"), self.output())
+        failure = NotMeasured(Problem("failed", reason, reply.problem == "blocked"), self.output())
+        failure.has_collided = reply.problem == "blocked"
+        raise failure
 
     def suspend(self) -> None:
         """Until the next request, so that its idle threads cannot spin."""
@@ -193,7 +197,7 @@ class Worker:
         self.close()
         status = self._status or 0
         if status < 0:
-            reason = f"crashed with signal {-status} ({signal.strsignal(-status)})"
+            reason = f"{CRASHED} {-status} ({signal.strsignal(-status)})"
             return self._end(reason, is_blocked=-status == signal.SIGKILL)  # as when memory runs out
         last_line = self._last_output.strip().rpartition("\n")[2]
         return self._end(f"exited with status {status}" + (f": {last_line}" if last_line else ""))

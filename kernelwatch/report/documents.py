@@ -8,14 +8,14 @@ import msgspec
 from msgspec import Struct
 
 from ..errors import UsageError
-from ..model import Basis, Function
+from ..model import Basis, Function, Unmeasured
 from ..terminal import printable
-from ..verdict import Comparison, Judgement, Shard, Verdict
-from .wording import CHANGES, HEADINGS, cells, notes, remarks, short, tally, unjudged_text
+from ..verdict import Comparison, Judgement, Origin, Shard, Verdict
+from .wording import CHANGES, HEADINGS, cells, notes, remarks, short, tally, unjudged_text, unmeasured_lines
 
 JSON_FORMAT = 1
-# Two tables of this size stay below the 65,536 characters that GitHub allows a comment.
-MOST_TABLE_CHARACTERS = 30_000
+# Two tables of this size, and the notes, stay below the 65,536 characters that GitHub allows a comment.
+MOST_TABLE_CHARACTERS = 27_000
 _AS_JUDGED = (
     "name",
     "verdict",
@@ -47,6 +47,7 @@ class _Case(Struct, kw_only=True):
     basis: Basis = "measured"
     unjudged: bool = False
     causes: list[Function] = []
+    threshold: float | None = None
 
 
 class _Document(Struct, kw_only=True):
@@ -58,6 +59,9 @@ class _Document(Struct, kw_only=True):
     interrupted: bool
     differences: list[str] = []
     shard: Shard | None = None
+    origin: Origin | None = None
+    changed_functions: int = 0
+    unmeasured: list[Unmeasured] = []
     cases: list[_Case]
 
 
@@ -69,6 +73,7 @@ def as_json(comparison: Comparison) -> bytes:
             head_seconds=found.head_value if found.unit == "seconds" else None,
             reason=found.reason or None,
             unjudged=found.is_unjudged,
+            threshold=found.threshold or comparison.threshold,
         )
         for found in comparison.judgements
     ]
@@ -81,6 +86,9 @@ def as_json(comparison: Comparison) -> bytes:
         interrupted=bool(comparison.interruption),
         differences=comparison.differences,
         shard=comparison.shard,
+        origin=comparison.origin,
+        changed_functions=comparison.changed_functions,
+        unmeasured=comparison.unmeasured,
         cases=cases,
     )
     return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
@@ -100,6 +108,7 @@ def read_json(path: Path) -> Comparison:
             **{name: getattr(case, name) for name in _AS_JUDGED},
             reason=case.reason or "",
             is_unjudged=case.unjudged,
+            threshold=case.threshold,
         )
         for case in document.cases
     ]
@@ -112,6 +121,9 @@ def read_json(path: Path) -> Comparison:
         document.differences,
         document.shard,
         signal.SIGINT if document.interrupted else 0,
+        changed_functions=document.changed_functions,
+        unmeasured=document.unmeasured,
+        origin=document.origin,
     )
 
 
@@ -130,20 +142,22 @@ def as_markdown(comparison: Comparison) -> str:
     if comparison.differences:
         parts.append(f"Differences: {', '.join(map(_literal, comparison.differences))}")
     if changed:
-        parts.append(_table(changed))
+        parts.append(_table(changed, comparison.threshold))
     if others:
-        parts.append(f"<details><summary>No confirmed change</summary>\n\n{_table(others)}\n\n</details>")
+        table = _table(others, comparison.threshold)
+        parts.append(f"<details><summary>No confirmed change</summary>\n\n{table}\n\n</details>")
+    parts += unmeasured_lines(comparison.changed_functions, comparison.unmeasured, _literal)
     return "\n\n".join([*parts, " ".join(notes(comparison))]) + "\n"
 
 
-def _table(judgements: list[Judgement]) -> str:
+def _table(judgements: list[Judgement], threshold: float) -> str:
     lines = [f"| {' | '.join(HEADINGS)} |", "|:--|--:|--:|--:|--:|--:|:--|"]
     length = 0
     for shown, found in enumerate(judgements):
         verdict, ratio, interval, base, head, pairs = cells(found)
         if found.unit not in ("seconds", "bytes"):  # any other is the benchmark's own text
             base, head = _literal(base), _literal(head)
-        case = "<br>".join(map(_literal, [found.name, *remarks(found)]))
+        case = "<br>".join(map(_literal, [found.name, *remarks(found, threshold)]))
         row = [cell.replace("|", r"\|") for cell in (verdict, ratio, interval, base, head, pairs, case)]
         line = f"| {' | '.join(row)} |"
         length += len(line) + 1

@@ -34,7 +34,7 @@ def print_selfcheck(comparison: Comparison, measurements: Sequence[Measurement])
 
     print_failure_outputs(comparison)
     print(f"{comparison.head[:8]} against itself on {printable(comparison.machine)}\n")
-    print_rows(HEADINGS, rows)
+    print_rows(HEADINGS, rows, comparison.threshold)
     print_skips(comparison.judgements)
     print(f"{tally(comparison)}.")
     print("Resolves: the slowdown that this many pairs would find nine times in ten.")

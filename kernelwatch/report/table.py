@@ -11,7 +11,7 @@ from rich.text import Text
 from ..formatting import counted
 from ..terminal import printable
 from ..verdict import Comparison, Judgement, Verdict
-from .wording import CHANGES, HEADINGS, cells, notes, remarks, short, tally, unjudged_text
+from .wording import CHANGES, HEADINGS, cells, notes, remarks, short, tally, unjudged_text, unmeasured_lines
 
 STYLES = {
     Verdict.FAILED: "bold red",
@@ -54,15 +54,22 @@ def print_comparison(
         *(printable(line) for line in (title, differences, unjudged_text(comparison)) if line), "", sep="\n"
     )
     for group in filter(None, [comparison.unjudged, *groups]):
-        print_rows(HEADINGS, [(found, cells(found)) for found in group])
+        print_rows(HEADINGS, [(found, cells(found)) for found in group], comparison.threshold)
     for verdict in folded:
         print(f"{counted(counts[verdict], 'case')} {verdict}, not listed.")
     if not only_changed:
         print_skips(comparison.judgements)
-    print(f"{tally(comparison)}.", *notes(comparison), sep="\n")
+    print(
+        f"{tally(comparison)}.",
+        *unmeasured_lines(comparison.changed_functions, comparison.unmeasured),
+        *notes(comparison),
+        sep="\n",
+    )
 
 
-def print_rows(headings: Sequence[str], rows: Sequence[tuple[Judgement, list[str]]]) -> None:
+def print_rows(
+    headings: Sequence[str], rows: Sequence[tuple[Judgement, list[str]]], threshold: float
+) -> None:
     """One line a case, its name last and never cut or folded, so that it can be searched for and copied."""
     console = Console(soft_wrap=True)
     lines = [headings, *([*map(printable, row), printable(found.name)] for found, row in rows)]
@@ -75,7 +82,7 @@ def print_rows(headings: Sequence[str], rows: Sequence[tuple[Judgement, list[str
     console.print(Text(aligned(headings), "bold"))
     for (found, _), line in zip(rows, lines[1:], strict=True):
         console.print(Text(aligned(line), STYLES.get(found.verdict, "")))
-        for remark in remarks(found):
+        for remark in remarks(found, threshold):
             console.print(Text(f"{'':{widths[0]}}  {printable(remark)}", "dim"))
     console.print()
 

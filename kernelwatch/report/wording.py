@@ -1,15 +1,18 @@
 """The words and cells that every form of the report shares."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 
 from ..formatting import counted, ratio_text, value_text
-from ..model import Function
+from ..model import Function, Unmeasured
+from ..terminal import printable
 from ..verdict import Comparison, Judgement, Verdict
-from ..verdict.judgement import IDENTICAL, UNTOUCHED
+from ..verdict.judgement import IDENTICAL, NOT_RUN, UNTOUCHED
 
 HEADINGS = ("Verdict", "Ratio", "Interval", "Base", "Head", "Pairs", "Case")
 CHANGES = (Verdict.FAILED, Verdict.LOST, Verdict.SLOWER, Verdict.FASTER)
-_BASES = {"identical": IDENTICAL, "untouched": UNTOUCHED}
+_BASES = {"identical": IDENTICAL, "not run": IDENTICAL, "untouched": UNTOUCHED}
+MOST_UNMEASURED_NAMED = 12  # for each reason
 
 
 def short(label: str) -> str:
@@ -31,13 +34,20 @@ def cells(found: Judgement) -> list[str]:
     base, head = (
         "" if v is None else value_text(v, found.unit) for v in (found.base_value, found.head_value)
     )
-    interval = interval_text(found) if found.basis == "measured" else found.basis
+    interval = interval_text(found) if found.basis == "measured" else _basis_of(found)
     return [found.verdict.value, ratio_text(found.ratio), interval, base, head, str(found.pairs or "")]
 
 
-def remarks(found: Judgement) -> list[str]:
+def _basis_of(found: Judgement) -> str:
+    return "not run" if found.reason == NOT_RUN else found.basis
+
+
+def remarks(found: Judgement, threshold: float) -> list[str]:
     """The lines under a case's name. A basis has its cell, and is spelt out once, in the notes."""
-    return [*([found.reason] if found.reason and found.basis == "measured" else []), *causes_of(found)]
+    lines = [found.reason] if found.reason and found.basis == "measured" else []
+    if found.threshold and found.threshold != threshold and found.ratio and found.basis != "identical":
+        lines.append(f"its threshold is {100 * found.threshold:g}%")
+    return [*lines, *causes_of(found)]
 
 
 def causes_of(found: Judgement) -> list[str]:
@@ -66,20 +76,49 @@ def unjudged_text(comparison: Comparison) -> str:
     )
 
 
+def unmeasured_lines(
+    total: int, unmeasured: Sequence[Unmeasured], quoted: Callable[[str], str] = printable
+) -> list[str]:
+    """How much of the change the verdicts speak for. `total` counts the changed functions."""
+    lines = []
+    ran = total - sum(each.function is not None for each in unmeasured)
+    if total == ran == 1:
+        lines.append("The changed function was run.")
+    elif total > 1:
+        lines.append(f"{ran:,} of the {total:,} changed functions {'was' if ran == 1 else 'were'} run.")
+    for reason in dict.fromkeys(sorted((each.reason for each in unmeasured), key=len)):
+        names = [
+            quoted(f"{each.function} ({each.file})" if each.function else each.file)
+            for each in unmeasured
+            if each.reason == reason
+        ]
+        if len(names) > MOST_UNMEASURED_NAMED:
+            names[MOST_UNMEASURED_NAMED:] = [f"and {len(names) - MOST_UNMEASURED_NAMED:,} more"]
+        if names:
+            lines.append(f"{reason.capitalize()}: {', '.join(names)}.")
+    return [" ".join(lines[:2]), *lines[2:]] if total > 1 else lines
+
+
 def notes(comparison: Comparison) -> list[str]:
     verdicts = {found.verdict for found in comparison.judgements}
-    lines = [f"Ratios are head over base; the threshold is {100 * comparison.threshold:g}%."]
-    for basis, count in Counter(found.basis for found in comparison.judgements).items():
+    own = sum(found.threshold not in (None, comparison.threshold) for found in comparison.judgements)
+    exceptions = f", but for {counted(own, 'case')} with another" if own else ""
+    lines = [f"Ratios are head over base; the threshold is {100 * comparison.threshold:g}%{exceptions}."]
+    for basis, count in Counter(map(_basis_of, comparison.judgements)).items():
         if basis in _BASES:
             lines.append(f"{counted(count, 'case')} {basis}: {_BASES[basis]}.")
     if shard := comparison.shard:
         lines.append(f"This is shard {shard.index}/{shard.count} of {counted(shard.cases, 'case')}.")
-    elif verdicts <= {Verdict.SKIPPED}:
+    elif comparison.is_empty and Verdict.NEW in verdicts:
+        lines.append("Nothing was compared: the base can run none of the cases.")
+    elif comparison.is_empty:
         lines.append("Nothing was measured." if verdicts else "Nothing was measured: no case matches.")
     if comparison.interruption:
         lines.append("Interrupted: the same command continues from here.")
-    elif Verdict.INCONCLUSIVE in verdicts:
+    elif any(found.verdict is Verdict.INCONCLUSIVE and found.pairs for found in comparison.judgements):
         lines.append("`kernelwatch compare` with a larger --budget goes on with what is inconclusive.")
     if comparison.reused:
-        lines.append(f"{counted(comparison.reused, 'case')} came from stored pairs; --fresh measures again.")
+        lines.append(
+            f"{counted(comparison.reused, 'case')} drew evidence from stored pairs; --fresh ignores them."
+        )
     return lines

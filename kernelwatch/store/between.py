@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..verdict import DEFAULT_THRESHOLD, Judgement, Verdict
-from ..verdict.judgement import NOT_REACHED, UNJUDGED, WIDEST_INTERVAL
+from ..verdict.judgement import INCOMPARABLE, NOT_REACHED, UNJUDGED, WIDEST_INTERVAL
 from ..verdict.rules import SAME_WITHIN_THRESHOLDS
 from .ledger import SUITE_EDITED, VERDICTS, Ledger, Pair
 
@@ -39,6 +39,7 @@ def _judge(
         if pair := next((pair for pair in pairs if pair.verdicts[column]), None):
             yield _of_pair(ledger, pair, column)
         elif found := _without_pair(ledger, base, head, column, change, margin, threshold):
+            found.threshold = ledger.thresholds[column]
             if ledger.is_edited[[base, head], column].any():
                 found.reason = _marked(found.reason)
             yield found
@@ -54,7 +55,8 @@ def _of_pair(ledger: Ledger, pair: Pair, column: int) -> Judgement:
     ratio, low, high, before, after, error = map(_known, pair.numbers[:, column].tolist())
     found = Judgement(case.name, Verdict(VERDICTS[pair.verdicts[column]]), ratio, low, high, before, after)
     found.unit, found.error, found.causes = case.benchmark.unit, error, pair.causes.get(column, [])
-    found.is_unjudged = reason in (NOT_REACHED, UNJUDGED)
+    found.threshold = ledger.thresholds[column]
+    found.is_unjudged = reason in (NOT_REACHED, UNJUDGED) or reason.startswith(INCOMPARABLE)
     found.reason = _marked(reason) if pair.is_edited[column] else reason
     return found
 

@@ -108,6 +108,7 @@ class Ledger:
             self.problems[row] = dict.fromkeys(np.flatnonzero(has_failed).tolist(), NO_REASON)
         self.pairs = self._merged_pairs()
         self._add_reasons(runs)
+        self._leave_out_other_forms(runs)
 
     @functools.cached_property
     def fit(self) -> Fit:
@@ -173,6 +174,21 @@ class Ledger:
         for row, problems in found.items():
             is_missing = np.isnan(self.measured[row]).tolist()
             self.problems[row] |= {at: problem for at, problem in problems.items() if is_missing[at]}
+
+    def _leave_out_other_forms(self, runs: Sequence[RunRecord]) -> None:
+        """asv's files hold neither a value's unit nor its parameters' names."""
+        columns = defaultdict(list)
+        for column, case in enumerate(self.cases):
+            columns[case.benchmark].append(column)
+        latest = {(run.commit, name): form for run in runs for name, form in run.forms.items()}
+        by_name = {benchmark.name: benchmark for benchmark in columns}
+        for (commit, name), (unit, *names) in latest.items():
+            if name in by_name and (why := by_name[name].unlike(unit, names)):
+                row, own = self.row_of[commit], columns[by_name[name]]
+                self.problems[row] |= {
+                    at: Problem("skipped", why) for at in own if not np.isnan(self.measured[row, at])
+                }
+                self.measured[row, own] = np.nan
 
 
 def _follow_settings(pair: Pair, least: Numbers, signs: NDArray[np.intp]) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from ..model import BASE, HEAD, Basis, Explanation, Function, Measurement, Round, Samples
+from ..model import BASE, HEAD, Basis, Coverage, Explanation, Function, Measurement, Round, Samples
 from ..verdict import Judgement
 from . import format_1
 from .records import (
@@ -91,6 +91,7 @@ class StoredPairs(NamedTuple):
 
     measurements: dict[str, Measurement]
     explanations: dict[str, Explanation]
+    coverage: Coverage  # of all cases that were compared
 
 
 def save_pairs(
@@ -99,6 +100,7 @@ def save_pairs(
     head: Subject,
     judged: Sequence[tuple[Measurement, Judgement]],
     explanations: Mapping[str, Explanation],
+    coverage: Coverage | None = None,
 ) -> Path:
     """For each case, these take the place of any stored before."""
     measurements, judgements = zip(*judged, strict=True)
@@ -115,7 +117,7 @@ def save_pairs(
         shelf.is_suite_edited,
         {each.case: each.causes for each in explained},
     )
-    parts = {"samples": measurements, "explanations": explained}
+    parts = {"samples": measurements, "explanations": explained, "coverage": coverage or Coverage()}
     return write_record(
         shelf.results_dir, shelf.machine, KIND, _label(base.commit, head.commit), summary, **parts
     )
@@ -159,7 +161,7 @@ def explanations_in(record: Record[PairRecord]) -> list[Explanation]:
 
 def load_pairs(shelf: Shelf, base: Subject, head: Subject) -> StoredPairs:
     """What was measured in exactly these settings. Versions and inputs are for the caller to check."""
-    found, settings = StoredPairs({}, {}), (base.setting, head.setting)
+    found, settings = StoredPairs({}, {}, Coverage()), (base.setting, head.setting)
     for record in pair_records(shelf.results_dir, shelf.machine.name, base.commit, head.commit):
         summary = record.summary
         is_forward = (summary.base, summary.settings) == (base.commit, settings)
@@ -169,6 +171,7 @@ def load_pairs(shelf: Shelf, base: Subject, head: Subject) -> StoredPairs:
             found.measurements[each.name] = each if is_forward else reversed_sides(each)
             found.explanations.pop(each.name, None)
         found.explanations.update({each.case: each for each in explanations_in(record) if is_forward})
+        found.coverage.add(record.part(Coverage, "coverage") or Coverage())
     return found
 
 

@@ -1,10 +1,10 @@
 """What asv's own result files leave out of a run: why a case has no value, and what it was built with."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
-from ..model import Problem
+from ..model import Benchmark, Problem
 from .records import Record, Shelf, Subject, Summary, read_records, thread_settings, write_record
 
 KIND = "runs"
@@ -20,6 +20,7 @@ class RunRecord(Summary):
     setting: str = ""
     suite_edited: bool = False
     copied_from: dict[str, str] = {}  # by case: the commit, with an identical build, that was measured
+    forms: dict[str, list[str]] = {}  # by benchmark: its unit, and then its parameters' names
 
 
 def save_run(
@@ -27,6 +28,7 @@ def save_run(
     subject: Subject,
     outcomes: Mapping[str, Problem | list[float]],
     copied_from: Mapping[str, str] | None = None,
+    benchmarks: Iterable[Benchmark] = (),
 ) -> Path:
     """Keep each case's samples, or the reason why it has none."""
     samples = {name: found for name, found in outcomes.items() if not isinstance(found, Problem)}
@@ -40,6 +42,7 @@ def save_run(
         subject.setting,
         shelf.is_suite_edited,
         {name: commit for name, commit in (copied_from or {}).items() if name in outcomes},
+        {each.name: [each.unit, *each.param_names] for each in benchmarks},
     )
     label = subject.commit[:12]
     return write_record(

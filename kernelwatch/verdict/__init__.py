@@ -1,6 +1,6 @@
 """Pure functions from samples to ratios, intervals and verdicts."""
 
-from .comparison import EXIT_NOT_MEASURED, EXIT_REGRESSION, Comparison, Shard
+from .comparison import EXIT_NOT_MEASURED, EXIT_REGRESSION, Comparison, Origin, Shard
 from .evidence import Evidence
 from .judgement import Judgement, is_comparable, judge, judge_all
 from .rules import DEFAULT_THRESHOLD, Rule, Verdict
@@ -12,6 +12,7 @@ __all__ = [
     "Comparison",
     "Evidence",
     "Judgement",
+    "Origin",
     "Rule",
     "Shard",
     "Verdict",

@@ -31,6 +31,8 @@ def classify(step: Judgement, overall: Judgement) -> Finding:
         return Finding.GOOD
     if step.verdict not in (Verdict.SLOWER, Verdict.FASTER, Verdict.SAME, Verdict.INCONCLUSIVE):
         return Finding.UNTESTABLE
+    if step.is_unjudged and step.ratio is None:
+        return Finding.UNTESTABLE
     if step.ratio is None or overall.ratio is None:
         return Finding.BAD if step.verdict is overall.verdict else Finding.GOOD
     # Which end it is nearer to: a small change on the way must not be blamed for a large one.

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-from ..model import Explanation
+from ..model import Explanation, Unmeasured
 from .judgement import Judgement
 from .rules import DEFAULT_THRESHOLD, Verdict
 
@@ -20,6 +20,20 @@ class Shard:
     digest: str  # of their names: shards that found other cases would leave some out
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Digests of what a comparison's two builds were made from, and of what came of that."""
+
+    sources: str  # the commits, edits, options and dependencies
+    variables: str
+    products: str
+
+    def is_like(self, other: "Origin") -> bool:
+        """Jobs may differ in a variable that no build reads, and builds in a date that they record."""
+        is_built_alike = self.variables == other.variables or self.products == other.products
+        return self.sources == other.sources and is_built_alike
+
+
 @dataclass
 class Comparison:
     base: str  # a full hash, or "working tree"
@@ -30,9 +44,12 @@ class Comparison:
     differences: list[str] = field(default_factory=list)  # besides the commits
     shard: Shard | None = None
     interruption: int = 0  # the signal that ended it
-    reused: int = 0  # the cases that were answered from stored pairs alone
+    reused: int = 0  # the cases for which stored pairs count
     outputs: dict[str, str] = field(default_factory=dict)  # what failing cases printed
     explanations: dict[str, Explanation] = field(default_factory=dict)  # by case
+    changed_functions: int = 0
+    unmeasured: list[Unmeasured] = field(default_factory=list)
+    origin: Origin | None = None
 
     def __post_init__(self) -> None:
         self.judgements = sorted(self.judgements, key=_importance)
@@ -42,13 +59,18 @@ class Comparison:
         return [found for found in self.judgements if found.is_unjudged]
 
     @property
+    def is_empty(self) -> bool:
+        """Whether no case was compared."""
+        return all(found.verdict in (Verdict.NEW, Verdict.SKIPPED) for found in self.judgements)
+
+    @property
     def exit_code(self) -> int:
         verdicts = {found.verdict for found in self.judgements}
         if self.interruption:
             return 128 + self.interruption
         if verdicts & {Verdict.FAILED, Verdict.LOST} or self.unjudged:
             return EXIT_NOT_MEASURED
-        if verdicts <= {Verdict.SKIPPED} and not self.shard:  # another shard may have the cases that run
+        if self.is_empty and not self.shard:  # another shard may have the cases that run
             return EXIT_NOT_MEASURED
         return EXIT_REGRESSION if Verdict.SLOWER in verdicts else 0
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ..model import BASE, HEAD, Basis, Function, Measurement
+from ..model import BASE, HEAD, Basis, Function, Measurement, Problem
 from .evidence import Evidence
 from .intervals import combine
 from .rules import DEFAULT_THRESHOLD, Decision, Rule, Verdict
@@ -19,6 +19,8 @@ _LONE_ROUND_ERROR = 0.1
 _NORMAL_95 = 1.96
 
 IDENTICAL = "the builds are identical"
+NOT_RUN = "the builds are identical, and it was not run"
+INCOMPARABLE = "the sides cannot be compared: "
 UNTOUCHED = "the change does not reach it"
 OF_TOTALS = "judged by its mean: a few calls cost much more than the rest"
 NOT_REACHED = "interrupted before it was measured"
@@ -40,6 +42,12 @@ class Judgement(Struct):
     is_unjudged: bool = False  # a large slowdown has been neither confirmed nor ruled out
     error: float | None = None  # the standard error of the log ratio
     causes: list[Function] = []
+    threshold: float | None = None  # the case's own, if it has one
+
+
+def incomparable(why: str) -> Problem:
+    """For the base, where its values must not be divided by the head's."""
+    return Problem("skipped", INCOMPARABLE + why)
 
 
 def is_comparable(measurement: Measurement) -> bool:
@@ -47,7 +55,10 @@ def is_comparable(measurement: Measurement) -> bool:
 
 
 def rule_for(measurement: Measurement, threshold: float, cases: int) -> Rule:
-    return Rule(measurement.threshold or threshold, max(1, cases), measurement.higher_is_better)
+    """Rounds that were picked from a larger run for their result keep that run's share of the error rate."""
+    return Rule(
+        measurement.threshold or threshold, max(1, cases, measurement.among), measurement.higher_is_better
+    )
 
 
 def judge_all(
@@ -68,12 +79,16 @@ def judge(measurement: Measurement, rule: Rule) -> Judgement:
     evidence = Evidence.of(measurement)
     found = Judgement(measurement.name, Verdict.INCONCLUSIVE, unit=measurement.unit)
     found.base_value, found.head_value = _typical(measurement, BASE), _typical(measurement, HEAD)
-    found.pairs = len(evidence.changes)
+    found.pairs, found.threshold = len(evidence.changes), measurement.threshold
     if measurement.problems:
         found.verdict, found.reason = _verdict_on_problems(measurement)
+        found.is_unjudged = found.verdict is Verdict.INCONCLUSIVE
     elif measurement.basis == "identical":
         found.verdict, found.reason, found.basis = Verdict.SAME, IDENTICAL, "identical"
-        found.ratio, found.error, found.base_value = 1.0, 0.0, found.head_value
+        if found.head_value is None:
+            found.reason = NOT_RUN
+        else:
+            found.ratio, found.error, found.base_value = 1.0, 0.0, found.head_value
     elif not evidence.changes:
         found.reason, found.is_unjudged = NOT_REACHED, True
     else:
@@ -125,6 +140,8 @@ def _verdict_on_problems(measurement: Measurement) -> tuple[Verdict, str]:
     if head:
         return Verdict.SKIPPED if base else Verdict.LOST, head.reason
     assert base
+    if base.reason.startswith(INCOMPARABLE):
+        return Verdict.INCONCLUSIVE, base.reason
     # A commit that mends a case must pass. But a base that was blocked, or worked once, hides the verdict.
     is_able = base.is_blocked or bool(measurement.values_of(BASE))
     return Verdict.FAILED if is_able else Verdict.NEW, f"base {base.kind}: {base.reason}"

@@ -25,6 +25,11 @@ GROSS_CHANGE = math.log(1.5)
 # Processes often fall into a fast and a slow mode. Until there are enough rounds, agreement between
 # them may be luck, and only a change larger than such modes tend to be is believed.
 MODES_APART = math.log(1.25)
+# On the noisiest machines that we model, one round in 14 reads a gross change as this much smaller, and two
+# in a row read it as next to none once in 2,500. Each way of ruling one out may err that seldom.
+HIDDEN_BY, CHANCE_OF_HIDING = 0.25, 0.07
+TWO_ROUNDS_WITHIN = math.log(1.06)
+GROSS_MISS_RATE = 0.0004
 LONE_SAMPLE_ERROR = 0.05
 LOOK_AGREES_WITHIN = math.log(1.05), math.log(1.2)  # at least and at most; between them, its own noise
 NINETIETH_PERCENTILE = statistics.NormalDist().inv_cdf(0.9)
@@ -80,7 +85,10 @@ class Rule:
         if abs(found.change) > max(margin, self._least_change):
             verdict = Verdict.SLOWER if self._worse(found.change) > 0 else Verdict.FASTER
             # Typical calls that are faster are no gain while the totals may be worse.
-            if verdict is Verdict.SLOWER or is_of_totals or not self._totals_are_worse(evidence):
+            is_gain = (is_of_totals or not self._totals_are_worse(evidence)) and self._rules_out_gross(
+                evidence
+            )
+            if verdict is Verdict.SLOWER or is_gain:
                 return Decision(verdict, found.change, margin, is_of_totals)
         near, within = self._interval(changes, SAME_ERROR_RATE)
         is_close = abs(near.change) <= self._least_change and abs(near.change) + within <= self._same_within
@@ -119,7 +127,12 @@ class Rule:
         return agreeing >= 0.8 * len(evidence.excesses)
 
     def may_be_grossly_worse(self, evidence: Evidence) -> bool:
-        return self._may_reach_gross(evidence, self._worse(1))
+        return not self._rules_out_gross(evidence) or self._may_reach_gross(evidence, self._worse(1))
+
+    def lacks_only_rounds(self, evidence: Evidence) -> bool:
+        """Whether nothing hints at a gross change, and yet none can be ruled out."""
+        is_early = len(evidence.changes) <= 2 and not self._rules_out_gross(evidence)
+        return is_early and not self._may_reach_gross(evidence, self._worse(1))
 
     def may_be_grossly_better(self, evidence: Evidence) -> bool:
         return self._may_reach_gross(evidence, -self._worse(1))
@@ -155,6 +168,20 @@ class Rule:
 
     def _totals_are_worse(self, evidence: Evidence) -> bool:
         return self._worse(statistics.median(evidence.totals or [0.0])) > self._same_within
+
+    def _rules_out_gross(self, evidence: Evidence) -> bool:
+        """One round never does, since a stalled process can make it say anything, unless it has no noise."""
+        changes, gross = list(map(self._worse, evidence.changes)), max(GROSS_CHANGE, self._least_change)
+        count = len(changes)
+        if not any(changes) or (count > 1 and min(changes) == max(changes)):
+            return bool(changes) and changes[0] < gross
+        if count <= 2:
+            return count == 2 and max(map(abs, changes)) <= TWO_ROUNDS_WITHIN
+        far_below = sum(change < gross - HIDDEN_BY for change in changes)
+        if math.comb(count, far_below) * CHANCE_OF_HIDING**far_below <= GROSS_MISS_RATE:
+            return True
+        found, margin = self._interval(changes, GROSS_MISS_RATE / count)
+        return found.change + margin < gross
 
     def _may_reach_gross(self, evidence: Evidence, sign: float) -> bool:
         gross = max(GROSS_CHANGE, self._least_change)

@@ -32,8 +32,8 @@ backend-path = ["."]
 # Identical builds get only a short look, in which a busy machine would not reach every case.
 _PATIENTLY = """
 from kernelwatch import cli
-from kernelwatch.jobs import compare
-compare.LOOK_SECONDS = compare.LONGEST_LOOK = 200.0
+from kernelwatch.jobs import pairing
+pairing.LOOK_SECONDS = pairing.LONGEST_LOOK = 200.0
 raise SystemExit(cli.main())
 """
 

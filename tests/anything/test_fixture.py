@@ -121,6 +121,7 @@ def project(make_packaged):
         "unfit/conftest.py": "import missing_plugin",
     }
     package = {"toy/test.py": ORIGIN.format("built"), "toy/tests/__init__.py": "", "toy/tests/values.py": ""}
+    package |= {"toy/backtest/__init__.py": ORIGIN.format("built"), "toy/backtest/tests/__init__.py": ""}
     return make_packaged({**files, "tests/test_all.py": TESTS, **others, **package})
 
 
@@ -138,12 +139,16 @@ def test_each_kind_of_test_gets_its_verdict_and_the_tree_is_left_alone(project):
 
 def test_a_flat_package_comes_from_the_build_and_the_tests_inside_it_from_the_checkout(project):
     tests = {"toy/tests/values.py": "ORIGIN = 'checkout'", "toy/tests/test_inside.py": INSIDE}
+    tests["toy/backtest/__init__.py"] = ORIGIN.format("checkout")
+    tests["toy/backtest/tests/test_it.py"] = (
+        "from .. import origin\ndef test_it(benchmark): assert benchmark(origin) == 'built'"
+    )
     project.write({"toy/test.py": ORIGIN.format("checkout"), **tests})
     try:
         cases, _ = cases_of(project, "HEAD", "HEAD", "--pytest", "toy", expect=0)
     finally:
         project.git("stash", "--include-untracked")
-    assert [case["head_value"] > 0 for case in cases.values()] == [True, True]
+    assert [case["head_value"] > 0 for case in cases.values()] == [True] * 3
 
 
 @pytest.mark.parametrize(

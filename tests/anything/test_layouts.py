@@ -41,8 +41,7 @@ def test_each_side_of_a_src_layout_has_only_its_own_commit(slowed):
     assert "from the checkout" in cases["tests/test_toy.py::test_by_another_name"]["reason"]
 
 
-def test_bisect_takes_pytest_and_stored_pairs_count(slowed):
+def test_bisect_takes_pytest(slowed):
     arguments = "HEAD~1", "HEAD", "--pytest", "tests", "-b", "test_spin", "--threshold", "0.5"
     output = slowed.kernelwatch("bisect", *arguments).stdout
     assert f"The change came with:\n{slowed.git('rev-parse', '--short=8', 'HEAD')} Dawdle" in output
-    assert "1 case came from stored pairs" in slowed.kernelwatch("compare", *arguments, expect=1).stdout

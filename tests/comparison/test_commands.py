@@ -71,9 +71,9 @@ def test_a_slowdown_is_found_in_the_commits_and_not_in_the_working_tree_and_then
     document = json.loads((project.root / "out.json").read_text())
     assert (document["format"], document["base"]) == (1, head)
 
-    output, again = compare(project, *arguments, expect=1)
-    assert "2 cases came from stored pairs" in output
-    assert again == cases
+    output, again = compare(project, *arguments, "--no-explain", expect=1)
+    assert "drew evidence from stored pairs" in output
+    assert again["suite.track_size"]["pairs"] == cases["suite.track_size"]["pairs"] + 1
 
 
 def test_stored_pairs_count_only_for_the_same_suite_variables_and_inputs(make_scratch):
@@ -128,6 +128,13 @@ def test_shards_cover_the_cases_and_are_joined_only_when_all_are_there(make_scra
     assert "1 slower, 4 same" in output and "1 slower, 4 same" in (project.root / "all.md").read_text()
     assert "shard 2/2 is missing" in project.kernelwatch("report", "1.json", expect=2).stdout
     assert "more than one" in project.kernelwatch("report", "1.json", "2.json", "1.json", expect=2).stdout
+    project.write({"toy.py": toy(size=300)})
+    project.kernelwatch("compare", "HEAD", "--shard=1/2", "--json=1.json")
+    for size, status in (300, 1), (400, 2):  # the first shard's file is part of the second's working tree
+        project.write({"toy.py": toy(size=size)})
+        project.kernelwatch("compare", "HEAD", "--shard=2/2", "--json=2.json", expect=1)
+        output = project.kernelwatch("report", "1.json", "2.json", expect=status).stdout
+    assert "measured other builds" in output
     assert "was not written by" in project.kernelwatch("report", "all.md", expect=2).stdout
 
 

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from kernelwatch.model import BASE, Function, Measurement, Problem, Samples
+from kernelwatch.model import BASE, Function, Measurement, Problem, Samples, Unmeasured
 from kernelwatch.report import as_json, as_markdown, print_comparison
 from kernelwatch.verdict import Comparison, judge_all
 from tests.verdict.made_up import measured, problems
@@ -22,8 +22,9 @@ CASES = {
     "faster": case("b", 0.5),
     "slower": case("c", 1.1),
     "much slower": case("d", 3.0),
-    "inconclusive": case("e", 1.15, pairs=1),
+    "inconclusive": case("e", 1.15, pairs=2),
     "lost": Measurement("f", "1", rounds=[{BASE: Samples([3e-6])}], problems=problems(head=SKIP)),
+    "new": Measurement("new case", "1", problems=problems(base=SKIP)),
     "skipped": Measurement("g", "1", problems=problems(SKIP, SKIP)),
 }
 
@@ -39,6 +40,8 @@ def comparison_of(*measurements, **fields):
         (["same", "slower"], 1),
         (["slower", "lost"], 3),
         (["skipped"], 3),
+        (["new", "skipped"], 3),
+        (["new", "same"], 0),
         ([], 3),
     ],
 )
@@ -66,7 +69,7 @@ def test_the_table_has_units_and_reasons(capsys):
     print_comparison(comparison_of(*CASES.values()))
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert "slower 3.000 3.000–3.000 2.00 ms 6.00 ms 10 d" in lines
-    assert "inconclusive 1.150 2.00 ms 2.30 ms 1 e" in lines
+    assert "inconclusive 1.150 0.920–1.438 2.00 ms 2.30 ms 2 e" in lines
     assert lines[lines.index("lost 3.00 µs f") + 1] == "no GPU"
     assert "1 case skipped: no GPU" in lines
 
@@ -83,17 +86,17 @@ def test_a_benchmarks_text_stays_text(capsys):
     failed = Measurement("failed", "1", problems=problems(head=Problem("failed", HOSTILE)))
     comparison = comparison_of(case(HOSTILE, 2.0, unit=HOSTILE), failed, outputs={"failed": HOSTILE})
     comparison.judgements[1].causes = [Function(HOSTILE, "", 0, 1)]
-    comparison.differences = [HOSTILE]
+    comparison.differences, comparison.unmeasured = [HOSTILE], [Unmeasured(HOSTILE, None, "not run")]
     spelled_out = HOSTILE.replace("\x1b", r"\x1b").replace("\n", r"\n")
 
     print_comparison(comparison)
     printed = capsys.readouterr()
-    assert printed.out.count(spelled_out) == 6
+    assert printed.out.count(spelled_out) == 7
     assert "\x1b" not in printed.out + printed.err
 
     html = MarkdownIt("commonmark").enable("table").render(as_markdown(comparison))
     page = ElementTree.fromstring(f"<body>{html.replace('<br>', '')}</body>")
-    assert sum(spelled_out in code.text for code in page.iter("code")) == 6
+    assert sum(spelled_out in code.text for code in page.iter("code")) == 7
 
 
 def test_markdown_fits_a_comment_and_says_what_it_left_out():
@@ -115,3 +118,13 @@ def test_thousands_of_unchanged_rows_become_a_count(capsys):
     print_comparison(comparison_of(CASES["slower"], *(case(f"case{at}", 1.0) for at in range(2000))))
     printed = capsys.readouterr().out
     assert "2,000 cases same, not listed" in printed and len(printed.splitlines()) < 12
+
+
+def test_a_case_shows_the_threshold_that_applied_and_one_that_never_ran_no_ratio(capsys):
+    loose = measured([1.3] * 10, "loose", threshold=0.4)
+    comparison = comparison_of(loose, Measurement("unseen", basis="identical"))
+    print_comparison(comparison)
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert {"its threshold is 40%", "same not run unseen"} <= set(lines)
+    cases = json.loads(as_json(comparison))["cases"]
+    assert [(each["threshold"], each["ratio"]) for each in cases] == [(0.4, pytest.approx(1.3)), (0.02, None)]

@@ -114,4 +114,4 @@ def test_ctrl_c_while_profiling_keeps_the_pairs(project):
         assert "1 slower" in process.stdout.read()
     assert process.returncode == 130
     again = project.kernelwatch(*command, "--no-explain", env={"TROUBLE": "hang"}, expect=1)
-    assert "came from stored pairs" in again.stdout
+    assert "drew evidence from stored pairs" in again.stdout

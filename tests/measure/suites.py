@@ -52,15 +52,19 @@ def build(folder, name, files):
     write_files(home / "site", files)
     digests = {f"site/{path}": digest_of_path(home / "site" / path) for path in files}
     environ = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    installation = Installation(home, digests, ("site",), "", digest_of(digests))
+    installation = Installation(
+        home, digests, ("site",), "", digest_of(digests), frozenset(digests), finished=time.time()
+    )
     return Contender(name, bare_python(), environ, installation, home / "site")
 
 
-def run(suite, contenders, goal, *patterns, resources=None, changes=None):
+def run(suite, contenders, goal, *patterns, resources=None, differences=None):
     """The trials, by name."""
     with Processes() as processes:
-        trials = find_trials(processes, suite, contenders, Options(Selection(patterns)))
-        Campaign(processes, suite, contenders, goal, resources or Resources(), changes).run(trials)
+        trials = find_trials(
+            processes, suite, contenders, Options(Selection(patterns)), differences=differences
+        )
+        Campaign(processes, suite, contenders, goal, resources or Resources(), differences).run(trials)
     return {trial.name: trial for trial in trials}
 
 
@@ -71,10 +75,9 @@ def measure_once(suite, contender, *patterns):
 def compare(suite, base, head, *patterns, budget=60, threshold=0.02, jobs=1):
     """`base` and `head` are each a build's files."""
     contenders = [build(suite.root, BASE, base), build(suite.root, HEAD, head)]
-    differences = Differences.between(*(each.installation for each in contenders))
-    changes = {each.name: differences.as_seen_by(each.installation, at) for at, each in enumerate(contenders)}
-    goal, resources = Verdicts(threshold, is_patient=False), Resources(budget, jobs=jobs)
-    trials = run(suite, contenders, goal, *patterns, resources=resources, changes=changes)
+    differences = Differences(*(each.installation for each in contenders))
+    goal, resources = Verdicts(threshold, is_patient=False, budget=budget), Resources(budget, jobs=jobs)
+    trials = run(suite, contenders, goal, *patterns, resources=resources, differences=differences)
     return Comparison(BASE, HEAD, "", judge_all([each.measurement for each in trials.values()], threshold))
 
 

@@ -1,5 +1,6 @@
 """Whole paired runs between two made-up builds."""
 
+import os
 import socket
 import sys
 
@@ -160,10 +161,27 @@ def test_a_benchmark_may_say_which_way_is_better_and_how_much_counts(tmp_path):
     def track_loose():
         return library.N
 
-    track_loose.threshold = 0.5
+    track_loose.regression_threshold = 0.5
+
+    class Classifier:
+        threshold = 0.9
+
+        def track_own_use(self):
+            return library.N
+
+    def track_percent():
+        return 1
+
+    track_percent.regression_threshold = 5
     """
     comparison = compare(write_suite(tmp_path, suite=source), "N = 10", "N = 11")
-    assert verdicts(comparison) == {"track_falls": "slower", "track_rises": "faster", "track_loose": "same"}
+    assert verdicts(comparison) == {
+        "track_falls": "slower",
+        "track_rises": "faster",
+        "track_loose": "same",
+        "track_own_use": "slower",
+        "track_percent": "failed",
+    }
 
 
 def test_cases_that_share_files_ports_and_locks_get_right_verdicts(tmp_path):
@@ -346,3 +364,76 @@ def test_a_large_gain_is_confirmed_only_after_every_case_has_had_its_look(tmp_pa
     comparison = compare(write_suite(tmp_path, **modules), "N = 3", "N = 1")
     assert [found.verdict for found in comparison.judgements] == ["faster", "faster", "same"]
     assert "gains" in (tmp_path / "log").read_text().partition("others")[2]
+
+
+@pytest.mark.parametrize("fault", ["os.abort()", "raise RuntimeError('once')"])
+def test_a_failure_that_does_not_come_back_is_still_reported(tmp_path, fault):
+    library = f"""
+    import os
+
+    def call():
+        if not os.path.exists({str(tmp_path / "failed")!r}):
+            open({str(tmp_path / "failed")!r}, "w").close()
+            {fault}
+        return 1
+    """
+    suite = write_suite(tmp_path, suite="import library\ndef track_it(): return library.call()")
+    (found,) = compare(suite, "def call(): return 1", library).judgements
+    assert found.verdict == "failed" and found.reason.endswith("it passed when it was tried again")
+
+
+def test_a_case_that_fails_only_in_a_fork_is_measured_without_one(tmp_path):
+    source = "import os, library\nPID = os.getpid()\ndef track_it(): return library.N / (os.getpid() == PID)"
+    assert verdicts(compare(write_suite(tmp_path, suite=source), "N = 1", "N = 2")) == {"track_it": "slower"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has affinity")
+def test_calls_see_every_core_that_they_would_see_alone(tmp_path):
+    source = f"""
+    import os, library
+    from clock import spend, timer
+
+    def time_it():
+        assert os.sched_getaffinity(0) == {os.sched_getaffinity(0)}
+        spend(1)
+
+    teardown, setup_once = time_it, True
+    """
+    assert verdicts(compare(write_suite(tmp_path, suite=source), "N = 1", "N = 2")) == {"time_it": "same"}
+
+
+def test_only_like_values_are_divided(tmp_path):
+    source = """
+    import library
+
+    def track_latency():
+        return library.LATENCY
+
+    track_latency.unit = library.UNIT
+
+    class Swapped:
+        param_names, params = library.NAMES, [[1, 2], [1, 2]]
+
+        def track_swapped(self, *values):
+            return dict(zip(self.param_names, values))["rows"]
+
+    class Renamed(Swapped):
+        param_names = [library.UNIT, "size"]
+
+        def track_swapped(self, *values):
+            return 1
+
+    class Moved(Renamed):
+        param_names = ["rows", "depth"] if library.UNIT == "us" else ["width", "rows"]
+    """
+    base = "LATENCY, UNIT, NAMES = 900, 'us', ['rows', 'cols']"
+    head = "LATENCY, UNIT, NAMES = 2.7, 'ms', ['cols', 'rows']"
+    comparison = compare(write_suite(tmp_path, suite=source), base, head)
+    outcomes = {(found.name.split(".")[1], found.verdict, found.ratio) for found in comparison.judgements}
+    assert outcomes == {
+        ("track_latency", "inconclusive", None),
+        ("Swapped", "same", 1),
+        ("Renamed", "same", 1),
+        ("Moved", "inconclusive", None),
+    }
+    assert comparison.exit_code == 3

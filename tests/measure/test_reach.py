@@ -5,10 +5,16 @@ All of these keep their value, so only the analysis can tell.
 
 import shutil
 import subprocess
+import sys
 
 import pytest
 
-from .suites import by_name, compare, write_suite
+from kernelwatch.measure.differences import Differences
+from kernelwatch.measure.goals import Values
+from kernelwatch.measure.trial import Company
+from kernelwatch.model import SIDES
+
+from .suites import build, by_name, compare, run, write_suite
 
 CHANGED = """
 def changed():
@@ -19,6 +25,9 @@ def unchanged():
 
 def calls_it():
     return changed()
+
+def may_call_it(is_due):
+    return changed() if is_due else 2
 
 class Thing:
     def __len__(self):
@@ -56,6 +65,7 @@ ROUTES = {
     "pickled": "return pickle.loads(pickle.dumps(code.changed))()",
     "source": "return bool(inspect.getsource(code.changed))",
     "bytecode": "return bool(code.changed.__code__.co_code)",
+    "nearby": "return code.may_call_it(False)",
     "executed": "return bool(runpy.run_path(code.__file__))",
     "process": "return subprocess.call(['true'])",
     "system": "return os.system('true')",
@@ -172,3 +182,161 @@ def test_a_look_that_chance_has_spoilt_goes_on_without_another_import(tmp_path):
     assert [(found.verdict, found.basis, found.pairs) for found in comparison.judgements] == [
         ("same", "untouched", 1)
     ]
+
+
+RARE = """
+import itertools, time
+from clock import spend
+calls = itertools.count(1)
+
+def flush():
+    spend({cost})
+
+HOOKS = [flush]
+
+def log(period):
+    time.sleep(0.0002)  # so that each call is a sample of its own
+    spend(1)
+    if next(calls) % period == 0:
+        {call}
+"""
+
+
+@pytest.mark.parametrize(("call", "period"), [("HOOKS[0]()", 500), ("flush()", 900)])
+def test_a_cost_that_few_calls_pay_is_met_and_further_off_if_the_code_is_named(tmp_path, call, period):
+    suite = write_suite(
+        tmp_path, suite=f"import library\nfrom clock import *\ndef time_it(): library.log({period})"
+    )
+    base, head = (RARE.format(cost=cost, call=call) for cost in (0, period))
+    (found,) = compare(suite, base, head, budget=570).judgements
+    assert found.verdict == "slower" and found.ratio == pytest.approx(2, abs=0.35)
+
+
+@pytest.mark.parametrize("folder", ["os.path.dirname(__file__)", "tempfile.gettempdir()"])
+def test_a_table_that_an_earlier_process_left_touches_its_readers(tmp_path, folder):
+    library = f"""
+    import os, tempfile
+    PATH = os.path.join({folder}, "table")
+
+    def build():
+        return str(BODY)
+
+    def prepare():
+        with open(PATH, "w") as file:
+            file.write(build())
+    """
+    source = """
+    import os, library
+
+    class Each:
+        params = range(2)
+
+        def track_it(self, n):
+            if not os.path.exists(library.PATH):
+                library.prepare()
+            return int(open(library.PATH).read())
+    """
+    base, head = (library.replace("BODY", body) for body in ("2", "1 + 1"))
+    comparison = compare(write_suite(tmp_path, suite=source), base, head)
+    assert [found.basis for found in comparison.judgements] == ["measured"] * 2
+
+
+def test_no_case_inherits_what_another_has_set(tmp_path):
+    source = """
+    import library
+    from clock import spend, timer
+    setup_once, params = True, range(3)
+
+    class Fast:
+        def __init__(self):
+            library.mode = "fast"
+
+        def time_fast(self, n):
+            spend(1)
+
+    def time_default(n):
+        spend(1 if library.mode == "fast" else library.cost())
+    """
+    base, head = (f"mode = 'default'\ndef cost(): return {n}" for n in (1, 3))
+    comparison = compare(write_suite(tmp_path, suite=source), base, head)
+    assert [found.verdict for found in comparison.judgements if "default" in found.name] == ["slower"] * 3
+
+
+def test_a_compiler_gets_code_without_markers_and_what_they_still_break_runs_without_them(tmp_path):
+    library = """
+    import sys
+
+    def compiled():
+        return BODY
+
+    assert not compiled.__code__.co_names
+
+    def own_names():
+        assert sys._getframe().f_code.co_names == ("sys", "_getframe", "f_code", "co_names")
+        return BODY
+    """
+    source = """
+    import library
+
+    def track_compiled():
+        return library.compiled()
+
+    def track_frame():
+        return library.own_names()
+
+    class Cached:
+        def setup_cache(self):
+            return library.own_names()
+
+        def track_cached(self, cache):
+            return cache
+    """
+    base, head = (library.replace("BODY", body) for body in ("2", "1 + 1"))
+    comparison = compare(write_suite(tmp_path, suite=source), base, head)
+    assert [(found.verdict, found.basis) for found in comparison.judgements] == [("same", "measured")] * 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="hides /proc")
+def test_a_system_without_proc_is_watched_as_far_as_it_can_be(tmp_path):
+    hiding = """
+    import os, sys
+    os.access = lambda path, mode, access=os.access: not path.startswith("/proc") and access(path, mode)
+
+    def hide(event, arguments):
+        if event in ("open", "os.listdir") and str(arguments[0]).startswith("/proc/"):
+            raise FileNotFoundError(arguments[0])
+
+    sys.addaudithook(hide)
+    """
+    common = {"sitecustomize.py": hiding, "library.py": "", "native/__init__.py": ""}
+    source = (
+        "def track_it(name): return len(__import__(name).__name__)\ntrack_it.params = ['library', 'native']"
+    )
+    base, head = ({**common, "native/libcore.so": content} for content in (b"1", b"2"))
+    found = by_name(compare(write_suite(tmp_path, suite=source), base, head))
+    assert {name: (each.verdict, each.basis) for name, each in found.items()} == {
+        "library": ("same", "untouched"),
+        "native": ("same", "measured"),
+    }
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names a thread through /proc")
+def test_what_watching_itself_writes_and_starts_does_not_keep_the_sides_apart(tmp_path):
+    """It forks to see whether the import's threads matter, and keeps the code that it has marked."""
+    source = """
+    import threading
+    idle = threading.Thread(target=threading.Event().wait, daemon=True)
+    idle.start()
+    with open(f"/proc/self/task/{idle.native_id}/comm", "w") as name:
+        name.write("jemalloc_bg_thd")
+
+    def track_it():
+        import library
+        return 1
+    """
+    contenders = [build(tmp_path, side, f"def f(): return {side!r}") for side in SIDES]
+    differences = Differences(*(each.installation for each in contenders))
+    (trial,) = run(
+        write_suite(tmp_path, suite=source), contenders, Values(1, 0), differences=differences
+    ).values()
+    assert (trial.company, trial.measurement.basis) == (Company.TOGETHER, "untouched")

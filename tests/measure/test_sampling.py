@@ -15,7 +15,7 @@ class Worker:
     def __init__(self, still_cold):
         self.still_cold = still_cold
 
-    def request(self, name, reply, number, count):
+    def request(self, name, reply, number, count, cpu):
         values = [WARM_SECONDS * (1 + self.still_cold**at) for at in range(count)]
         return reply(values, number * sum(values), False)
 

@@ -16,7 +16,7 @@ class Machine:
         monkeypatch.setattr(time, "perf_counter", lambda: self.wall)
         monkeypatch.setattr(time, "thread_time", lambda: self.cpu)
         monkeypatch.setattr(resource, "getrusage", self.usage)
-        monkeypatch.setattr(system, "IS_LINUX", True)
+        monkeypatch.setattr(system, "HAS_PROC", True)
         monkeypatch.setattr(system, "thread_count", lambda: 1)
         monkeypatch.setattr(system, "has_children", lambda: False)
 

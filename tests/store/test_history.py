@@ -5,12 +5,14 @@ import pytest
 
 from kernelwatch.errors import UsageError
 from kernelwatch.jobs.stored import compare_in
-from kernelwatch.model import Problem
+from kernelwatch.model import Benchmark, Problem
 from kernelwatch.store.history import History
 from kernelwatch.store.ledger import NO_REASON, SUITE_EDITED
+from kernelwatch.store.records import Shelf, Subject
+from kernelwatch.store.runs import save_run
 
 from ..plugin.helpers import contents
-from ..site.synthetic import MadeUp, benchmark
+from ..site.synthetic import ENVIRONMENT, MadeUp, benchmark
 
 TIME, RATE = "suite.time_it", "suite.track_rate"
 CRASH = Problem("failed", "ImportError: no luck")
@@ -107,3 +109,22 @@ def test_verdicts_follow_todays_thresholds_and_directions(made_up, head):
     rate = benchmark(RATE, unit="Hz", settings={"higher_is_better": True})
     relist(made_up, benchmark(TIME, settings={"threshold": 0.15}), rate)
     assert verdicts() == verdicts(threshold=0.01) == ("same", "slower")
+
+
+@pytest.mark.parametrize(
+    ("unit", "names", "is_kept"),
+    [
+        ("Hz", ["a", "b"], True),
+        ("Hz", ["a", "c"], True),
+        ("kHz", ["a", "b"], False),
+        ("Hz", ["b", "a"], False),
+    ],
+)
+def test_values_in_another_unit_or_under_swapped_names_are_left_out(tmp_path, unit, names, is_kept):
+    made_up, case = MadeUp(tmp_path, [benchmark(RATE, "Hz", a=[1], b=[2])], ["A"]), f"{RATE}(1, 2)"
+    made_up.add_result(0, {case: 5.0})
+    shelf = Shelf(made_up.results, made_up.machine("desk"), ENVIRONMENT)
+    then = Benchmark(RATE, unit=unit, param_names=names)
+    save_run(shelf, Subject(made_up.hashes[0], {}), {case: [5.0]}, benchmarks=[then])
+    (ledger,) = History(made_up.results).ledgers("desk")
+    assert (ledger.measured[0, 0] == 5, not ledger.problems[0]) == (is_kept, is_kept)

@@ -9,6 +9,7 @@ from scipy import stats
 from kernelwatch.model import Measurement, Problem
 from kernelwatch.store.pairs import reversed_sides
 from kernelwatch.verdict import Comparison, Rule, judge, judge_all
+from kernelwatch.verdict.agreement import bears_out
 from kernelwatch.verdict.intervals import combine
 
 from .made_up import measured, pair, problems
@@ -60,7 +61,9 @@ def test_swapping_the_builds_inverts_the_ratio_and_the_verdict(ratios):
     backward = reversed_sides(forward)
     there, back = judge_all([forward, backward])
     assert there.ratio * back.ratio == pytest.approx(1)
-    assert back.verdict == {"slower": "faster", "faster": "slower"}.get(there.verdict, there.verdict)
+    # A gain takes more pairs, since a stalled process must not pass a slowdown off as one.
+    if not (there.is_unjudged or back.is_unjudged):
+        assert back.verdict == {"slower": "faster", "faster": "slower"}.get(there.verdict, there.verdict)
 
 
 @pytest.mark.parametrize(
@@ -107,3 +110,24 @@ def test_a_case_half_as_slow_again_never_passes(slowdown, noise, cases, is_untou
     basis = "untouched" if is_untouched else "measured"
     found = judge(measured([slowdown * math.exp(each) for each in noise], basis=basis), Rule(cases=cases))
     assert Comparison("a", "b", "machine", [found]).exit_code in (1, 3)
+
+
+def test_asking_again_about_the_worst_of_many_cases_is_no_new_evidence():
+    worst = measured([1.05, 1.03, 1.06, 1.04, 1.02])
+    assert judge_all([worst])[0].verdict == "slower"
+    worst.among = 200
+    assert judge_all([worst])[0].verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("new", "counts"),
+    [
+        (measured([1.02]), True),
+        (measured([1.3]), False),
+        (measured([1.0], base=20.0), False),  # both sides have more to do
+        (measured([1.0], inputs={"data.txt": "digest"}), False),
+        (measured([1.0], problems=problems(head=SKIP)), False),
+    ],
+)
+def test_stored_pairs_count_only_where_a_new_one_bears_them_out(new, counts):
+    assert bears_out(new, measured([1.0, 1.01, 0.99])) == counts

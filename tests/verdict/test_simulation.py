@@ -85,3 +85,25 @@ def test_a_slowdown_of_five_percent_is_called_same_at_most_once_in_a_hundred(noi
 
     decisions = simulated_run(np.random.default_rng(4), bias, 0.05, cases=400, most_pairs=20)
     assert sum(verdict == "same" for verdict, _, _ in decisions) <= 4
+
+
+def passes_at_the_first_chance(rounds, rule):
+    """As with no budget at all: a case gets rounds only while it may be grossly worse."""
+    evidence = Evidence([], [], [], [])
+    for change, error in rounds:
+        evidence.changes.append(change)
+        evidence.errors.append(error)
+        if rule.decide(evidence).verdict is Verdict.SLOWER:
+            return False
+        if not rule.may_be_grossly_worse(evidence):
+            return True
+    return False
+
+
+@pytest.mark.parametrize("bias", BIASES)
+def test_a_case_half_as_slow_again_passes_at_most_once_in_a_thousand(bias):
+    """A round's own error is tiny here: it knows nothing of its processes' biases."""
+    runs, chance = 10_000, np.random.default_rng(5)
+    changes = math.log(1.5) + np.subtract(*BIASES[bias](chance, (2, runs, 6)))
+    rounds = ([(change, 0.001) for change in run] for run in changes.tolist())
+    assert sum(passes_at_the_first_chance(each, Rule(cases=20)) for each in rounds) <= runs / 1000

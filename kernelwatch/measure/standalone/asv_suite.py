@@ -36,7 +36,7 @@ def attribute(benchmark: Any, name: str, default: Any = None) -> Any:
 class Suite:
     def __init__(self, suite: dict[str, Any], begin_watching: Callable[[], None]) -> None:
         self._package = os.path.basename(suite["folder"])
-        self._unused: dict[str, Any] = {}
+        self._folder = os.path.join(os.path.realpath(suite["folder"]), "")
         update_sys_path(suite["folder"])
         begin_watching()
 
@@ -47,13 +47,15 @@ class Suite:
         described = [_describe(benchmark, module, target, errors) for target, benchmark in found if benchmark]
         return {"benchmarks": described, "errors": errors}
 
-    def load(self, module: str, targets: list[str], serve: Callable[[], None]) -> None:
+    def holds(self, path: str) -> bool:
+        return path.startswith(self._folder)
+
+    def load(self, module: str, serve: Callable[[], None]) -> None:
         self._import(module)
-        self._unused = {target: self._make(target) for target in targets}
         serve()
 
     def fill_cache(self, target: str) -> None:
-        benchmark = self._take(target)
+        benchmark = self._make(target)
         try:
             cache = finish(benchmark.do_setup_cache(), benchmark._setup_cache)
         except NotImplementedError as error:
@@ -62,7 +64,7 @@ class Suite:
             pickle.dump(cache, file)
 
     def run(self, case: dict[str, Any], serve: Callable) -> None:
-        benchmark = self._take(case["target"])
+        benchmark = self._make(case["target"])
         benchmark._attr_sources.insert(0, type("Overrides", (), case["attributes"]))
         benchmark._current_params = _choose_values(benchmark, case["params"])
         if benchmark._current_params in benchmark._skip_tuples:
@@ -103,10 +105,6 @@ class Suite:
         owner, _, name = target.rpartition(".")
         holder = getattr(self._module, owner) if owner else None
         return _get_benchmark(name, self._module, holder, getattr(holder or self._module, name))
-
-    def _take(self, target: str) -> Any:
-        """Each case gets an instance of the class that no other has used."""
-        return self._unused.pop(target, None) or self._make(target)
 
 
 def _labels(benchmark: Any) -> list[list[str]]:
@@ -241,6 +239,16 @@ def _number(name: str, value: Any) -> float:
     raise Refusal(f"{name} is {value!r}, but it must be a number from 0 up")
 
 
+def _threshold(benchmark: Any, errors: dict[str, str]) -> float | None:
+    threshold = attribute(benchmark, "regression_threshold")
+    if threshold is None or (isinstance(threshold, float) and 0 < threshold < 1):
+        return threshold
+    errors[benchmark.name] = as_text(
+        f"regression_threshold is {threshold!r}, but it must be between 0 and 1, such as 0.1 for 10%"
+    )
+    return None
+
+
 def _check_key(benchmark: Any, module: str, target: str) -> str | None:
     """Only a timing is checked before its first call, but `setup_once` promises that calls change nothing."""
     own = {name.lower() for name in dir(benchmark.func)} & {"setup", "setup_cache", "check_answer", "params"}
@@ -251,9 +259,7 @@ def _check_key(benchmark: Any, module: str, target: str) -> str | None:
 def _describe(benchmark: Any, module: str, target: str, errors: dict[str, str]) -> dict[str, Any]:
     public = {name: value for name, value in vars(benchmark).items() if not name.startswith("_")}
     listing = {name: value for name, value in public.items() if _is_plain(value)}
-    threshold, timeout = attribute(benchmark, "threshold"), benchmark.timeout
-    # A suite may have its own use for the name, as in `threshold = 200`.
-    is_fraction = isinstance(threshold, float) and 0 < threshold < 1
+    timeout = benchmark.timeout
     cache_timeout = benchmark.setup_cache_timeout or attribute(benchmark, "setup_cache_timeout")
     return {
         "name": as_text(benchmark.name),
@@ -271,7 +277,7 @@ def _describe(benchmark: Any, module: str, target: str, errors: dict[str, str]) 
         "cache_key": benchmark.setup_cache_key,
         "check_key": _check_key(benchmark, module, target),
         "cache_timeout": min(float(cache_timeout), 1e9) if cache_timeout else None,
-        "threshold": threshold if is_fraction else None,
+        "threshold": _threshold(benchmark, errors),
         "higher_is_better": attribute(benchmark, "higher_is_better") is True,
         "work": _work(benchmark, errors),
         "peers": list(_peers(benchmark)),

@@ -9,10 +9,9 @@ import sys
 from importlib.machinery import PathFinder
 from typing import Any
 
-from .channel import Refusal
-
 _SURE_NAMES = ("test", "tests", "benchmarks")
-_LIKELY_NAME = re.compile(r"test|bench|perf")
+_FOR_TESTS = re.compile(r"_?(\w+_)?(tests?|testsuite|unittests)(_\w+)?")
+_FOR_BENCHMARKS = re.compile(r"_?(\w+_)?(bench|benches|benchmarks?|benchmarking)")
 
 
 class BuildFirst:
@@ -59,31 +58,21 @@ class BuildFirst:
         """For the processes that `multiprocessing` starts, which inherit the path and not this finder."""
         sys.path.sort(key=lambda each: self._is_checkout(each) and self._has_packages(each))
 
-    def check(self) -> None:
-        """A test may also reach the checkout by another name, such as `src.package`."""
-        for name, module in list(sys.modules.items()):
-            path = getattr(module, "__dict__", {}).get("__file__")
-            if not isinstance(path, str) or not path.startswith(self._root) or not self._is_checkout(path):
-                continue
-            parts = os.path.splitext(path[len(self._root) :])[0].split(os.sep)
-            if self._packages.intersection(parts) and not self._is_test(path):
-                raise Refusal(f"it imports {name} from the checkout, and not from the built commit")
-
     def _has_packages(self, folder: str) -> bool:
         names = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
         return any(name.partition(".")[0] in self._packages for name in names)
 
     def _holds_test(self, folder: str, name: str) -> bool:
         paths = os.path.join(folder, name), os.path.join(folder, f"{name}.py")
-        return any(os.path.exists(path) and self._is_test(path) for path in paths)
+        return any(os.path.exists(path) and self.is_test(path) for path in paths)
 
-    def _is_test(self, path: str) -> bool:
+    def is_test(self, path: str) -> bool:
         if not os.path.join(os.path.dirname(path), "").startswith(self._root):
             return False
         is_collected = path == self._suite and os.path.isfile(path)
         if is_collected or self._is_test_file(os.path.basename(path)) or self._is_test_folder(path):
             return True
-        return self._is_test(os.path.dirname(path))
+        return self.is_test(os.path.dirname(path))
 
     def _is_test_file(self, name: str) -> bool:
         return any(fnmatch.fnmatch(name, pattern) for pattern in self._patterns)
@@ -94,13 +83,16 @@ class BuildFirst:
         return self._test_folders[path]
 
     def _is_for_tests(self, folder: str) -> bool:
+        """A subpackage such as `backtest` or `benchmarks` that keeps its tests in a folder is none itself."""
         name = os.path.basename(folder)
-        holds_suite = os.path.join(self._suite, "").startswith(folder + os.sep)
-        if name in _SURE_NAMES:
-            return holds_suite or any(self._is_test_file(f) for _, _, files in os.walk(folder) for f in files)
-        if name in self._packages or not _LIKELY_NAME.search(name):
+        if name not in _SURE_NAMES and name in self._packages:
             return False
-        return holds_suite or any(map(self._is_test_file, os.listdir(folder)))
+        if _FOR_TESTS.fullmatch(name):
+            holds_suite = os.path.join(self._suite, "").startswith(folder + os.sep)
+            return holds_suite or any(self._is_test_file(f) for _, _, files in os.walk(folder) for f in files)
+        is_named = _FOR_BENCHMARKS.fullmatch(name)
+        files = [each for each in os.listdir(folder) if each != "conftest.py"] if is_named else []
+        return any(self._is_test_file(each) or os.path.join(folder, each) == self._suite for each in files)
 
     def _is_checkout(self, path: str) -> bool:
         whole = os.path.join(os.path.realpath(path), "")

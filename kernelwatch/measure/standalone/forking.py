@@ -15,7 +15,7 @@ _THREADS_THAT_EXPECT_FORKS = ("jemalloc_bg_thd",)
 
 def can_fork(files_at_start: set[int]) -> bool:
     """A copy would lack this process's threads and children, and share its files' positions."""
-    if not system.IS_LINUX or system.has_children():
+    if not system.HAS_PROC or system.has_children():
         return False
     for descriptor, path in system.open_files().items():
         is_log = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_APPEND

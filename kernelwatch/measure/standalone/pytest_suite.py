@@ -39,7 +39,10 @@ class Suite:
         self._collect(self._folder, lambda: None)
         return {"benchmarks": list(map(self._describe, self._items)), "errors": self._errors}
 
-    def load(self, module: str, targets: list[str], serve: Callable[[], None]) -> None:
+    def holds(self, path: str) -> bool:
+        return self._imports.is_test(path)
+
+    def load(self, module: str, serve: Callable[[], None]) -> None:
         def serve_unless_broken() -> None:
             if not self._errors:
                 serve()
@@ -55,7 +58,6 @@ class Suite:
         served: list[bool] = []
 
         def serving(timed: Timed, settings: dict[str, Any]) -> None:
-            self._imports.check()
             served.append(True)
             serve(timed, settings)
 
@@ -74,7 +76,6 @@ class Suite:
             if report.failed:
                 print(report.longreprtext)
                 raise Refusal(_reason(report))
-        self._imports.check()
         if not served:
             raise Skip("the test does not call `benchmark`")
 

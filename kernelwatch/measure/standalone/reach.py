@@ -1,38 +1,42 @@
-"""Notices when this process comes upon anything in which two builds differ.
-
-Functions whose bodies differ are compiled with a call to a marker at their top. So they are noticed on any
-thread and by any route, and all other code runs at its usual speed.
-"""
+"""Notices when this process comes upon anything in which two builds differ."""
 
 from __future__ import annotations
 
-import ast
 import builtins
 import importlib.machinery
 import os
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from types import CodeType
 from typing import Any
 
-from . import system
+from . import markers, system
+from .origins import Origins
 
-MARKER = "__kernelwatch_reached__"
+_MARKER_SECONDS = 2e-7
 
 
 class Reach:
-    def __init__(self, changes: dict[str, Any], read_unseen: Callable[[str], bytes]) -> None:
-        self.reached = ""  # the first difference that was met
-        self.is_marked = False  # marked code has run or been read, so times may not be the build's own
-        self._functions: dict[str, list[int]] = changes["functions"]  # the lines of their `def`s, by file
-        self._files = {*changes["files"], *self._functions}
-        self._one_sided = set(changes["one_sided"])  # files, and the folders that hold them
+    """`measure.witness.Witness.changes` describes the `changes`."""
+
+    def __init__(
+        self, changes: dict[str, Any], origins: Origins, unseen: Callable[[], AbstractContextManager]
+    ) -> None:
+        self.reached = ""  # the first difference that was met, markers aside
+        self._changes, self._origins, self._unseen = changes, origins, unseen
+        self._marks: dict[str, dict[str, Any]] = changes["marks"]
+        self._files = set(changes["files"])
+        self._one_sided = set(changes["one_sided"])
         self._modules = set(changes["modules"])
-        self._read_unseen = read_unseen
-        for module in list(sys.modules.values()):  # a .pth file may have imported it
-            path = vars(module).get("__file__") if hasattr(module, "__dict__") else None
-            if isinstance(path, str):
-                self.opened(os.path.realpath(path))
-        setattr(builtins, MARKER, self._mark)
+        self._unlisted = tuple(changes["unlisted"])
+        self._marked: dict[str, CodeType | None] = {}  # by file; its code without markers, once needed
+        self._called: set[str] = set()
+        self._taken: set[str] = set()
+        self._read: set[str] = set()
+        self._left: set[str] = set()
+        self._calls = 0
+        setattr(builtins, markers.MARKER, self._mark)
         sys.meta_path.insert(0, self)
         self._intercept_loading()
         if self._one_sided:
@@ -43,7 +47,16 @@ class Reach:
         self.reached = self.reached or what
 
     def opened(self, path: str) -> None:
-        if path in self._files or path in self._one_sided:
+        if path in self._files or path in self._one_sided or path.startswith(self._unlisted):
+            self._read.add(path)
+            self.note(os.path.basename(path))
+
+    def check_age(self, path: str) -> None:
+        """What an earlier process has left, changed code may have made."""
+        is_installed = path.startswith(self._changes["home"])
+        since = self._changes["built" if is_installed else "began"]
+        if system.stat(path).st_mtime > since:
+            self._left.add(path)
             self.note(os.path.basename(path))
 
     def listed(self, folder: str) -> None:
@@ -51,25 +64,53 @@ class Reach:
             self.note(f"the files in {os.path.basename(folder)}")
 
     def code_read(self, function: Any, reader: str) -> None:
-        """A compiler such as Numba uses a body without calling it. `inspect` wants only the signature."""
-        if os.path.basename(reader) != "inspect.py" and MARKER in function.__code__.co_names:
-            self._mark(function.__qualname__)
+        """A compiler such as Numba uses a body without calling it, and gets one without markers.
 
-    def look_around(self) -> None:
-        """For what no hook is told of: libraries that others link to, and modules that were there already."""
-        if not self.reached:
-            for path in system.mapped_files() & self._files:
+        `inspect` wants only the signature.
+        """
+        code = function.__code__
+        path = code.co_filename
+        if path in self._marked and os.path.basename(reader) != "inspect.py":
+            labels = markers.labels_in(code)
+            if labels:
+                self._taken |= labels
+                plain = self._marked[path] or compile(self._source(path), path, "exec", dont_inherit=True)
+                self._marked[path], function.__code__ = plain, markers.twin_in(plain, code)
+
+    def report(self, code: list[tuple[str, str]]) -> dict[str, Any]:
+        """What is new since the last one. No hook is told of the libraries that others link to."""
+        marked = [os.path.realpath(path) for path in self._marked] if code else []
+        for _, path in code:
+            if path not in marked:
                 self.opened(path)
-            for name in self._modules & sys.modules.keys():
-                self.note(name)
+        hidden = () if system.HAS_PROC else self._changes["with_libraries"]
+        for name in sys.modules.keys() & {*self._modules, *hidden}:
+            self.note(name)
+        news = {
+            "reached": self.reached,
+            "called": [label[len(markers.PREFIX) :] for label in self._called],
+            "taken": list(self._taken),
+            "read": list(self._read),
+            "left": list(self._left),
+            "marked": marked,
+            "overhead": self._calls * _MARKER_SECONDS,
+        }
+        self._called, self._taken, self._read, self._calls = set(), set(), set(), 0
+        return news
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         if name in self._modules:
             self.note(name)
 
-    def _mark(self, name: str) -> None:
-        self.is_marked = True
-        self.note(name)
+    def _mark(self, label: str) -> None:
+        self._calls += 1
+        if label not in self._called:
+            self._called.add(label)
+            self._origins.tell_if_forked(label[len(markers.PREFIX) :])
+
+    def _source(self, path: str) -> bytes:
+        with open(path, "rb") as file:
+            return file.read()
 
     def _probing(self, probe: Callable) -> Any:
         def watched(path: Any, *arguments: Any, **options: Any) -> Any:
@@ -90,18 +131,15 @@ class Reach:
 
         def marking_get_code(loader: Any, name: str) -> Any:
             path = os.path.realpath(loader.path)
-            if path in self._functions and type(loader) is loader_class:
-                return _marked(self._read_unseen(path), loader.path, self._functions[path])
-            self.opened(path)
-            return get_code(loader, name)
+            marks = self._marks.get(path)
+            if not marks or marks["is_all_different"] or type(loader) is not loader_class:
+                self.opened(path)
+            if not marks or type(loader) is not loader_class:
+                return get_code(loader, name)
+            with self._unseen():
+                self.check_age(path)
+                code = markers.marked(self._source(path), loader.path, marks["labels"], marks["cache"])
+                self._marked[code.co_filename] = None
+                return code
 
         loader_class.get_code = marking_get_code
-
-
-def _marked(source: bytes, path: str, lines: list[int]) -> Any:
-    tree = ast.parse(source, path)
-    for node in ast.walk(tree):
-        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) and node.lineno in lines:
-            call = ast.parse(f"{MARKER}({node.name!r})").body[0]
-            node.body.insert(ast.get_docstring(node) is not None, ast.increment_lineno(call, node.lineno - 1))
-    return compile(tree, path, "exec", dont_inherit=True)

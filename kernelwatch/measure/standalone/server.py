@@ -17,7 +17,7 @@ import sys
 from typing import Any
 
 from . import forking, system
-from .channel import Channel
+from .channel import Channel, as_text
 from .timing import Sampled, finish
 from .watch import Watch
 
@@ -40,13 +40,17 @@ class Started:
 
         def begin_watching() -> None:
             self.files_at_start = set(system.open_files())
-            self.watch = Watch(**watching) if watching else None
+            if self.watch:
+                self.watch.begin_listening()
 
         # What a suite draws without a seed is then equal on both sides, and new in each round.
         random.seed(os.environ["PYTHONHASHSEED"])
         kind = importlib.import_module(f"{__package__}.{suite['kind']}_suite")
         sys.dont_write_bytecode = True  # the suite lies in the user's working tree
+        self.watch = Watch(**watching) if watching else None
         self.suite = kind.Suite(suite, begin_watching)
+        if self.watch:
+            self.watch.origins.is_of_suite = self.suite.holds
         return kind.VERSION
 
     def unseen(self) -> contextlib.AbstractContextManager:
@@ -61,17 +65,18 @@ class Started:
     def observe(self) -> dict[str, Any]:
         return self.watch.report() if self.watch else {}
 
-    def load(self, module: str, targets: list[str], may_fork: bool) -> None:
+    def load(self, module: str, may_fork: bool) -> None:
         def serve() -> None:
             holds = self.held()
+            seen = self.watch.report(with_sharing=False) if self.watch else {}
             with self.unseen():
                 can_fork = may_fork and not holds and forking.can_fork(self.files_at_start)
             if can_fork and hasattr(gc, "freeze"):
                 gc.freeze()  # or a copy's first collection would write to every page
-            self.channel.reply({"holds": holds, "can_fork": can_fork})
+            self.channel.reply({"can_fork": can_fork, "seen": seen})
             self.channel.serve(Loaded(self))
 
-        self.suite.load(module, targets, serve)
+        self.suite.load(module, serve)
 
 
 class Loaded:
@@ -99,55 +104,81 @@ class Loaded:
         return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
 
     def fill_cache(self, target: str) -> None:
-        self._start_case()
+        self._start_case([])
         self._started.suite.fill_cache(target)
 
-    def open(self, case: dict[str, Any]) -> int:
-        """Returns the most bytes that the process has held."""
-
+    def open(self, case: dict[str, Any]) -> None:
         def serve(sampled: Sampled, settings: dict[str, Any], check: Any = None) -> None:
             opened = Opened(self._started, sampled, check, case.get("profiler"))
             self._channel.reply(settings)
             self._channel.serve(opened)
+            opened.let_go()
 
-        self._start_case()
+        self._start_case(case["made_by_cache"])
         # Moves what the case allocates, or one build's arrays could lie better in every round.
         self._ballast = [bytes(size) for size in case["ballast"]]
         self._started.suite.run(case, serve)
-        return system.peak_memory()
-
-    def collect_garbage(self) -> None:
-        gc.collect()
 
     def exit(self) -> None:
         atexit._run_exitfuncs()
 
-    def _start_case(self) -> None:
+    def _start_case(self, made_by_cache: list[str]) -> None:
         if self._started.watch:
-            self._started.watch.start_case()
+            self._started.watch.start_case(made_by_cache)
 
 
 class Opened:
     def __init__(self, started: Started, sampled: Sampled, check: Any, profiling: Any) -> None:
         self._sampled, self._check = sampled, check
-        self.turn = sampled.turn
+        self._turn = sampled.turn
+        self._cpus: set[int] = set()  # those that it may use, while it waits on one of them
         self.observe = started.observe
         if profiling:
             with started.unseen():
                 from .profiler import Profiler
 
                 profiler = Profiler(sampled, **profiling)
-            self.turn, self.recording = profiler.turn, profiler.recording
+            self._turn, self.recording = profiler.turn, profiler.recording
+
+    def turn(self, number: int, count: int, cpu: int | None) -> dict[str, Any]:
+        """Waiting on `cpu` makes the next turn begin there, and the system leaves a busy process in place.
+
+        The calls themselves are never held to it: they may size a pool by the cores that they may use.
+        """
+        self.let_go()
+        turn = self._turn(number, count)
+        if cpu is not None and cpu in os.sched_getaffinity(0):  # a benchmark may have chosen its own
+            self._cpus = os.sched_getaffinity(0)
+            os.sched_setaffinity(0, {cpu})
+        return turn
+
+    def let_go(self) -> None:
+        if self._cpus:
+            os.sched_yield()  # to the tool, so that this is the core's only work and is not moved off it
+            os.sched_setaffinity(0, self._cpus)
+            self._cpus = set()
 
     def check(self) -> None:
         if self._check:
             self._sampled.use()
             finish(self._check(), self._check)
 
+    def files_in_a_call(self) -> list[str]:
+        files: set[str] = set()
+        self.let_go()
+        self._sampled.use()
+        sys.setprofile(lambda frame, event, argument: files.add(frame.f_code.co_filename))
+        try:
+            finish(self._sampled.call(), self._sampled.call)
+        finally:
+            sys.setprofile(None)
+        return [as_text(os.path.realpath(path)) for path in files]
+
     def profile_calls(self, path: str) -> None:
         """One call under cProfile, for `asv run --profile`."""
         import cProfile
 
+        self.let_go()
         self._sampled.use()
         profiler = cProfile.Profile()
         profiler.runcall(self._sampled.call)

@@ -10,7 +10,8 @@ import sys
 import threading
 
 IS_LINUX = sys.platform == "linux"
-_stat = os.stat  # `reach` replaces it
+HAS_PROC = IS_LINUX and os.access("/proc/self/maps", os.R_OK)
+stat = os.stat  # `reach` replaces the one in `os`
 own_threads = 0  # the profiler's, which are none of the benchmark's
 
 
@@ -20,7 +21,7 @@ def read(name: str) -> str:
 
 
 def thread_count() -> int:
-    return _stat("/proc/self/task").st_nlink - 2 - own_threads if IS_LINUX else threading.active_count()
+    return stat("/proc/self/task").st_nlink - 2 - own_threads if HAS_PROC else threading.active_count()
 
 
 def has_children() -> bool:
@@ -40,14 +41,14 @@ def work_of_children() -> int:
 
 def open_files() -> dict[int, str]:
     found = {}
-    for name in os.listdir("/proc/self/fd") if IS_LINUX else ():
+    for name in os.listdir("/proc/self/fd") if HAS_PROC else ():
         with contextlib.suppress(OSError):
             found[int(name)] = os.readlink(f"/proc/self/fd/{name}")
     return found
 
 
 def mapped_files() -> set[str]:
-    return set(re.findall(r" (/.*)", read("maps")))
+    return set(re.findall(r" (/.*)", read("maps"))) if HAS_PROC else set()
 
 
 def bytes_written() -> int:
@@ -64,9 +65,9 @@ def restart_peak_memory() -> None:
 
 def peak_memory() -> int:
     """In bytes. On Linux `ru_maxrss` would start from the size of whichever process launched this one."""
-    if IS_LINUX:
+    if HAS_PROC:
         return int(re.findall(r"VmHWM:\s*(\d+)", read("status"))[0]) << 10
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << (10 if IS_LINUX else 0)
 
 
 def version_of(distribution: str) -> str:

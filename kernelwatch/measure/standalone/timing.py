@@ -196,7 +196,7 @@ class Timed(Sampled):
         if (
             busy < seconds
             and self._clock is time.perf_counter
-            and system.IS_LINUX
+            and system.HAS_PROC
             and not self.uses_gpu
             and after.ru_nvcsw == before.ru_nvcsw
             and (system.thread_count() == 1 or (self._turns > 1 and not self._has_helpers))

@@ -12,11 +12,12 @@ from typing import Any
 
 from . import system
 from .channel import as_text
+from .origins import Origins
 from .reach import Reach
 
 _SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/lib/", "/System/")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-_STARTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.exec", "os.fork", "os.forkpty", "os.spawn")
+_STARTS = ("os.system", "os.posix_spawn", "os.exec", "os.fork", "os.forkpty", "os.spawn")
 _REMOVALS = ("os.remove", "os.rmdir", "os.truncate", "shutil.rmtree")
 _ARRIVALS = ("os.rename", "os.link", "os.symlink")  # their second argument is written
 # What the hook adds to an event that it ignores, and to one that it looks into.
@@ -30,13 +31,14 @@ class Watch:
     def __init__(self, own: list[str], known: list[str], changes: dict[str, Any] | None) -> None:
         self._own = _folders(own)
         worker = os.path.dirname(__file__)
-        # A build lies over a shared environment, whose packages are outside its prefix.
+        # A build over the user's own Python has packages outside its prefix.
         installed = [sys.prefix, sys.base_prefix, *(each for each in sys.path if each.endswith("-packages"))]
         self._known = (*_folders([*own, *known, worker, *installed]), *_SYSTEM_FOLDERS)
         self._inside: set[int] = set()  # the threads that are in the hook, whose own events do not count
         self._overhead = 0.0
         self._inputs: set[str] = set()
         self._written: set[str] = set()  # outside its own folders
+        self._accounted_for: set[str] = set()  # the files that it, or its `setup_cache`, has written
         self._claim = ""  # a port, a lock or a file that another process would meet
         self._has_started_process = self._has_opened_for_writing = False
         self._bytes_at_start, self._children_at_start = 0, system.work_of_children()
@@ -51,52 +53,70 @@ class Watch:
             "sqlite3.connect": self._connect,
             "ctypes.dlopen": self._load_library,
             **dict.fromkeys(_STARTS, self._start_process),
+            "subprocess.Popen": self._start_program,
+            "exec": self._execute,
             **dict.fromkeys(_REMOVALS, self._write),
             **dict.fromkeys(_ARRIVALS, lambda source, target, *rest: self._write(target)),
         }
-        self.reach = Reach(changes, self._read_unseen) if changes else None
+        self.origins = Origins(own[0])
+        self.reach = Reach(changes, self.origins, self._uncounted) if changes else None
+
+    def begin_listening(self) -> None:
+        """Once the suite's runner has started, whose own files are no inputs."""
         if hasattr(sys, "addaudithook"):
             sys.addaudithook(self._hear)
         else:
-            self._has_started_process = True  # nothing is known
+            self._start_process()  # nothing is known
 
     @contextlib.contextmanager
     def unseen(self) -> Iterator[None]:
-        self._inside.add(threading.get_ident())
+        entered = {threading.get_ident()} - self._inside
+        self._inside |= entered
         try:
             yield
         finally:
-            self._inside.discard(threading.get_ident())
+            self._inside -= entered
+
+    @contextlib.contextmanager
+    def _uncounted(self) -> Iterator[None]:
+        """For work of our own that writes."""
+        with self.unseen():
+            before = system.bytes_written()
+            yield
+            self._bytes_at_start += system.bytes_written() - before
 
     def held_after_import(self, files_at_start: set[int]) -> str:
         """What the imports hold on to. What they have let go of matters only if a case comes back to it."""
         with self.unseen():
             self._notice_children()
-            still_open = set(system.open_files()) - files_at_start or not system.IS_LINUX
+            still_open = set(system.open_files()) - files_at_start or not system.HAS_PROC
             held = "a process" if system.has_children() else self._claim if still_open else ""
         self._claim, self._has_started_process = "", not hasattr(sys, "addaudithook")
         return held
 
-    def start_case(self) -> None:
+    def start_case(self, made_by_cache: list[str]) -> None:
+        self._accounted_for.update(made_by_cache)
+        self.origins.adopt()
         with self.unseen():
             self._bytes_at_start, self._has_opened_for_writing = self._bytes_to_files(), False
             self._children_at_start = system.work_of_children()
 
-    def report(self) -> dict[str, Any]:
-        """`overhead` is the time that watching has cost since the last report."""
+    def report(self, *, with_sharing: bool = True) -> dict[str, Any]:
+        """The fields of `measure.witness.Observation`."""
         with self.unseen():
             self._notice_children()
-            if self.reach:
-                self.reach.look_around()
+            origins = self.origins.report()
+            found: dict[str, Any] = self.reach.report(origins["code"]) if self.reach else {}
             shares = self._claim or ("a process" if self._has_started_process else self._unseen_writing())
-            overhead, self._overhead = self._overhead, 0.0
-            return {
-                "shares": as_text(shares),
-                "reached": as_text(self.reach.reached) if self.reach else "",
-                "is_marked": bool(self.reach and self.reach.is_marked),
-                "inputs": [as_text(path) for path in sorted(self._inputs - self._written)],
-                "overhead": overhead,
-            }
+            overhead, self._overhead = self._overhead + found.get("overhead", 0.0), 0.0
+            found.update(
+                origins,
+                shares=shares if with_sharing else "",
+                called=[*found.get("called", ()), *origins["called"]],
+                inputs=sorted(self._inputs - self._written),
+                written=list(self._accounted_for)[:_MOST_INPUTS],
+            )
+            return {**_as_texts(found), "overhead": overhead}
 
     def _notice_children(self) -> None:
         """Native code, and `multiprocessing`, start processes without an event."""
@@ -111,10 +131,6 @@ class Watch:
         if self._has_opened_for_writing or self._bytes_to_files() <= self._bytes_at_start:
             return ""
         return "a file"
-
-    def _read_unseen(self, path: str) -> bytes:
-        with self.unseen(), open(path, "rb") as file:
-            return file.read()
 
     def _hear(self, event: str, arguments: tuple) -> None:
         handler = self._handlers.get(event)
@@ -135,18 +151,34 @@ class Watch:
             return
         if flags & _WRITING:
             self._has_opened_for_writing = True
+            is_kept = (
+                not flags & os.O_TRUNC and os.path.exists(path) and _whole(path) not in self._accounted_for
+            )
             # A log that both sides append to harms neither, unless a case reads it.
             self._write(path, is_claim=not flags & os.O_APPEND or bool(flags & os.O_RDWR))
+            if is_kept:  # what was in it may still be read
+                self._accounted_for.discard(_whole(path))
         if flags & os.O_WRONLY:
             return
         path = _whole(path)
         with contextlib.suppress(ValueError):
             path = importlib.util.source_from_cache(path)
-        if self.reach:
-            self.reach.opened(path)
         if path in self._written:
             self._claim = "a file"
         self._input(path)
+        if self.reach:
+            self.reach.opened(path)
+            if path not in self._accounted_for and not _is_device(path):
+                self.reach.check_age(path)
+
+    def _execute(self, code: Any) -> None:
+        """By whatever name it was imported, or without an import."""
+        self.origins.ran(getattr(code, "co_filename", "<"))
+
+    def _start_program(self, program: Any, *rest: object) -> None:
+        self._start_process()
+        if os.sep in os.fsdecode(program):
+            self.origins.ran(os.fsdecode(program))
 
     def _load_library(self, name: Any) -> None:
         if os.sep in str(name):
@@ -164,10 +196,10 @@ class Watch:
             self._inputs.add(path)
 
     def _is_shared(self, path: str) -> bool:
-        is_device = path.startswith(("/dev/", "/proc/", "/sys/")) and not path.startswith("/dev/shm/")
-        return not (is_device or os.path.join(path, "").startswith(self._own) or "__pycache__" in path)
+        return not (_is_device(path) or os.path.join(path, "").startswith(self._own) or "__pycache__" in path)
 
     def _write(self, path: Any, *rest: object, is_claim: bool = True) -> None:
+        self._accounted_for.add(_whole(path))
         if self._is_shared(_whole(path)):
             self._written.add(_whole(path))
             if is_claim:
@@ -188,13 +220,23 @@ class Watch:
             self._claim = "a socket"
 
     def _lock(self, descriptor: int, *rest: object) -> None:
-        if not system.IS_LINUX or self._is_shared(os.readlink(f"/proc/self/fd/{descriptor}")):
+        if not system.HAS_PROC or self._is_shared(os.readlink(f"/proc/self/fd/{descriptor}")):
             self._claim = "a lock"
 
     def _start_process(self, *arguments: object) -> None:
         self._has_started_process = True
         if self.reach:
             self.reach.note("a process that it starts")
+
+
+def _as_texts(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _as_texts(each) for name, each in value.items()}
+    return list(map(_as_texts, value)) if isinstance(value, (list, tuple)) else as_text(value)
+
+
+def _is_device(path: str) -> bool:
+    return path.startswith(("/dev/", "/proc/", "/sys/")) and not path.startswith("/dev/shm/")
 
 
 def _whole(path: Any) -> str:

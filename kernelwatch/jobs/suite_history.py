@@ -1,0 +1,69 @@
+"""The benchmarks as the base commit had them, and which have been edited since."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..file_kinds import is_prose
+from ..measure.fingerprints import files_in
+from ..measure.trial import Trial
+from ..model import CHECKOUT, Installation, Suite
+
+
+def place_in_repository(suite: Suite) -> str | None:
+    """None for a suite that has a repository of its own."""
+    folder = suite.folder.resolve()
+    return str(folder.relative_to(suite.tree)) if suite.tree and folder.is_relative_to(suite.tree) else None
+
+
+def suite_of_commit(suite: Suite, build: Installation) -> Suite | None:
+    """The copy in a build's checkout, if the commit has one."""
+    place, checkout = place_in_repository(suite), build.home / CHECKOUT
+    if place is None or not suite.tree or not (checkout / place).exists():
+        return None
+    root = suite.root.resolve()
+    root = checkout / root.relative_to(suite.tree) if root.is_relative_to(suite.tree) else checkout
+    return replace(suite, folder=checkout / place, root=root, tree=checkout, excluded=())
+
+
+def edited_files(suite: Suite, base: Installation, head: Installation) -> set[Path]:
+    """Those that are new or differ from the base's. A file that neither commit has counts if it is Python."""
+    if place_in_repository(suite) is None or not suite.tree:
+        return set()
+    folder, edited = suite.folder.resolve(), set()
+    above = [each / "conftest.py" for each in folder.parents if each.is_relative_to(suite.tree)]
+    for path in [*files_in(folder, suite.excluded), *above]:
+        name = str(path.relative_to(suite.tree))
+        is_source = name in base.sources or name in head.sources or path.suffix == ".py"
+        if is_source and path.is_file() and not is_prose(name):
+            copy = base.home / CHECKOUT / name
+            if not copy.is_file() or copy.read_bytes() != path.read_bytes():
+                edited.add(path)
+    return edited
+
+
+def with_edited_code(trials: Sequence[Trial], suite: Suite, edited: set[Path]) -> set[Trial]:
+    """The cases whose module has been edited, or names one that has."""
+    if any(path.suffix != ".py" or path.stem in ("__init__", "conftest") for path in edited):
+        return set(trials)
+    modules = (path for path in files_in(suite.folder.resolve(), suite.excluded) if path.suffix == ".py")
+    words = {path: set(re.findall(r"\w+", path.read_text(errors="replace"))) for path in modules if edited}
+    reached = set(edited)
+    while more := {path for path in words.keys() - reached if words[path] & set(map(_name_of, reached))}:
+        reached |= more
+    if any(path.stem == "conftest" for path in reached):
+        return set(trials)
+    return {trial for trial in trials if trial.cases and _file_of(trial, suite) in reached}
+
+
+def _name_of(module: Path) -> str:
+    return module.parent.name if module.stem == "__init__" else module.stem
+
+
+def _file_of(trial: Trial, suite: Suite) -> Path:
+    module = trial.benchmark.module
+    if suite.kind == "pytest":
+        return suite.root.resolve() / module
+    path = suite.folder.resolve().joinpath(*module.split("."))
+    return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")

@@ -1,0 +1,103 @@
+"""Compares two versions of a Python file, function by function."""
+
+import ast
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from .standalone.markers import blocks_in
+
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+_Scope = _Function | ast.ClassDef | ast.Module
+
+
+@dataclass
+class Body:
+    """One function, without the bodies of those inside it. Places are those of `blocks_in`."""
+
+    name: str  # "Class.method"
+    place: int
+    text: str
+    words: set[str]  # every name and string in it
+    branches: dict[int, str]  # the text of each block that only some calls run, by its place
+
+    @property
+    def called_as(self) -> str:
+        owner, _, name = self.name.rpartition(".")
+        return owner.rpartition(".")[2] if name in ("__init__", "__new__", "__post_init__") else name
+
+
+@dataclass
+class Module:
+    outline: str = ""  # all that can be seen without calling a function
+    logic: str = ""  # the same without docstrings
+    functions: dict[str, list[Body]] = field(default_factory=dict)  # a property's setter shares its name
+
+    @classmethod
+    def read(cls, path: Path) -> Self | None:
+        """None where it cannot be parsed: the build's Python may be newer than ours."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(path.read_bytes())
+            return cls._of(tree)
+        except (SyntaxError, ValueError, RecursionError, OSError):
+            return None
+
+    @classmethod
+    def _of(cls, tree: ast.Module) -> Self:
+        places = {id(block): place for place, (_, block) in enumerate(blocks_in(tree))}
+        functions, visible = defaultdict(list), []
+        for name, scope in list(_scopes(tree, "")):
+            body, docstring = scope.body, ast.get_docstring(scope, clean=False)
+            visible.append(docstring)
+            scope.body = body[docstring is not None :]
+            if isinstance(scope, _Function):
+                nodes = list(ast.walk(scope))
+                branches = {places[id(each)]: _text(each) for each in _branches(scope)}
+                functions[name].append(Body(name, places[id(body)], ast.dump(scope), _words(nodes), branches))
+                is_generator = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in nodes)
+                scope.body = [ast.Expr(ast.Constant(is_generator))]
+        logic = ast.dump(tree)
+        outermost = [each for each in visible if each is not None]
+        return cls(f"{logic}{outermost!r}", logic, dict(functions))
+
+    def changed_from(self, other: "Module") -> Iterator[tuple[Body, list[int]]]:
+        """Each function that the other lacks in this form, with the places of its new branches."""
+        for name, bodies in self.functions.items():
+            theirs = other.functions.get(name, [])
+            known = {text for each in theirs for text in each.branches.values()}
+            for at, body in enumerate(bodies):
+                if at >= len(theirs) or body.text != theirs[at].text:
+                    yield body, [place for place, text in body.branches.items() if text not in known]
+
+
+def _scopes(node: ast.AST, name: str) -> Iterator[tuple[str, _Scope]]:
+    """The inner before the outer."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            is_named = isinstance(child, _Function | ast.ClassDef)
+            yield from _scopes(child, f"{name}.{vars(child)['name']}".lstrip(".") if is_named else name)
+    if isinstance(node, _Scope):
+        yield name, node
+
+
+def _branches(function: _Function) -> Iterator[list[ast.stmt]]:
+    """No benchmark means to take one that raises."""
+    for owner, block in blocks_in(function):
+        if isinstance(owner, ast.If | ast.ExceptHandler | ast.match_case) and not isinstance(
+            block[-1], ast.Raise
+        ):
+            yield block
+
+
+def _text(block: list[ast.stmt]) -> str:
+    return "".join(map(ast.dump, block))
+
+
+def _words(nodes: list[ast.AST]) -> set[str]:
+    fields = {ast.Name: "id", ast.Attribute: "attr", ast.Constant: "value", ast.alias: "name"}
+    words = (getattr(node, fields[type(node)]) for node in nodes if type(node) in fields)
+    return {word for word in words if isinstance(word, str)}

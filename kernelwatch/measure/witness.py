@@ -1,0 +1,195 @@
+"""Tells a watched worker what to look out for, and reads its answers: what it ran, and from where."""
+
+import contextlib
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from msgspec import Struct
+
+from ..digests import digest_of
+from ..file_kinds import is_beside_the_product, is_library, is_module, is_test
+from ..model import CHECKOUT, WHEELS, Contender, Coverage, Installation, Suite
+from .differences import Differences, module_names
+from .sources import changed_sources, copies_in
+
+
+class Observation(Struct):
+    """What a watched worker has come upon. The lists of code and labels hold only what is new."""
+
+    shares: str = ""  # "a port", "a file" or the like, which another contender's process would meet
+    inputs: list[str] = []
+    written: list[str] = []
+    overhead: float = 0.0  # the seconds that watching has cost since the last one
+    code: list[tuple[str, str]] = []  # each file that has run, with its module's name if it has one
+    in_children: list[str] = []  # those that ran in a process that it started
+    reached: str = ""  # a difference between the builds
+    read: list[str] = []  # the files among those
+    left: list[str] = []  # files that it read, and that an earlier process wrote
+    marked: list[str] = []  # the files that got their markers
+    called: list[str] = []
+    taken: list[str] = []  # the labels in functions whose code was read, and which lost their markers
+
+
+@dataclass
+class Trail:
+    """What some watched processes have met."""
+
+    is_touched: bool = False
+    foreign: str = ""  # why its code is not its build's
+    is_past_inventory: bool = False  # it used files of its build that identical builds are not compared in
+    inputs: set[str] = field(default_factory=set)
+    borrowed: set[str] = field(default_factory=set)  # changed modules of no build, loaded from the checkout
+    # By side and file: the changed functions that ran as it was written, and the files that were found there.
+    made: dict[tuple[str, str], set[str]] = field(default_factory=dict)
+    found: set[tuple[str, str]] = field(default_factory=set)
+    coverage: Coverage = field(default_factory=Coverage)
+
+    def __ior__(self, other: "Trail") -> Self:
+        self.is_touched |= other.is_touched
+        self.foreign = self.foreign or other.foreign
+        self.is_past_inventory |= other.is_past_inventory
+        self.inputs |= other.inputs
+        self.borrowed |= other.borrowed
+        self.made = other.made | self.made
+        self.found |= other.found
+        self.coverage.add(other.coverage)
+        return self
+
+
+class Witness:
+    """For one contender. `folder` lasts as long as the job, which `began` at that date."""
+
+    def __init__(
+        self, suite: Suite, contender: Contender, differences: Differences | None, folder: Path, began: float
+    ) -> None:
+        self._side, self._build, self._differences = contender.name, contender.installation, differences
+        self._folder, self._began = folder, began
+        if not (build := self._build):
+            return
+        self._home = f"{build.home.resolve()}/"
+        self._tree = f"{suite.tree.resolve()}/" if suite.tree else None
+        builds = list(differences.builds.values()) if differences else [build]
+        self._others = [each for each in builds if each.home != build.home]
+        self._modules = {
+            name
+            for each in builds
+            for path in filter(is_module, each.own_files)
+            for name in module_names(path, each)
+            if not is_test(path)
+        }
+        self._sources = {name for each in builds for name in copies_in(each) if not is_test(name)}
+        self._changed = {f"{self._tree}{name}" for name in changed_sources(builds[0], builds[-1])}
+        self._members = tuple(
+            f"{folder}/"
+            for folder in build.members
+            if suite.tree and not suite.folder.resolve().is_relative_to(suite.tree.resolve() / folder)
+        )
+        differing = map(os.path.basename, differences.paths if differences else ())
+        self._libraries = {name for name in differing if is_library(name) and name.startswith("lib")}
+        self._unlisted = tuple(
+            f"{self._home}{name}/" for name in (CHECKOUT, WHEELS) if name not in build.import_roots
+        )
+
+    @property
+    def has_markers(self) -> bool:
+        return bool(self._differences and self._differences.marks[self._side])
+
+    def changes(self, *, with_markers: bool) -> dict[str, Any] | None:
+        """For `standalone.reach`: the fields of `Differences`, with whole paths."""
+        if not (self._differences and self._build):
+            return None
+        found = self._differences
+
+        def whole(path: str) -> str:
+            return os.path.realpath(self._home + path) if path in found.files else self._home + path
+
+        marks = {
+            os.path.realpath(self._home + path): {
+                "labels": list(labels.items()),
+                "is_all_different": path in found.files,
+                "cache": str(self._folder / digest_of(path)),
+            }
+            for path, labels in found.marks[self._side].items()
+        }
+        return {
+            "files": list({*map(whole, found.paths), *marks}),
+            "marks": marks if with_markers else {},
+            "one_sided": list(map(whole, found.one_sided)),
+            "modules": list(found.modules),
+            "with_libraries": list(found.with_libraries),
+            "unlisted": self._unlisted,
+            "home": self._home,
+            "built": min(self._build.finished, 1e18),
+            "began": self._began,
+        }
+
+    def trail_of(self, seen: Observation) -> Trail:
+        trail = Trail(bool(seen.reached or seen.called or seen.taken), inputs=set(seen.inputs))
+        if not self._build:
+            return trail
+        foreign = (path for name, path in sorted(seen.code) if self._is_foreign(name, path))
+        if path := next(foreign, None):
+            trail.foreign = f"it loads {self.place_of(path)}, and not its own build's"
+        trail.is_past_inventory = any(path.startswith(self._unlisted) for path in seen.read)
+        if self._differences:
+            ran = {path for _, path in seen.code}
+            trail.borrowed = ran & self._changed
+            trail.found = {(self._side, path) for path in seen.left}
+            changed = self._differences.changed.intersection(seen.called)
+            trail.made = {(self._side, path): changed for path in seen.written}
+            unmarked = (ran - set(seen.marked)).union(seen.in_children)
+            trail.coverage = Coverage(
+                set(seen.called),
+                self._differing({*seen.read, *ran}),
+                {*seen.taken, *filter(_is_python, self._differing(unmarked))},
+            )
+        return trail
+
+    def _differing(self, paths: set[str]) -> set[str]:
+        assert self._differences
+        inner = {path.removeprefix(self._home) for path in paths if path.startswith(self._home)}
+        return {path for path in inner if path in self._differences.paths or path.startswith(f"{CHECKOUT}/")}
+
+    def _is_foreign(self, module: str, path: str) -> bool:
+        assert self._build
+        if path.startswith(self._home):  # a copy that was there before the build may hide the build's own
+            inner = path.removeprefix(self._home)
+            is_built = inner in self._build.files or path.startswith(self._unlisted)
+            return module in self._modules and not is_built and _date_of(path) < self._build.began
+        if module in self._modules or os.path.basename(path) in self._libraries:
+            return True
+        if self._tree and (source := path.removeprefix(self._tree)) in self._build.sources:
+            is_member = source.startswith(self._members) and not is_beside_the_product(source)
+            return _is_code(source) and (source in self._sources or is_member)
+        return is_module(path) and any(_is_made_by(other, path) for other in self._others)
+
+    def place_of(self, path: str) -> str:
+        """Records are shared, so they name no more of a local path than tells which copy it is."""
+        if any(Path(path).is_relative_to(other.home.resolve()) for other in self._others):
+            return f"{os.path.basename(path)} from the other side's build"
+        if path.startswith(self._home):
+            return f"{path.removeprefix(self._home)}, which was in the environment already"
+        if self._tree and path.startswith(self._tree):
+            return f"{path.removeprefix(self._tree)} from the checkout"
+        return "/".join(["…", *Path(path).parts[1:][-4:]])
+
+
+def _is_python(path: str) -> bool:
+    return path.endswith(".py")
+
+
+def _is_code(path: str) -> bool:
+    """A data file may be mapped too."""
+    return is_module(path) or not os.path.splitext(path)[1]
+
+
+def _is_made_by(build: Installation, path: str) -> bool:
+    return build.began <= _date_of(path) <= build.finished
+
+
+def _date_of(path: str) -> float:
+    with contextlib.suppress(OSError):
+        return os.stat(path).st_mtime
+    return 0.0

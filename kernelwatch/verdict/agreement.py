@@ -1,0 +1,28 @@
+"""Whether rounds from an earlier run measured the same thing as a new one."""
+
+import statistics
+
+from ..model import SIDES, Measurement
+from .evidence import Evidence
+from .rules import GROSS_CHANGE, LOOK_AGREES_WITHIN
+from .turns import sample_change
+
+
+def bears_out(new: Measurement, old: Measurement) -> bool:
+    """`new` has one round. It must have read the same files, and lie among the old rounds."""
+    fresh, stored = Evidence.of(new), Evidence.of(old)
+    if new.problems or old.problems or not stored.changes or new.inputs != old.inputs:
+        return False
+    spread = statistics.stdev(stored.changes) if len(stored.changes) > 1 else 0.0
+    least, most = LOOK_AGREES_WITHIN
+    is_time = new.unit == "seconds"
+    leeway = min(most, max(least / 2 * is_time, 3 * spread, 3 * (fresh.errors[0] or 0.0)))
+    # A time's level drifts with the machine, so only a gross change there shows other work.
+    levels = (
+        sample_change(*(statistics.median(each.values_of(side)) for each in (old, new))) for side in SIDES
+    )
+    return (
+        abs(fresh.changes[0] - statistics.median(stored.changes)) <= leeway
+        and abs(fresh.excess - stored.excess) <= most
+        and max(map(abs, levels)) <= (GROSS_CHANGE if is_time else most)
+    )

@@ -1,0 +1,35 @@
+"""Both sides get the same releases of other projects, and their own commit of the repository's."""
+
+import pytest
+
+from .packaged import BACKEND, PYPROJECT, cases_of, write_wheel
+
+SUITE = "import helper\ndef track_value(): return helper.VALUE"
+COPY = "python -c \"import shutil, sysconfig; shutil.copy('toy.py', sysconfig.get_path('purelib'))\""
+
+
+@pytest.fixture
+def project(make_scratch, tmp_path):
+    """It depends on `helper`, whose first release is in `tmp_path`."""
+    write_wheel(tmp_path, 1, "VALUE = 1")
+    commands = [f"python -m pip install --no-index --find-links {tmp_path} helper", COPY]
+    return make_scratch(plugin=False, suite=SUITE, install_command=commands)
+
+
+def test_a_kept_base_gets_the_release_that_came_out_since(project, tmp_path):
+    cases_of(project, "HEAD", "HEAD", expect=0)
+    write_wheel(tmp_path, 2, "VALUE = 2")
+    project.commit("Document", {"README.md": "Words."})
+    cases, _ = cases_of(project, "HEAD~1", "HEAD", expect=0)
+    assert [(case["base_value"], case["head_value"]) for case in cases.values()] == [(2, 2)]
+
+
+def test_a_distribution_of_the_repository_is_built_from_the_commit(project):
+    backend = BACKEND.replace('"toy*/**/*.py"', '"helper.py"').replace("toy", "helper")
+    declaration = PYPROJECT + "[project]\nname = 'helper'\nversion = '1'"
+    project.commit(
+        "Add", {"libs/backend.py": backend, "libs/pyproject.toml": declaration, "libs/helper.py": "VALUE = 5"}
+    )
+    project.write({"libs/helper.py": "VALUE = 7"})
+    cases, _ = cases_of(project, "HEAD", expect=1)
+    assert [(case["base_value"], case["head_value"]) for case in cases.values()] == [(5, 7)]

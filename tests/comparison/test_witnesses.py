@@ -1,0 +1,228 @@
+"""Every verdict rests on what each side ran, and what none ran is named."""
+
+import json
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from .test_commands import compare
+
+INSTALL = (
+    "import shutil, sysconfig; "
+    "shutil.copytree('toy', sysconfig.get_path('purelib') + '/toy', dirs_exist_ok=True)"
+)
+PACKAGE = """
+def ran():
+    return {n}
+
+def idle():
+    return {n}
+
+def reworded():
+    "It is {n}."  # and so is {n}
+
+def decorate(function):
+    def wrapper():
+        return {n}
+    return wrapper
+
+class Thing:
+    @decorate
+    def size(self):
+        pass
+
+def in_a_fork():
+    return {n}
+
+def table():
+    return str({n})
+"""
+SUITE = """
+import multiprocessing, os, runpy, subprocess, sys
+import toy
+ROOT = os.path.dirname(os.path.dirname(__file__))
+sys.path.append(ROOT)
+
+def track_ran():
+    return toy.ran()
+
+def track_fork():
+    child = multiprocessing.get_context("fork").Process(target=toy.in_a_fork)
+    child.start()
+    child.join()
+    return child.exitcode
+
+def track_by_path():
+    return runpy.run_path(ROOT + "/toy/constants.py")["N"]
+
+def track_in_a_child():
+    return subprocess.call([sys.executable, "-c", "import toy"], cwd=ROOT)
+
+def track_sibling():
+    from libs.engine import engine
+    return engine.N
+
+class Helped:
+    def setup(self):
+        import tools.inputs
+        self.make = tools.inputs.make
+        self.size = self.make()
+
+    def track_set_up_by_a_helper(self):
+        return self.size
+
+    def track_times_a_helper(self):
+        return self.make()
+
+class Cached:
+    def setup(self):
+        self.path = os.path.expanduser("~/table")
+        if not os.path.exists(self.path):
+            with open(self.path, "w") as file:
+                file.write(toy.table())
+
+    def track_shared_table(self):
+        return int(open(self.path).read())
+"""
+
+
+@pytest.fixture(scope="module")
+def make_package(make_scratch):
+    return lambda suite: make_scratch(plugin=False, suite=suite, install_command=[f'python -c "{INSTALL}"'])
+
+
+def files(n):
+    others = "docs/conf.py", "tests/helper.py", ".github/release.py", "README.md", "native/core.c"
+    return {
+        "toy/__init__.py": PACKAGE.format(n=n),
+        "toy/constants.py": f"N = {n}",
+        "tools/inputs.py": f"def make(): return {n}",
+        "libs/engine/pyproject.toml": "[project]\nname = 'engine'",
+        "libs/engine/engine.py": "N = 1",
+        **dict.fromkeys(others, f"N = {n}"),
+    }
+
+
+@pytest.fixture(scope="module")
+def compared(make_package):
+    project = make_package(SUITE)
+    project.git("rm", "toy.py")
+    for n in "2", "1 + 1":
+        project.commit("Edit", files(n))
+    output, cases = compare(project, "HEAD~1", "HEAD", "--markdown", "out.md", expect=3)
+    return SimpleNamespace(
+        output=output,
+        cases={name.partition("track_")[2]: case for name, case in cases.items()},
+        markdown=(project.root / "out.md").read_text(),
+        unmeasured=json.loads((project.root / "out.json").read_text())["unmeasured"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("case", "verdict", "reason"),
+    [
+        ("ran", "same", ""),
+        ("set_up_by_a_helper", "same", ""),
+        ("by_path", "failed", "toy/constants.py from the checkout"),
+        ("in_a_child", "failed", "toy/__init__.py from the checkout"),
+        ("sibling", "failed", "libs/engine/engine.py from the checkout"),
+        ("times_a_helper", "failed", "tools/inputs.py from the checkout"),
+        ("shared_table", "inconclusive", "both read one table"),
+    ],
+)
+def test_a_case_that_does_not_run_its_own_build_says_from_where(compared, case, verdict, reason):
+    assert compared.cases[case]["verdict"] == verdict and reason in (compared.cases[case]["reason"] or "")
+
+
+def test_what_no_case_ran_is_listed(compared):
+    assert [tuple(each.values()) for each in compared.unmeasured] == [
+        ("native/core.c", None, "in neither build"),
+        ("tools/inputs.py", None, "in neither build"),
+        ("toy/__init__.py", "idle", "not run"),
+        ("toy/__init__.py", "decorate.wrapper", "not run"),
+        ("toy/__init__.py", "table", "run only by cases that could not be compared"),
+        ("toy/constants.py", None, "not run"),
+    ]
+    assert "2 of the 5 changed functions were run. Not run: idle (toy/__init__.py)," in compared.output
+    assert "In neither build: `native/core.c`" in compared.markdown
+
+
+def test_cases_that_the_base_cannot_import_are_measured_with_its_own_suite(make_package):
+    project = make_package("")
+    source = "from toy import {names}\ndef track_{case}(): return {call}()\n"
+    project.commit(
+        "Add",
+        {
+            "toy/__init__.py": "def parse(): return 1\ndef old(): return 1",
+            "benchmarks/grows.py": source.format(names="parse", case="parse", call="parse"),
+            "benchmarks/renames.py": source.format(names="old", case="renamed", call="old"),
+        },
+    )
+    project.commit(
+        "Extend",
+        {
+            "toy/__init__.py": "def parse(): return 10\ndef new(): return 1",
+            "benchmarks/grows.py": source.format(names="parse, new", case="parse", call="parse")
+            + "def track_added(): return new()",
+            "benchmarks/renames.py": source.format(names="new", case="renamed", call="new"),
+        },
+    )
+    _, cases = compare(project, "HEAD~1", "HEAD", expect=3)
+    assert {name.partition("_")[2]: (case["verdict"], case["ratio"]) for name, case in cases.items()} == {
+        "parse": ("slower", pytest.approx(10)),
+        "added": ("new", None),
+        "renamed": ("inconclusive", None),
+    }
+    assert "Nothing was compared" in compare(project, "HEAD~1", "HEAD", "-b", "added", expect=3)[0]
+
+
+def test_on_identical_builds_an_edited_benchmark_runs_to_its_end(make_scratch):
+    slow = "import time\ndef track_it():\n    time.sleep(0.3)\n    return {}"
+    project = make_scratch(plugin=False, suite=slow.format(1))
+    project.commit(
+        "Add", {"benchmarks/helper.py": "N = 1", "benchmarks/quick.py": "def track_it(): return 1"}
+    )
+    project.commit("Add", {"benchmarks/helped.py": "from .helper import N\n" + slow.format("1 / N")})
+    project.write({"benchmarks/helper.py": "N = 0", "benchmarks/quick.py": "def track_it(): return 2"})
+    hurried = (
+        "from kernelwatch import cli\nfrom kernelwatch.jobs import pairing\npairing.LONGEST_LOOK = 0.1\n"
+    )
+    command = hurried + "raise SystemExit(cli.main())", "compare", "HEAD", "HEAD", "--json", "out.json"
+    project.run(sys.executable, "-c", *command, expect=3)
+    cases = json.loads((project.root / "out.json").read_text())["cases"]
+    assert {case["name"].partition(".")[0]: (case["verdict"], case["ratio"]) for case in cases} == {
+        "helped": ("failed", None),
+        "quick": ("same", 1),
+        "suite": ("same", None),
+    }
+
+
+def test_builds_are_not_identical_to_a_case_that_reads_their_checkouts(make_scratch):
+    suite = "import sys\ndef track_it(): return int(open(sys.prefix + '/project/size.txt').read())"
+    project = make_scratch(plugin=False, suite=suite)
+    for size in "1", "3":
+        project.commit("Size", {"size.txt": size})
+    assert compare(project, "HEAD~1", "HEAD", expect=1)[1]["suite.track_it"]["ratio"] == pytest.approx(3)
+
+
+def test_asking_again_finds_what_no_digest_covers(make_scratch, tmp_path):
+    """Whether a file exists is no input that can be seen."""
+    suite = f"""
+    import os, toy
+    IS_THERE = os.path.exists({str(tmp_path / "data")!r})
+
+    def track_grows(): return toy.SIZE if IS_THERE else 1
+    def track_each(n): return toy.SIZE if n else 1
+    track_each.params = range(1 + IS_THERE)
+
+    class Skips:
+        def setup(self):
+            if not IS_THERE: raise NotImplementedError
+        def track_it(self): return toy.SIZE
+    """
+    project = make_scratch(plugin=False, suite=suite)
+    project.commit("Grow", {"toy.py": "SIZE = 300"})
+    compare(project, "HEAD~1", "HEAD", expect=0)
+    (tmp_path / "data").touch()
+    assert "3 slower, 1 same" in compare(project, "HEAD~1", "HEAD", expect=1)[0]
