@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -125,3 +126,11 @@ def test_a_library_counts_as_it_is_loaded_with_the_folder_that_it_names(
     project = load(scratch)
     first, documented, edited = (project.build(Source(commit)).installation.digest for commit in commits)
     assert first == documented and (first != edited) == sees_sources
+
+
+@pytest.mark.skipif(not find_spec("uv"), reason="needs uv")
+def test_uv_finds_the_environments_packages_in_the_builds_own(make_scratch, load):
+    show = '/bin/sh -c "uv pip show --offline asv_runner > {env_dir}/shown.txt"'
+    scratch = make_scratch(plugin=False, install_command=[show])
+    home = load(scratch).build(Source(scratch.first)).installation.home
+    assert f"Location: {home}/lib" in (home / "shown.txt").read_text()

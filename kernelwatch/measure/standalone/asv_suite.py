@@ -6,6 +6,7 @@ import functools
 import importlib
 import inspect
 import itertools
+import linecache
 import math
 import os
 import pickle
@@ -52,6 +53,9 @@ class Suite:
 
     def load(self, module: str, serve: Callable[[], None]) -> None:
         self._import(module)
+        # asv reads each benchmark's source as it makes it. This leaves that warm for every fork.
+        inspect.getsource(attribute)
+        linecache.getlines(self._module.__file__ or "")
         serve()
 
     def fill_cache(self, target: str) -> None:

@@ -31,7 +31,7 @@ class Origins:
         self._pid = os.getpid()
         self._news: set[tuple[str, str]] = set()
         self._told: set[object] = set()
-        self._modules: dict[int, object] = {}
+        self._modules: dict[str, object] = {}
         standard = os.path.dirname(os.path.realpath(os.__file__))
         self._standard, self._packages = standard + os.sep, os.path.join(standard, "site-packages")
         os.environ["KERNELWATCH_CHILD"] = _IN_A_CHILD.format(log=self._log)
@@ -51,9 +51,9 @@ class Origins:
     def report(self) -> dict[str, list]:
         """What is new. `code` has the name and file of each module, and "" for the name of other code."""
         found, self._news = self._news, set()
-        for module in list(sys.modules.values()):
-            if id(module) not in self._modules:
-                self._modules[id(module)] = module
+        for key, module in list(sys.modules.items()):
+            if self._modules.get(key) is not module:
+                self._modules[key] = module
                 # Any other way of asking would wake a module that loads lazily.
                 with contextlib.suppress(AttributeError):
                     members = object.__getattribute__(module, "__dict__")

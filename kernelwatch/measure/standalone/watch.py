@@ -54,7 +54,6 @@ class Watch:
             "ctypes.dlopen": self._load_library,
             **dict.fromkeys(_STARTS, self._start_process),
             "subprocess.Popen": self._start_program,
-            "exec": self._execute,
             **dict.fromkeys(_REMOVALS, self._write),
             **dict.fromkeys(_ARRIVALS, lambda source, target, *rest: self._write(target)),
         }
@@ -135,7 +134,9 @@ class Watch:
     def _hear(self, event: str, arguments: tuple) -> None:
         handler = self._handlers.get(event)
         if handler is None:
-            self._overhead += _IGNORED_SECONDS
+            self._overhead += 0 if self._inside else _IGNORED_SECONDS
+            if event == "exec":  # by whatever name a file was imported, or without an import
+                self.origins.ran(getattr(arguments[0], "co_filename", "<"))
             if event != "object.__getattr__" or arguments[1] != "__code__" or not self.reach:
                 return
         if threading.get_ident() not in self._inside:
@@ -170,10 +171,6 @@ class Watch:
             self.reach.opened(path)
             if path not in self._accounted_for and not _is_device(path):
                 self.reach.check_age(path)
-
-    def _execute(self, code: Any) -> None:
-        """By whatever name it was imported, or without an import."""
-        self.origins.ran(getattr(code, "co_filename", "<"))
 
     def _start_program(self, program: Any, *rest: object) -> None:
         self._start_process()
