@@ -10,8 +10,10 @@ _COMPILED = re.compile(
     re.IGNORECASE,
 )
 _PROSE = re.compile(r".*\.(md|rst)|(.*/)?(README|LICEN[CS]E|CHANGE(S|LOG)|AUTHORS|NOTICE)[^/.]*(\.txt)?")
-_TEST = re.compile(
-    r"(.*/)?((\w+[_-])?(tests|testsuite|unittests)/.*|(test_[^/]*|[^/]*_tests?|conftest|tests)\.\w+)"
+_IN_TESTS = re.compile(r"(.*/)?((\w+[_-])?(tests|testsuite|unittests)/.*|conftest\.py)")
+_NAMED_AS_TEST = re.compile(r"(.*/)?(test_[^/]*|[^/]*_tests?|tests)\.\w+")
+_PINS = re.compile(
+    r"(.*/)?([\w-]*(requirements|constraints)[\w-]*(/[\w-]+)?\.(txt|in)|[\w-]+\.lock|pylock.*\.toml)"
 )
 # Inside a package, a folder with one of these names may be the product itself.
 _AROUND_THE_PRODUCT = re.compile(
@@ -42,13 +44,22 @@ def is_prose(path: str) -> bool:
     return bool(_PROSE.fullmatch(path))
 
 
-def is_test(path: str) -> bool:
-    return bool(_TEST.fullmatch(path))
+def is_list_of_pins(path: str) -> bool:
+    return bool(_PINS.fullmatch(path))
+
+
+def is_in_tests(path: str) -> bool:
+    return bool(_IN_TESTS.fullmatch(path))
+
+
+def is_named_as_test(path: str) -> bool:
+    return bool(_NAMED_AS_TEST.fullmatch(path))
 
 
 def is_beside_the_product(path: str) -> bool:
-    """Docs, tests and CI files. For a file that a build installs, ask `is_test` and `is_prose` instead."""
-    return is_prose(path) or is_test(path) or bool(_AROUND_THE_PRODUCT.fullmatch(path))
+    """Docs, tests and CI files. Too eager for a file that a build installs."""
+    is_test = is_in_tests(path) or is_named_as_test(path)
+    return is_prose(path) or is_test or bool(_AROUND_THE_PRODUCT.fullmatch(path))
 
 
 def is_vendored(path: str) -> bool:

@@ -2,8 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal
 
@@ -43,7 +44,6 @@ class Benchmark(Struct, eq=False):
     unit: str = "seconds"
     timeout: float | None = None
     rounds: int = 0  # if it asks for a number
-    setup_once: bool = False
     is_raw: bool = False  # asv's `timeraw_`
     cache_key: str | None = None  # the same for benchmarks that share a `setup_cache`
     check_key: str | None = None  # the same for those that share their `setup` and `check_answer`
@@ -102,6 +102,7 @@ class Suite:
     attributes: Mapping[str, Any] = field(default_factory=dict)  # override the benchmarks' own
     packages: tuple[str, ...] = ()  # those of all compared builds, which tests must not take from the tree
     tree: Path | None = None  # the checkout of the repository that the builds come from, if there is one
+    private_files: Path | None = None  # lists the fixed paths at which each side needs a file of its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +172,7 @@ class Measurement(Struct, omit_defaults=True):
     seconds: float = 0.0  # spent on it
     is_finished: bool = False  # false if the run was interrupted while this case still wanted rounds
     inputs: dict[str, str] = {}  # digests of the files outside the suite that it read
+    is_of_bases_suite: bool = False  # the base cannot run it as it is in today's
     among: int = 0  # the most cases that any of its rounds has shared a false-alarm rate with
 
     def values_of(self, contender: str) -> list[float]:
@@ -184,10 +186,24 @@ class Coverage(Struct, omit_defaults=True):
     loaded: set[str] = set()
     unseen: set[str] = set()  # functions and files that ran, or may have, where no marker could tell
 
-    def add(self, other: "Coverage") -> None:
-        self.called |= other.called
-        self.loaded |= other.loaded
-        self.unseen |= other.unseen
+    @classmethod
+    def of(cls, parts: Iterable["Coverage"]) -> "Coverage":
+        """All of them together."""
+        whole = cls()
+        for part in parts:
+            whole.called |= part.called
+            whole.loaded |= part.loaded
+            whole.unseen |= part.unseen
+        return whole
+
+
+class Gap(StrEnum):
+    """Why changed code was not measured; the later say more."""
+
+    NOT_RUN = "not run"
+    NOT_BUILT = "in neither build"
+    NOT_COMPARED = "run only by cases that could not be compared"
+    UNSEEN = "not seen to run, though a compiler or another process had it"
 
 
 class Unmeasured(Struct, frozen=True):
@@ -195,7 +211,7 @@ class Unmeasured(Struct, frozen=True):
 
     file: str
     function: str | None
-    reason: str
+    reason: Gap
 
 
 class Function(Struct):

@@ -29,7 +29,7 @@ from ..building.inventory import (
     is_built_here,
     take_inventory,
 )
-from ..building.members import Members, declared_in, parsed, requirements_of
+from ..building.members import Members, TestNeeds, declared_in, parsed, requirements_of
 from ..digests import digest_of
 from ..errors import UsageError
 from ..file_kinds import is_metadata
@@ -65,7 +65,7 @@ class Builds:
     """The builds of one environment; the least recently used go when there are more than it keeps.
 
     `is_told_commit` is for a suite that asks asv's variables which commit, or which folder, it runs with.
-    `extras` are given where the commands are ours, and install the project with those.
+    `tests` is given where the commands are ours.
     """
 
     def __init__(
@@ -75,13 +75,13 @@ class Builds:
         repository: Repository,
         *,
         is_told_commit: bool = False,
-        extras: Collection[str] | None = None,
+        tests: TestNeeds | None = None,
     ) -> None:
         self._env, self._conf, self._repository = env, copy.copy(conf), repository
         if conf.build_command is None and conf.install_command is None:
             # asv's own also builds the dependencies' wheels, and then cannot choose among them.
             self._conf.build_command = [BUILD_WHEEL]
-        self._is_told_commit, self._extras = is_told_commit, extras
+        self._is_told_commit, self._tests = is_told_commit, tests
         self._root = folder_of(env) / _BUILDS
         self._failures: dict[Path, BuildFailed] = {}
 
@@ -146,7 +146,7 @@ class Builds:
         compilers = list(map(compiler_version, ["c++", "cc", "rustc"]))
         variables = variables_that_count(os.environ)
         variables.pop("PYTHONPATH", None)  # asv keeps it from the commands
-        return digest_of(commands, self._is_told_commit, compilers, variables, self._versions)
+        return digest_of(commands, self._is_told_commit, self._tests, compilers, variables, self._versions)
 
     def _build_or_clean_up(self, source: Source, home: Path) -> _Marker:
         _remove(home)
@@ -172,7 +172,7 @@ class Builds:
         folders = declared_in(checkout, sources)
         # The log is all that remains of the tools that pip fetches for an isolated build.
         env = self._env_in(home, source, PIP_LOG=str(home / _PIP_LOG))
-        self._install(env, source, folders)
+        folders = self._install(env, source, folders)
 
         installed = [
             each for each in files_under(home, besides=_NOT_INSTALLED) if not clone.is_as_cloned(each)
@@ -204,7 +204,8 @@ class Builds:
             draft.write_bytes(msgspec.json.encode(marker))
         return marker
 
-    def _install(self, env: Environment, source: Source, folders: Mapping[str, Path]) -> None:
+    def _install(self, env: Environment, source: Source, folders: Mapping[str, Path]) -> dict[str, Path]:
+        """Returns the repository's distributions, with those whose names only the install has shown."""
         home = folder_of(env)
         project = home / CHECKOUT / self._conf.repo_subdir
         # A version that the user has chosen stands, even for one of the repository's own distributions.
@@ -220,14 +221,15 @@ class Builds:
 
         members = Members(folders, settled, home, home / _MEMBERS, self._versions["python"], pip_for_members)
         _install_requirements(env, source.requirements)  # for the build
-        if self._extras is not None:
-            members.install_those_among(requirements_of(project, self._extras))
+        if self._tests:
+            members.install_those_among([*requirements_of(project, self._tests.extras), *self._tests.members])
         Environment.install_project(env, self._conf, _CheckedOut(), source.built_commit)
         members.replace_releases()
         _install_requirements(env, source.requirements)  # the install may have replaced them
         # pip passes over a wheel whose version is there already.
         wheels = [line for line in source.requirements if ".whl" in line]
         _install_requirements(env, wheels, "--force-reinstall", "--no-deps")
+        return {**folders, **members.folders}
 
     def _evict(self) -> None:
         newest_first = sorted(self._root.iterdir(), key=lambda home: -home.stat().st_mtime)

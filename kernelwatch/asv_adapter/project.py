@@ -83,6 +83,7 @@ class Project:
             max(self.conf.install_timeout, Suite.import_timeout),
             attributes or {},
             tree=self._tree,
+            private_files=self.env_dir / "private-files.json",
         )
 
     @property
@@ -147,10 +148,8 @@ class Project:
             path.read_bytes() for path in self.benchmark_dir.rglob("*.py") if self.env_dir not in path.parents
         )
         is_told_commit = not self.pytest and any(map(_ASKS_FOR_COMMIT.search, sources))
-        extras = self.pytest.extras if self.pytest else None
-        return Builds(
-            self.prepare(), self.conf, self.repository, is_told_commit=is_told_commit, extras=extras
-        )
+        tests = self.conf.test_needs if self.pytest else None
+        return Builds(self.prepare(), self.conf, self.repository, is_told_commit=is_told_commit, tests=tests)
 
     def build(self, source: Source, *, again: bool = False) -> Build:
         """Built now if it was not before. Raises `BuildFailed`."""

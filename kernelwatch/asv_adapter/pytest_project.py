@@ -13,6 +13,8 @@ from asv.config import Config
 from msgspec import Meta, Struct
 from packaging.utils import canonicalize_name
 
+from ..building.git import git
+from ..building.members import TestNeeds, declared_in, parsed
 from ..digests import digest_of
 from ..errors import UsageError
 from .builds import BUILD_WHEEL
@@ -69,6 +71,11 @@ def configuration_for(tests: Path) -> tuple[Config, PytestSettings, Path]:
                 raise UsageError(f"[project.optional-dependencies] in pyproject.toml has no {name!r}")
     groups = document.get("dependency-groups", {})
     grouped = [line for name in settings.dependency_groups for line in _group(groups, name, ())]
+    declared = declared_in(repository, git(repository, "ls-files", "-z").split("\0"))
+    members = {name for name, place in declared.items() if place != root}
+    needed = [*settings.requirements, *grouped]
+    # Each side builds those from its own commit. An index may lack them, or have a stranger's.
+    own = [line for line in needed if any(canonicalize_name(each.name) in members for each in parsed([line]))]
     home = root / settings.env_dir if settings.env_dir else _cache_folder(root)
     extras = f"[{','.join(settings.extras)}]" if settings.extras else ""
     conf = Config.from_json(
@@ -94,11 +101,12 @@ def configuration_for(tests: Path) -> tuple[Config, PytestSettings, Path]:
             ],
             "uninstall_command": [],
             "kernelwatch": {
-                "requirements": [*_TEST_RUNNER, *settings.requirements, *grouped],
+                "requirements": [*_TEST_RUNNER, *(line for line in needed if line not in own)],
                 "explain": settings.explain,
             },
         }
     )
+    conf.test_needs = TestNeeds(settings.extras, own)
     return conf, settings, root
 
 

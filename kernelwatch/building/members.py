@@ -6,9 +6,9 @@ import os
 import re
 import tomllib
 import zipfile
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -23,14 +23,28 @@ _NAME = {
 }
 
 
+class TestNeeds(NamedTuple):
+    """What a pytest suite asks of each build."""
+
+    extras: Sequence[str]  # of the project
+    members: Sequence[str]  # requirements that name a distribution of the repository
+
+
 def declared_in(checkout: Path, sources: Iterable[str]) -> dict[str, Path]:
-    """The folder of each distribution, by its name. Of two with one name, the outer counts."""
+    """The folder of each distribution, by its name. Of two with one name, the outer counts.
+
+    A setup.py may compute its name. That folder goes by its own path, until its release is seen installed.
+    """
     found: dict[str, Path] = {}
     declarations = (name for name in sources if os.path.basename(name) in _DECLARATIONS)
     for source in sorted(declarations, key=lambda name: (name.count("/"), name)):
         folder = os.path.join(os.path.dirname(source), "")
-        if not (is_beside_the_product(folder) or is_vendored(folder)) and (name := _name(checkout / source)):
-            found.setdefault(canonicalize_name(name), (checkout / source).parent)
+        if is_beside_the_product(folder) or is_vendored(folder):
+            continue
+        if name := _name(checkout / source):
+            found.setdefault(canonicalize_name(name), checkout / folder)
+        elif source.endswith("setup.py") and checkout / folder not in found.values():
+            found[f"./{folder}"] = checkout / folder
     return found
 
 
@@ -63,25 +77,29 @@ class Members:
         python: str,
         pip: Callable[..., object],
     ) -> None:
-        self._folders = {name: folder for name, folder in folders.items() if name not in settled}
+        self.folders = {name: folder for name, folder in folders.items() if name not in settled}
         self._settled, self._home, self._wheels, self._pip = settled, home, wheels, pip
         self._markers = {"python_full_version": python, "python_version": python.rpartition(".")[0]}
 
     def install_those_among(self, requirements: Iterable[str]) -> None:
         """Before an installer looks for them in an index, which may never have heard of them."""
-        self._install([each for each in self._applying(requirements) if _key(each) in self._folders])
+        self._install([each for each in self._applying(requirements) if _key(each) in self.folders])
 
     def replace_releases(self) -> None:
+        for key in [each for each in self.folders if each.startswith("./")]:
+            for name, distribution in distributions_in(self._home).items():
+                if name not in self._settled and _is_source_of(self.folders[key], distribution):
+                    self.folders[name] = self.folders[key]
         self._install(list(map(Requirement, self._releases())))
         for name in self._releases():  # a dependency of one has asked for another
             self._force(name)
 
     def _releases(self) -> list[str]:
-        installed = distributions_in(self._home) if self._folders else {}
+        installed = distributions_in(self._home) if self.folders else {}
         return [
             name
             for name, each in installed.items()
-            if name in self._folders and each.read_text("INSTALLER") and not is_built_here(each, self._home)
+            if name in self.folders and each.read_text("INSTALLER") and not is_built_here(each, self._home)
         ]
 
     def _install(self, waiting: list[Requirement]) -> None:
@@ -89,13 +107,13 @@ class Members:
         seen, others = set(), []
         while waiting:
             wanted = waiting.pop()
-            if _key(wanted) in self._folders and (key := (_key(wanted), *sorted(wanted.extras))) not in seen:
+            if _key(wanted) in self.folders and (key := (_key(wanted), *sorted(wanted.extras))) not in seen:
                 seen.add(key)
                 with zipfile.ZipFile(self._force(_key(wanted))) as wheel:
                     (info,) = (each for each in zipfile.Path(wheel).iterdir() if ".dist-info" in each.name)
                     lines = importlib.metadata.PathDistribution(info).requires or []
                 waiting += self._applying(lines, wanted.extras)
-            elif _key(wanted) not in self._folders and _key(wanted) not in self._settled:
+            elif _key(wanted) not in self.folders and _key(wanted) not in self._settled:
                 wanted.marker = None
                 others.append(str(wanted))
         if others:
@@ -103,7 +121,7 @@ class Members:
 
     def _force(self, name: str) -> Path:
         if not (self._wheels / name).exists():
-            self._pip("wheel", "--no-deps", "--wheel-dir", str(self._wheels / name), str(self._folders[name]))
+            self._pip("wheel", "--no-deps", "--wheel-dir", str(self._wheels / name), str(self.folders[name]))
         (wheel,) = (self._wheels / name).glob("*.whl")
         self._pip("install", "--no-deps", "--force-reinstall", str(wheel))
         return wheel
@@ -111,6 +129,13 @@ class Members:
     def _applying(self, lines: Iterable[str], extras: Iterable[str] = ()) -> list[Requirement]:
         settings = [self._markers | {"extra": extra} for extra in ["", *extras]]
         return [each for each in parsed(lines) if not each.marker or any(map(each.marker.evaluate, settings))]
+
+
+def _is_source_of(folder: Path, distribution: importlib.metadata.Distribution) -> bool:
+    """Whether it holds most of the modules. A release may have some that have gone since."""
+    modules = [each for each in distribution.files or () if each.suffix == ".py"]
+    held = [each for each in modules if any((folder / top / each).is_file() for top in ("", "src", "lib"))]
+    return 2 * len(held) > len(modules)
 
 
 def _key(requirement: Requirement) -> str:

@@ -22,7 +22,6 @@ _SETTINGS = "'core.splitIndex=false' 'core.looseCompression=0' 'core.safecrlf=fa
 class Snapshot:
     folder: Path
     commit: str  # the one that is checked out, if there are no edits
-    store: Path  # the repository's objects
     new_objects: Path
     submodules: Mapping[str, "Snapshot | None"]  # by path; None for one that is not checked out
     new_files: frozenset[str]  # those that git does not track yet
@@ -42,9 +41,7 @@ class Snapshot:
         except BaseException:
             shutil.rmtree(scratch)
             raise
-        snapshot = cls(
-            folder, commit, store, scratch / "objects", submodules, frozenset(untracked.split("\0"))
-        )
+        snapshot = cls(folder, commit, scratch / "objects", submodules, frozenset(untracked.split("\0")))
         weakref.finalize(snapshot, shutil.rmtree, scratch, ignore_errors=True)
         return snapshot
 

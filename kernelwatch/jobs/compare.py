@@ -1,23 +1,20 @@
 """Compares two builds: measures, judges, explains and stores."""
 
-from collections.abc import Sequence
+import time
 from dataclasses import dataclass, replace
 
 from ..asv_adapter.project import Project
-from ..errors import UsageError
-from ..measure.selection import Selection
 from ..measure.trial import Trial
 from ..measure.unmeasured import Change
-from ..model import BASE, Coverage, Measurement, Suite
+from ..model import Coverage
 from ..store.pairs import as_stored
-from ..terminal import say
 from ..verdict import Comparison, Verdict, is_comparable, judge_all
-from ..verdict.judgement import incomparable
+from .bases_suite import pair_with_bases_suite
 from .explain import explain_regressions
 from .options import Options
 from .pairing import Pairing, pair
 from .sides import Side, Variant, build_sides, describe_differences, differences_between, origin_of, suite_for
-from .suite_history import edited_files, place_in_repository, suite_of_commit
+from .suite_history import place_in_repository
 
 
 @dataclass(frozen=True)
@@ -34,8 +31,13 @@ def compare(project: Project, base: Variant, head: Variant, options: Options) ->
 
 def compare_sides(base: Side, head: Side, options: Options, *, always_pairs: bool = False) -> Paired:
     """An interruption returns what was measured, marked as such."""
+    start = time.monotonic()
     today = pair(suite_for(base, head, options.attributes), base, head, options, always_pairs=always_pairs)
-    pairings = [today, *([] if today.interruption else _with_the_bases_suite(today, base, head, options))]
+    left = options.budget and max(options.budget - (time.monotonic() - start), options.budget / 4)
+    earlier = not today.interruption and pair_with_bases_suite(
+        today, base, head, replace(options, budget=left)
+    )
+    pairings = [today, earlier] if earlier else [today]
     trials = {trial.name: trial for each in pairings for trial in each.trials}
     measurements = {name: as_stored(trial.measurement) for name, trial in trials.items()}
     cases = today.shard.cases if today.shard else sum(map(is_comparable, measurements.values()))
@@ -52,7 +54,7 @@ def compare_sides(base: Side, head: Side, options: Options, *, always_pairs: boo
         reused=sum(bool(trial.reused_rounds) for trial in trials.values()),
         outputs={name: trial.output for name, trial in trials.items() if trial.output},
         changed_functions=change.functions,
-        unmeasured=change.unmeasured(_coverage(pairings, True), _coverage(pairings, False)),
+        unmeasured=change.unmeasured(Coverage.of(each.compared for each in pairings), today.uncompared),
         origin=origin_of(base, head),
     )
     for pairing in pairings:
@@ -60,73 +62,8 @@ def compare_sides(base: Side, head: Side, options: Options, *, always_pairs: boo
         _explain(comparison, pairing, own, base, head, options)
         if options.stores:
             news = [measurements[trial.name] for trial in own if _is_news(trial)]
-            pairing.keeper.keep(news, cases, comparison.explanations, pairing.coverage(of_compared=True))
+            pairing.keeper.keep(news, cases, comparison.explanations, pairing.compared)
     return Paired(comparison, today.trials)
-
-
-def _with_the_bases_suite(today: Pairing, base: Side, head: Side, options: Options) -> list[Pairing]:
-    """A case is not new just because its module has come to need something that the base lacks."""
-    judgements = judge_all([trial.measurement for trial in today.trials])
-    unpaired = {
-        trial.name: trial.measurement
-        for trial, found in zip(today.trials, judgements, strict=True)
-        if found.verdict is Verdict.NEW
-    }
-    builds = base.build.installation, head.build.installation
-    if not (suite := suite_of_commit(today.suite, builds[0])):
-        for trial in today.trials:
-            if trial.name in unpaired and BASE not in trial.cases:
-                _give_up(trial.measurement, "its commit has no suite to take instead")
-        return []
-    if not unpaired or not edited_files(today.suite, *builds):
-        return []
-    say("Looking in the base commit's suite for the cases that it cannot run as they are now")
-    try:
-        earlier = _pair_again(suite, set(unpaired), today, base, head, options)
-    except UsageError as error:
-        for measurement in unpaired.values():
-            _give_up(measurement, f"its own suite cannot be run: {error}")
-        return []
-    kept = []
-    for trial, found in zip(
-        earlier.trials, judge_all([each.measurement for each in earlier.trials]), strict=True
-    ):
-        if trial.name in unpaired and not trial.measurement.problems:
-            kept.append(trial)
-        elif found.verdict is not Verdict.NEW:
-            for name in (
-                unpaired.keys() & {trial.name} if trial.cases else _in_module(today.trials, trial.name)
-            ):
-                if name in unpaired:
-                    _give_up(
-                        unpaired[name], f"with the base's own suite it is {found.verdict}: {found.reason}"
-                    )
-    return [replace(earlier, trials=kept)]
-
-
-def _pair_again(
-    suite: Suite, names: set[str], today: Pairing, base: Side, head: Side, options: Options
-) -> Pairing:
-    cases = today.shard.cases if today.shard else len(today.trials)
-    wanted = replace(options, selection=Selection(names=names), shard=None, is_recorded=False, among=cases)
-    return pair(suite, base, head, wanted, always_pairs=True)
-
-
-def _in_module(trials: Sequence[Trial], module: str) -> list[str]:
-    return [trial.name for trial in trials if trial.cases and trial.benchmark.module == module]
-
-
-def _give_up(measurement: Measurement, why: str) -> None:
-    """A base that skips a case has said that it lacks something. One that fails may be hiding a slowdown."""
-    if (problem := measurement.problems[BASE]).kind == "failed":
-        measurement.problems[BASE] = incomparable(f"the base failed ({problem.reason}), and {why}")
-
-
-def _coverage(pairings: Sequence[Pairing], of_compared: bool) -> Coverage:
-    whole = Coverage()
-    for pairing in pairings:
-        whole.add(pairing.coverage(of_compared=of_compared))
-    return whole
 
 
 def _explain(

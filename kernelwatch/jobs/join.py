@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import UsageError
-from ..model import Unmeasured
+from ..model import Gap, Unmeasured
 from ..report.documents import read_json
-from ..verdict import Comparison
+from ..verdict import Comparison, Judgement, Verdict
 
 
 def join(paths: Sequence[Path]) -> Comparison:
@@ -26,7 +26,10 @@ def join(paths: Sequence[Path]) -> Comparison:
         missing := set(range(1, first.shard.count + 1)) - {p.shard.index for p in parts if p.shard}
     ):
         raise UsageError(f"shard {min(missing)}/{first.shard.count} is missing")
-    judgements = [found for part in parts for found in part.judgements]
+    everything = sorted((found for part in parts for found in part.judgements), key=_by_verdict)
+    # A case that only the base's suite has is in no shard's share, so several may have measured it.
+    shared = {found.name: found for found in reversed(everything) if found.is_of_bases_suite}
+    judgements = [*(found for found in everything if not found.is_of_bases_suite), *shared.values()]
     for name, count in Counter(found.name for found in judgements).most_common(1):
         if count > 1:
             raise UsageError(f"the case {name} is in more than one of the files")
@@ -44,11 +47,18 @@ def join(paths: Sequence[Path]) -> Comparison:
     )
 
 
+def _by_verdict(found: Judgement) -> int:
+    return list(Verdict).index(found.verdict)
+
+
 def _in_all(lists: list[list[Unmeasured]]) -> list[Unmeasured]:
     """What no shard has measured, each with the reason that says most."""
     by_place = [{(each.file, each.function): each for each in found} for found in lists]
     places = (place for place in by_place[0] if all(place in each for each in by_place))
-    return [max((each[place] for each in by_place), key=lambda each: len(each.reason)) for place in places]
+    return [
+        max((each[place] for each in by_place), key=lambda each: list(Gap).index(each.reason))
+        for place in places
+    ]
 
 
 def _question(part: Comparison) -> tuple[object, ...]:

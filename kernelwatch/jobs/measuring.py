@@ -52,9 +52,6 @@ def find_trials(
     ]
     for trial in trials:
         _describe(trial, found, options, threshold_for)
-    for trial in trials[:1]:  # it is for the whole run to know what discovery has left on disk
-        for discovery in discoveries:
-            trial.trail.made |= discovery.trail.made
     for module in sorted(set().union(*(each.broken for each in discoveries))):
         problems = {name: problem for name, each in found.items() if (problem := each.problem_of(module))}
         if len(problems) == len(found):

@@ -1,6 +1,6 @@
 """Measures one suite's cases on two builds, or on one where they are identical."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ..digests import digest_of
@@ -11,13 +11,12 @@ from ..measure.trial import Trial
 from ..measure.unmeasured import Change
 from ..model import BASE, HEAD, Coverage, Explanation, Measurement, Suite
 from ..store.pairs import StoredPairs
-from ..verdict import Shard, judge_all
-from ..verdict.judgement import incomparable
+from ..verdict import Shard, is_comparable, judge_all
 from .keeping import Keeper
 from .measuring import find_trials, resources_for, run_campaign
 from .options import Options
 from .sides import Side, differences_between
-from .suite_history import edited_files, place_in_repository, with_edited_code
+from .suite_history import edited_in_suite, place_in_repository, with_edited_code
 
 LEAST_DEFAULT_BUDGET = 570.0
 DEFAULT_SECONDS_A_CASE = 0.2
@@ -30,6 +29,7 @@ class Pairing:
     suite: Suite
     keeper: Keeper
     trials: list[Trial]
+    names: set[str]  # of all shards' cases
     shard: Shard | None
     stored: StoredPairs
     interruption: int = 0
@@ -38,32 +38,40 @@ class Pairing:
         names = (trial.name for trial in self.trials if trial.reused_rounds)
         return {name: self.stored.explanations[name] for name in names if name in self.stored.explanations}
 
-    def coverage(self, *, of_compared: bool) -> Coverage:
-        whole = Coverage()
-        for trial in self.trials:
-            if of_compared != bool(trial.measurement.problems):
-                whole.add(trial.trail.coverage)
-        if of_compared and any(trial.is_answered for trial in self.trials):
-            whole.add(self.stored.coverage)
-        return whole
+    @property
+    def compared(self) -> Coverage:
+        """Of the cases that both sides ran."""
+        own = [trial.trail.coverage for trial in self.trials if is_comparable(trial.measurement)]
+        return Coverage.of(own + [self.stored.coverage] * any(trial.is_answered for trial in self.trials))
+
+    @property
+    def uncompared(self) -> Coverage:
+        return Coverage.of(trial.trail.coverage for trial in self.trials if trial.measurement.problems)
 
 
-def pair(suite: Suite, base: Side, head: Side, options: Options, *, always_pairs: bool = False) -> Pairing:
+def pair(
+    suite: Suite,
+    base: Side,
+    head: Side,
+    options: Options,
+    *,
+    always_pairs: bool = False,
+    is_wanted: Callable[[Trial], bool] = bool,
+) -> Pairing:
     """An interruption returns what was measured, marked as such."""
     differences, keeper = differences_between(base, head), Keeper.of(suite, base, head)
     is_identical = differences.is_identical and not always_pairs
     with Processes() as processes:
         contenders = [head.contender(HEAD)] if is_identical else [base.contender(BASE), head.contender(HEAD)]
         found = find_trials(processes, suite, contenders, options, head.project.threshold_for, differences)
-        trials, shard = _take_shard(found, options.shard)
+        trials, shard = _take_shard(list(filter(is_wanted, found)), options.shard)
         stored = StoredPairs({}, {}, Coverage()) if options.fresh else keeper.load(trials)
-        pairing = Pairing(suite, keeper, trials, shard, stored)
+        pairing = Pairing(suite, keeper, trials, {each.name for each in found}, shard, stored)
         if options.trusts_stored:
             _answer_from_store(trials, options)
         pairing.interruption = (_look if is_identical else _pair)(processes, pairing, base, head, options)
     if is_identical and not pairing.interruption and any(each.trail.is_past_inventory for each in trials):
         return pair(suite, base, head, options, always_pairs=True)
-    _follow_cached_results(found)
     return pairing
 
 
@@ -96,7 +104,7 @@ def _answer_from_store(trials: Sequence[Trial], options: Options) -> None:
 def _look(processes: Processes, pairing: Pairing, base: Side, head: Side, options: Options) -> int:
     """Identical builds say nothing of a benchmark that was edited, nor of code that is in neither of them."""
     suite, trials, differences = pairing.suite, pairing.trials, differences_between(base, head)
-    owed = with_edited_code(trials, suite, edited_files(suite, *differences.builds.values()))
+    owed = with_edited_code(trials, suite, edited_in_suite(suite, *differences.builds.values()))
     if Change(differences, place_in_repository(suite)).has_unbuilt_code:
         owed = set(trials)
     goal = Values(rounds=1, seconds=0.02, optional=set(trials) - owed, limit=LONGEST_LOOK)
@@ -109,11 +117,11 @@ def _look(processes: Processes, pairing: Pairing, base: Side, head: Side, option
         )
 
     interruption = run(trials, goal, resources)
-    if not interruption and not any(each.measurement.rounds for each in trials):
-        # At least one case must show that the builds are what runs.
-        unseen = [each for each in trials if each.live]
-        while unseen and not interruption and not any(each.measurement.rounds for each in trials):
-            interruption = run([unseen.pop(0)], replace(goal, optional=()), resources)
+    # At least one case must show that the builds are what runs.
+    unseen, count = [each for each in trials if each.live], 1
+    while unseen and not interruption and not any(each.measurement.rounds for each in trials):
+        interruption = run(unseen[:count], replace(goal, optional=()), resources)
+        unseen, count = unseen[count:], 4 * count
     for trial in trials:
         as_identical(trial.measurement)
     return interruption
@@ -134,20 +142,3 @@ def _pair(processes: Processes, pairing: Pairing, base: Side, head: Side, option
         differences=differences,
         profiles=options.profiles,
     )
-
-
-def _follow_cached_results(trials: Sequence[Trial]) -> None:
-    """Reading a table that changed code has left counts as running that code, if each side has its own."""
-    makers: dict[tuple[str, str], set[str]] = {}
-    for trial in trials:
-        for place, labels in trial.trail.made.items():
-            # What still ran once the file was there did not make it.
-            makers.setdefault(place, set()).update(labels - trial.trail.coverage.called)
-    for trial in trials:
-        for side, path in sorted(trial.trail.found):
-            labels = makers.get((HEAD if side == BASE else BASE, path), set()) - trial.trail.coverage.called
-            if labels and not trial.measurement.problems:
-                name, function = path.rpartition("/")[2], min(labels).rpartition("::")[2]
-                why = f"both read one {name}, written after the changed {function} ran. Give each its own"
-                trial.measurement.problems[BASE] = incomparable(why)
-        trial.trail.coverage.called.update(*(makers.get(place, ()) for place in trial.trail.found))

@@ -110,7 +110,10 @@ class _CommitRun:
             self._filing.enter_failed_build(self._commit)
             return
         pairs = self._filing.is_history and project.settings.pair_budget != 0
-        head, *bases = up_to_date([head, *choose_bases(head)]) if pairs else [head]
+        try:
+            head, *bases = up_to_date([head, *choose_bases(head)]) if pairs else [head]
+        except BuildFailed:  # one that did build once. The project remembers, so it now gives way.
+            return self._measure_commit()
         if pairs and not bases:
             say(f"No earlier commit to pair {self._commit[:8]} with{project.repository.shallow_hint()}")
         twins = [base for base in bases if differences_between(base, head).is_identical]

@@ -10,7 +10,7 @@ from typing import Any
 from ..asv_adapter.project import Project
 from ..building.build import Build, Source
 from ..digests import digest_of
-from ..file_kinds import is_compiled, is_library, is_metadata, is_module
+from ..file_kinds import is_compiled, is_metadata, is_module
 from ..measure.differences import Differences, packages_of
 from ..measure.sources import copies_in
 from ..model import Contender, Suite
@@ -104,16 +104,8 @@ def origin_of(*sides: Side) -> Origin:
     for side in sides:
         build, installation = side.build, side.build.installation
         copies = copies_in(installation)
-        # Two machines may compile one source to other bytes, but seldom to another size.
-        own = (path for path in installation.own_files if not is_metadata(path))
         products.append(
-            {
-                path: (installation.home / path).stat().st_size
-                if is_library(path)
-                else installation.files[path]
-                for path in own
-                if (installation.home / path).is_file()
-            }
+            {path: installation.files[path] for path in installation.own_files if not is_metadata(path)}
         )
         new_files = build.source.snapshot.new_files if build.source.snapshot else ()
         edits = {

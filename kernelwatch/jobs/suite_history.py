@@ -27,7 +27,7 @@ def suite_of_commit(suite: Suite, build: Installation) -> Suite | None:
     return replace(suite, folder=checkout / place, root=root, tree=checkout, excluded=())
 
 
-def edited_files(suite: Suite, base: Installation, head: Installation) -> set[Path]:
+def edited_in_suite(suite: Suite, base: Installation, head: Installation) -> set[Path]:
     """Those that are new or differ from the base's. A file that neither commit has counts if it is Python."""
     if place_in_repository(suite) is None or not suite.tree:
         return set()
@@ -49,9 +49,12 @@ def with_edited_code(trials: Sequence[Trial], suite: Suite, edited: set[Path]) -
         return set(trials)
     modules = (path for path in files_in(suite.folder.resolve(), suite.excluded) if path.suffix == ".py")
     words = {path: set(re.findall(r"\w+", path.read_text(errors="replace"))) for path in modules if edited}
-    reached = set(edited)
-    while more := {path for path in words.keys() - reached if words[path] & set(map(_name_of, reached))}:
+    reached: set[Path] = set()
+    more = edited
+    while more:
         reached |= more
+        names = set(map(_name_of, more))
+        more = {path for path in words.keys() - reached if words[path] & names}
     if any(path.stem == "conftest" for path in reached):
         return set(trials)
     return {trial for trial in trials if trial.cases and _file_of(trial, suite) in reached}

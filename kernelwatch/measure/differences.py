@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePath
 
-from ..file_kinds import is_library, is_metadata, is_module, is_test
+from ..file_kinds import is_in_tests, is_library, is_metadata, is_module
 from ..model import BASE, HEAD, Installation
 from .functions import Body, Module
 
@@ -29,18 +29,18 @@ class Differences:
         self.is_identical = not self.reaches_everything and _essence(base.files) == _essence(head.files)
         self.paths = {path for path, _ in base.files.items() ^ head.files.items()}
         self.files: set[str] = set()  # those that touch a case which loads, opens or maps them
-        self.cosmetic: set[str] = set()  # modules that differ only in their comments and docstrings
         self.one_sided: set[str] = set()  # files that one build lacks, and their folders
         self.modules: set[str] = set()  # that touch a case which even looks for them
         self.with_libraries: set[str] = set()  # the packages that have a library which differs
         self.functions: dict[str, list[str]] = {}  # by path: the head's that differ
-        self.changed: set[str] = set()  # their labels
         self.added: set[str] = set()  # the labels of those that the base lacks
+        self.has_removals = False  # of functions, so that an added one may only have been renamed
         self.marks: dict[str, dict[str, dict[int, str]]] = {BASE: {}, HEAD: {}}  # by side, path and place
         # By label: each way that leads from there to changed code, with the labels that it may end at.
         self.leads_to: dict[str, set[frozenset[str]]] = defaultdict(set)
         self._packages = packages_of(base) | packages_of(head)
         self._labels_by_word: dict[str, set[str]] = defaultdict(set)
+        self._constants: set[str] = set()  # the names that have another value
         for path in sorted(self.paths):
             self._add(path)
         self._mark_callers()
@@ -78,23 +78,20 @@ class Differences:
         for body, branches in new.changed_from(old):
             label = self._mark(HEAD, path, body)
             self.functions[path] = list(dict.fromkeys([*self.functions.get(path, []), body.name]))
-            self.changed.add(label)
             self._labels_by_word[body.called_as].add(label)
             if body.name not in old.functions:
                 self.added.add(label)
-            for place in branches:
-                self.marks[HEAD][path][place] = f"{label}#{place}"
-                self.leads_to[label].add(frozenset([f"{label}#{place}"]))
-        if old.logic == new.logic and path not in self.functions:
-            self.cosmetic.add(path)
+            self._mark_branches(path, label, branches)
+        self._constants |= {name for name, _ in new.constants - old.constants} & dict(old.constants).keys()
+        self.has_removals |= not old.functions.keys() <= new.functions.keys()
         return old.outline == new.outline
 
     def _mark_callers(self) -> None:
-        """A function that names a changed one may call it, if only on its thousandth call."""
-        head, words = self.builds[HEAD], {word.encode() for word in self._labels_by_word}
+        """A changed function that another names, or a branch on a changed constant, may run only seldom."""
+        head, words = self.builds[HEAD], {word.encode() for word in {*self._labels_by_word, *self._constants}}
         holders = defaultdict(list)
         for path in head.own_files if words else ():
-            if path.endswith(".py") and not is_test(path) and (head.home / path).is_file():
+            if path.endswith(".py") and not is_in_tests(path) and (head.home / path).is_file():
                 for held in words.intersection(re.findall(rb"\w+", (head.home / path).read_bytes())):
                     holders[held.decode()].append(path)
         telling = {word for word, paths in holders.items() if len(paths) <= _MOST_FILES_FOR_A_NAME}
@@ -104,8 +101,19 @@ class Differences:
                 if side == BASE or path in self.paths:
                     module = Module.read(build.home / path) or Module()
                 for body in (each for bodies in module.functions.values() for each in bodies):
-                    for word in body.words & telling:
-                        self.leads_to[self._mark(side, path, body)].add(frozenset(self._labels_by_word[word]))
+                    self._mark_caller(side, path, body, telling)
+
+    def _mark_caller(self, side: str, path: str, body: Body, words: set[str]) -> None:
+        for word in body.words & words & self._labels_by_word.keys():
+            self.leads_to[self._mark(side, path, body)].add(frozenset(self._labels_by_word[word]))
+        if places := [at for at, each in body.branches.items() if each.words & words & self._constants]:
+            label = self._mark(side, path, body)
+            self._mark_branches(path, label, places if side == HEAD else ())
+
+    def _mark_branches(self, path: str, label: str, places: Iterable[int]) -> None:
+        for place in places:
+            self.marks[HEAD][path][place] = f"{label}#{place}"
+            self.leads_to[label].add(frozenset([f"{label}#{place}"]))
 
     def _mark(self, side: str, path: str, body: Body) -> str:
         self.marks[side].setdefault(path, {})[body.place] = label = label_of(path, body.name)

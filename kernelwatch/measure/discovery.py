@@ -10,7 +10,7 @@ import re
 import secrets
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -24,7 +24,7 @@ from .differences import Differences
 from .processes import Processes
 from .seat import Batch, Layout, Seat
 from .selection import Selection
-from .witness import Observation, Trail
+from .witness import Observation
 from .worker import CRASHED, ENTRY, NotMeasured, Worker, one_line
 
 MOST_CASES = 1_000_000
@@ -51,7 +51,6 @@ class Discovery:
     benchmarks: list[Benchmark] = field(default_factory=list)
     broken: dict[str, Problem] = field(default_factory=dict)  # the modules that cannot be imported
     errors: dict[str, str] = field(default_factory=dict)  # by benchmark: what is wrong with its attributes
-    trail: Trail = field(default_factory=Trail)
 
     def cases(self, selection: Selection) -> dict[str, Case]:
         return {
@@ -86,7 +85,7 @@ def discover_all(
     for at, (contender, first) in enumerate(zip(contenders, found, strict=True)):
         has_crashed = any(each.reason.startswith(CRASHED) for each in first.broken.values())
         if len(contenders) > 1 and first.broken and not has_crashed:
-            found[at] = replace(one(contender), trail=first.trail)
+            found[at] = one(contender)
     return found
 
 
@@ -112,7 +111,7 @@ def discover(
         if fingerprints.are_unchanged(each.inputs, suite.root)
     }
     wanted = [name for name in found.modules if name not in known]
-    for name, outcome in _import(Seat(processes, suite, contender, differences), wanted, found.trail):
+    for name, outcome in _import(Seat(processes, suite, contender, differences), wanted):
         if isinstance(outcome, Problem):
             found.broken[name] = outcome
         else:
@@ -132,7 +131,7 @@ def discover(
     return found
 
 
-def _import(seat: Seat, modules: list[str], trail: Trail) -> Iterator[tuple[str, _Module | Problem]]:
+def _import(seat: Seat, modules: list[str]) -> Iterator[tuple[str, _Module | Problem]]:
     worker: Worker | None = None
     try:
         for name in modules:
@@ -148,7 +147,7 @@ def _import(seat: Seat, modules: list[str], trail: Trail) -> Iterator[tuple[str,
                 if not name:  # every other module is inside it
                     return
                 continue
-            trail |= seat.witness.trail_of(seen)
+            seat.witness.trail_of(seen)  # for the files that it has made
             module.inputs, module.run = (
                 fingerprints.digests_of_inputs(seen.inputs, seat.suite.root),
                 _THIS_RUN,

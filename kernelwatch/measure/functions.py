@@ -6,12 +6,19 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from .standalone.markers import blocks_in
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Scope = _Function | ast.ClassDef | ast.Module
+
+
+class Branch(NamedTuple):
+    """A block that only some calls run."""
+
+    text: str
+    words: set[str]  # in it, and in its condition
 
 
 @dataclass
@@ -22,7 +29,7 @@ class Body:
     place: int
     text: str
     words: set[str]  # every name and string in it
-    branches: dict[int, str]  # the text of each block that only some calls run, by its place
+    branches: dict[int, Branch]  # by place
 
     @property
     def called_as(self) -> str:
@@ -35,6 +42,7 @@ class Module:
     outline: str = ""  # all that can be seen without calling a function
     logic: str = ""  # the same without docstrings
     functions: dict[str, list[Body]] = field(default_factory=dict)  # a property's setter shares its name
+    constants: set[tuple[str, str]] = field(default_factory=set)  # names and values, of classes too
 
     @classmethod
     def read(cls, path: Path) -> Self | None:
@@ -56,22 +64,22 @@ class Module:
             scope.body = body[docstring is not None :]
             if isinstance(scope, _Function):
                 nodes = list(ast.walk(scope))
-                branches = {places[id(each)]: _text(each) for each in _branches(scope)}
+                branches = {places[id(block)]: branch for block, branch in _branches(scope)}
                 functions[name].append(Body(name, places[id(body)], ast.dump(scope), _words(nodes), branches))
                 is_generator = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in nodes)
                 scope.body = [ast.Expr(ast.Constant(is_generator))]
         logic = ast.dump(tree)
         outermost = [each for each in visible if each is not None]
-        return cls(f"{logic}{outermost!r}", logic, dict(functions))
+        return cls(f"{logic}{outermost!r}", logic, dict(functions), set(_constants(tree)))
 
     def changed_from(self, other: "Module") -> Iterator[tuple[Body, list[int]]]:
         """Each function that the other lacks in this form, with the places of its new branches."""
         for name, bodies in self.functions.items():
             theirs = other.functions.get(name, [])
-            known = {text for each in theirs for text in each.branches.values()}
+            known = {branch.text for each in theirs for branch in each.branches.values()}
             for at, body in enumerate(bodies):
                 if at >= len(theirs) or body.text != theirs[at].text:
-                    yield body, [place for place, text in body.branches.items() if text not in known]
+                    yield body, [place for place, each in body.branches.items() if each.text not in known]
 
 
 def _scopes(node: ast.AST, name: str) -> Iterator[tuple[str, _Scope]]:
@@ -84,17 +92,22 @@ def _scopes(node: ast.AST, name: str) -> Iterator[tuple[str, _Scope]]:
         yield name, node
 
 
-def _branches(function: _Function) -> Iterator[list[ast.stmt]]:
+def _branches(function: _Function) -> Iterator[tuple[list[ast.stmt], Branch]]:
     """No benchmark means to take one that raises."""
     for owner, block in blocks_in(function):
         if isinstance(owner, ast.If | ast.ExceptHandler | ast.match_case) and not isinstance(
             block[-1], ast.Raise
         ):
-            yield block
+            parts = [*block, owner.test] if isinstance(owner, ast.If) else block
+            words = _words([node for part in parts for node in ast.walk(part)])
+            yield block, Branch("".join(map(ast.dump, block)), words)
 
 
-def _text(block: list[ast.stmt]) -> str:
-    return "".join(map(ast.dump, block))
+def _constants(outline: ast.Module) -> Iterator[tuple[str, str]]:
+    for node in (each for _, block in blocks_in(outline) for each in block):
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            yield from ((each.id, ast.dump(node.value)) for each in targets if isinstance(each, ast.Name))
 
 
 def _words(nodes: list[ast.AST]) -> set[str]:

@@ -27,10 +27,9 @@ PATIENCE_WITH_A_LIKELY_CHANGE = 4
 ROUND_SECONDS = 0.02, 0.4
 LONGEST_ROUND_SECONDS = 2.0
 LONGEST_THOROUGH_SECONDS = 20.0
-# The part of the budget for one long round of each case, and the most that one may be expected to take.
-SHARE_FOR_LONG_ROUNDS, LONGEST_LONG_ROUND = 1 / 3, 2.5
-# The same for waiting until changed code runs, where that gives a case more.
-SHARE_FOR_REACHING, LONGEST_REACHING = 1 / 20, 10.0
+# The parts of the budget for one long round of each case: in all, and where it is longer than it must be.
+SHARE_FOR_LONG_ROUNDS, SHARE_FOR_REACHING = 0.7, 0.05
+LONGEST_LONG_ROUND, USUAL_LONG_ROUND = 10.0, 2.0
 
 
 class Need(IntEnum):
@@ -178,12 +177,13 @@ class Verdicts:
         plan = Plan(seconds, precision, THOROUGH_CALLS, for_calls, self.is_recorded)
         if rule.has_rare_cost(evidence) or evidence.needs_long_rounds:
             return self._for_rare_cost(plan, trial, evidence, share)
-        if trial.new_rounds:
+        if trial.new_rounds or trial.measurement.problems:
             return plan
-        to_be_long = min(LONGEST_LONG_ROUND, SHARE_FOR_LONG_ROUNDS * self.budget / self._comparable)
-        to_reach = max(to_be_long, min(LONGEST_REACHING, SHARE_FOR_REACHING * self.budget / self._comparable))
+        each = self.budget / self._comparable
+        to_be_long = min(LONGEST_LONG_ROUND, SHARE_FOR_LONG_ROUNDS * each)
+        to_reach = min(to_be_long, max(min(USUAL_LONG_ROUND, each / 3), SHARE_FOR_REACHING * each))
         if trial.calls_to_reach:  # the round that reached it was thrown away
-            plan = replace(plan, calls=trial.calls_to_reach, seconds_for_calls=2 * to_reach)
+            plan = replace(plan, calls=2 * trial.calls_to_reach, seconds_for_calls=4 * to_reach)
         return replace(plan, seconds_to_be_long=to_be_long, seconds_to_reach=to_reach)
 
     def judge(self, trial: Trial) -> Judgement:

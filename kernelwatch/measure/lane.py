@@ -4,6 +4,9 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import msgspec
+
+from ..model import Coverage
 from .differences import Differences
 from .gate import Gate
 from .sampling import Player
@@ -20,6 +23,11 @@ class Lore:
 
     passed_checks: set[tuple[object, ...]] = field(default_factory=set)
     threaded_classes: set[str] = field(default_factory=set)
+    coverages: dict[tuple[frozenset[str], ...], Coverage] = field(default_factory=dict)
+
+    def one_like(self, coverage: Coverage) -> Coverage:
+        """Thousands of cases meet the same hundreds of files."""
+        return self.coverages.setdefault(tuple(map(frozenset, msgspec.structs.astuple(coverage))), coverage)
 
 
 @dataclass

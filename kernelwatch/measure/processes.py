@@ -10,6 +10,8 @@ import threading
 from pathlib import Path
 from typing import Self
 
+from .private_files import PrivateFiles
+
 
 class Cancelled(Exception):
     """The job has been interrupted."""
@@ -19,6 +21,10 @@ class Processes:
     def __init__(self) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="kernelwatch-", ignore_cleanup_errors=True)
         self.began = os.stat(self._scratch.name).st_mtime
+        self.private_files = PrivateFiles()
+        self.ran_before: dict[
+            str, list[str]
+        ] = {}  # by file that a worker wrote: the markers that it met then
         self._groups: set[int] = set()
         self._lock = threading.Lock()
         self._is_cancelled = False
@@ -37,6 +43,7 @@ class Processes:
     def __exit__(self, *exception: object) -> None:
         self.cancel()
         self._guard.communicate()
+        self.private_files.close()
         self._scratch.cleanup()
 
     def new_folder(self) -> Path:

@@ -7,7 +7,8 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..model import Problem
+from ..model import BASE, Problem
+from ..verdict.judgement import incomparable
 from . import fingerprints
 from .entering import enter_round
 from .lane import Lane
@@ -64,7 +65,7 @@ class Round:
                     self._play([name], share)
             self.is_complete = True
         except _Again:
-            trial.trail.made = self._trail().made | trial.trail.made  # the next may only find it there
+            pass
         finally:
             self._lane.gate.leave(self._is_whole)
         self._seconds = time.monotonic() - start - self._uncounted_seconds
@@ -76,7 +77,8 @@ class Round:
     def has_collided(self, name: str) -> bool:
         """Whether another process was seen to use a file, port or lock that the failing one may need."""
         rivals = (shares for each, shares in self._shares.items() if each != name or not self._is_whole)
-        return self.errors[name].has_collided or any(shares - {"a process"} for shares in rivals)
+        is_met = self.company is Company.TOGETHER and any(shares - {"a process"} for shares in rivals)
+        return is_met or self.errors[name].has_collided
 
     def _play(self, names: Sequence[str], plan: Plan) -> None:
         is_time = self._trial.benchmark.type == "time"
@@ -228,6 +230,11 @@ class Round:
         self._trails[name] |= self._lane.seats[name].witness.trail_of(seen)
 
     def _act_on_sharing(self, *, is_setting_up: bool = False) -> None:
+        if news := self._trail().shared - self._trial.trail.shared:
+            self._trial.trail.shared |= news
+            for seat in self._lane.seats.values():
+                seat.start_over()
+            raise _Again
         # asv starts the process of a `timeraw_` benchmark, and has ended it by the end of the turn.
         shared = set().union(*self._shares.values()) - {"a process" * self._trial.benchmark.is_raw}
         if shared and self._has_company and self._trial.company is Company.TOGETHER:
@@ -288,9 +295,13 @@ class Round:
         for name, trail in self._trails.items():
             if trail.foreign:
                 measurement.problems[name] = Problem("failed", trail.foreign, is_blocked=True)
+        for path in self._trail().shared:  # by some way that cannot be redirected
+            why = f"both read one {os.path.basename(path)}, which changed code has written. Give each its own"
+            measurement.problems[BASE] = incomparable(why)
         if self._batch.is_watched:
             trial.is_watched = True
             trial.trail |= self._trail()
+            trial.trail.coverage = self._lane.lore.one_like(trial.trail.coverage)
             root = next(iter(self._lane.seats.values())).suite.root
             measurement.inputs = fingerprints.digests_of_inputs(sorted(trial.trail.inputs), root)
             if measurement.basis != "identical":

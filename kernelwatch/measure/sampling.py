@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from ..model import Case
+from ..model import BASE, HEAD, Case
 from ..verdict.evidence import LONG_ROUND_CALLS
 from ..verdict.rules import GROSS_CHANGE, leeway_of_a_look
 from ..verdict.turns import offset_of
@@ -33,8 +33,10 @@ FIRST_CALL_WITHIN = 1.15  # of the later ones, to count as a sample
 FEWEST_TURNS = 4
 FEWEST_TURNS_FOR_STOPPING = 8
 MOST_TURNS = 2000
-# Changed code that is one step away is waited for: this many calls meet one in 500, even at random.
-MOST_CALLS_TO_REACH = 4096
+# A case that the change reaches makes the first many calls, which meet a random cost of one in 500 but for
+# one time in 60. Changed code that is one step away is given the second, and more if they are this quick.
+CALLS_OF_A_TOUCHED_CASE, MOST_CALLS_TO_REACH, LEAST_SECONDS_TO_REACH = 2048, 4096, 0.25
+LONGEST_CALL_OF_A_LONG_ROUND = 0.0025
 MOST_TURNS_OF_A_DOUBTFUL_LOOK = 5
 
 
@@ -68,7 +70,7 @@ class Plan:
     limit: float = math.inf  # a request that takes longer is given up on, and is no failure
     profiler: dict[str, object] | None = None  # its settings, if the turns are to be profiled
     seconds_to_be_long: float = 0.0  # it makes `LONG_ROUND_CALLS` if they take no longer than this
-    seconds_to_reach: float = 0.0  # the longest that it waits for changed code nearby to run
+    seconds_to_reach: float = 0.0  # the longest that it goes on past that, for a case that the change reaches
 
 
 class Pace(NamedTuple):
@@ -171,7 +173,7 @@ class Sampling:
                     for player in self._order:
                         player.turns.insert(0, [player.first_value or 0.0])
             self._sample(start)
-            self._wait_for(nearby, start)
+            self._go_on(is_a_look, nearby, start)
             while self._is_doubtful() and is_a_look():
                 self._pass()
         self.kept_seconds = time.monotonic() - start
@@ -253,29 +255,47 @@ class Sampling:
         return is_clear or next_ends > plan.seconds * (1 if turns >= FEWEST_TURNS else 2)
 
     def _can_be_long(self, seconds: float) -> bool:
-        """A rare cost comes on top of the usual calls."""
+        """A rare cost comes on top of the usual calls. It adds nothing to a case that is far slower."""
         usual = LONG_ROUND_CALLS * sum(player.cost for player in self._order)
-        return max(usual, seconds / 4) <= self._plan.seconds_to_be_long
+        is_quick = (
+            min(min(each.cost, min(each.turns[-1])) for each in self._order) <= LONGEST_CALL_OF_A_LONG_ROUND
+        )
+        return (
+            is_quick
+            and max(usual, seconds / 4) <= self._plan.seconds_to_be_long
+            and not self._is_far_slower()
+        )
 
-    def _wait_for(self, nearby: Callable[[], set[str]], start: float) -> None:
-        """It asks again after each tenth more calls."""
+    def _is_far_slower(self) -> bool:
+        turns = {player.name: player.turns for player in self._order}
+        is_known = len(turns.get(BASE, ())) >= FEWEST_TURNS and HEAD in turns
+        return is_known and offset_of(turns[HEAD][:32], turns[BASE][:32])[0] > GROSS_CHANGE
+
+    def _go_on(self, is_untouched: Callable[[], bool], nearby: Callable[[], set[str]], start: float) -> None:
+        """For costs that few calls pay. It asks what is nearby again after each tenth more calls."""
 
         def calls() -> int:
             return min(len(each.turns) * math.prod(each.pace) for each in self._order)
 
-        def may_go_on() -> bool:
-            is_free = len(self._order) > 1 and not any(each.has_fixed_calls for each in self._order)
-            is_in_time = time.monotonic() - start < self._plan.seconds_to_reach
-            return is_free and is_in_time and calls() < MOST_CALLS_TO_REACH
+        def may_go_on(most_calls: int, least_seconds: float = 0.0) -> bool:
+            seconds = time.monotonic() - start
+            if seconds >= self._plan.seconds_to_reach or len(self._order) < len(self._players):
+                return False
+            is_free = not any(each.has_fixed_calls for each in self._order) and not self._is_far_slower()
+            return is_free and (calls() < most_calls or seconds < least_seconds)
 
-        awaited = nearby() if may_go_on() else set()
-        while awaited and may_go_on():
+        limits = MOST_CALLS_TO_REACH, LEAST_SECONDS_TO_REACH
+        awaited = nearby() if may_go_on(*limits) else set()
+        while awaited and may_go_on(*limits):
             until = 1.1 * calls()
-            while may_go_on() and calls() <= until:
+            while may_go_on(*limits) and calls() <= until:
                 self._pass()
             awaited, before = nearby(), awaited
             if self._order and before - awaited:
                 self.calls_to_reach = calls()
+        if may_go_on(CALLS_OF_A_TOUCHED_CASE) and calls() >= LONG_ROUND_CALLS and not is_untouched():
+            while may_go_on(CALLS_OF_A_TOUCHED_CASE):
+                self._pass()
 
     def _is_doubtful(self) -> bool:
         """Whether a few turns differ by what may be chance. More of them cost less than another import."""

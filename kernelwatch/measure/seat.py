@@ -49,7 +49,8 @@ class Seat:
     ) -> None:
         self.suite, self.contender = suite, contender
         self._processes, self._home = processes, processes.new_folder()
-        self.witness = Witness(suite, contender, differences, self._home, processes.began)
+        self.witness = Witness(suite, contender, differences, self._home, processes)
+        processes.private_files.recall(suite.private_files)
         self.imported = Trail()  # what the process that the case's was taken from had met
         self._caches: dict[tuple[str, bool], tuple[Path, Observation | NotMeasured]] = {}
         self._cache_folder = self._home  # of the `setup_cache` that was last asked for
@@ -88,6 +89,7 @@ class Seat:
                 else [],
             },
             install=str(contender.path or ""),
+            redirections=self._processes.private_files.places_for(contender.name) if installed else {},
             watching={"own": own, "known": known, "changes": changes} if batch.is_watched else None,
         )
         return worker
@@ -173,6 +175,11 @@ class Seat:
                 return folder, error.during("setup_cache")
         seen.called += imported.called  # they may have run only in the first import
         return folder, seen
+
+    def start_over(self) -> None:
+        """With the private files that are known by now."""
+        self.dismiss()
+        self._caches.clear()
 
     def dismiss(self) -> None:
         """End the processes, so that the next case has a new import."""

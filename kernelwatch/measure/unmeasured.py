@@ -5,16 +5,12 @@ import os
 import re
 from collections.abc import Iterator
 
-from ..file_kinds import is_compiled, is_library, is_metadata, is_module
-from ..model import CHECKOUT, Coverage, Unmeasured
+from ..file_kinds import is_compiled, is_library, is_list_of_pins, is_metadata, is_module
+from ..model import CHECKOUT, Coverage, Gap, Unmeasured
 from .differences import Differences, label_of
 from .functions import Module
-from .sources import changed_sources, copies_in
+from .sources import IN_TREE, changed_sources, copies_in
 
-NOT_RUN = "not run"
-NOT_BUILT = "in neither build"
-NOT_PAIRED = "run only by cases that could not be compared"
-UNSEEN = "not seen to run, though a compiler or another process had it"
 _FILE_NAME = re.compile(rb"(?<![\w.+-])[\w+-]+(?:\.\w+)+")
 
 
@@ -31,6 +27,7 @@ class Change:
             if name in self._copies or not (suite and f"{name}/".startswith(f"{suite}/"))
         ]
         copied = {path for paths in self._copies.values() for path in paths}
+        self._has_same_packages = differences.paths <= self._base.own_files | self._head.own_files
         own = self._head.own_files & differences.paths
         self._products = {
             path for path in own - copied if not is_metadata(path) and not _is_in_checkout(path)
@@ -42,7 +39,8 @@ class Change:
 
     @property
     def has_unbuilt_code(self) -> bool:
-        return any(each.reason == NOT_BUILT for each in self.unmeasured(Coverage(), Coverage()))
+        found = self.unmeasured(Coverage(), Coverage())
+        return any(each.reason is Gap.NOT_BUILT and not is_list_of_pins(each.file) for each in found)
 
     def unmeasured(self, compared: Coverage, others: Coverage) -> list[Unmeasured]:
         """`others` is of the cases that only one side could run."""
@@ -50,14 +48,20 @@ class Change:
 
     def _in_file(self, source: str, compared: Coverage, others: Coverage) -> Iterator[Unmeasured]:
         for function, labels in self._functions_of(source).items():
-            is_added = labels <= self._differences.added
+            is_added = labels <= self._differences.added and not self._differences.has_removals
             if labels & compared.called or (is_added and labels & others.called):
                 continue
             places = {*labels, *self._copies[source]}
             is_unpaired = places & (others.called | others.unseen)
-            reason = UNSEEN if places & compared.unseen else NOT_PAIRED if is_unpaired else NOT_RUN
+            reason = (
+                Gap.UNSEEN if places & compared.unseen else Gap.NOT_COMPARED if is_unpaired else Gap.NOT_RUN
+            )
             yield Unmeasured(source, function, reason)
-        if self._functions_of(source) or not self._is_code_or_data(source):
+        if self._functions_of(source):
+            return
+        if not self._is_code_or_data(source):
+            if IN_TREE + source in compared.loaded or (is_list_of_pins(source) and self._has_same_packages):
+                yield Unmeasured(source, None, Gap.NOT_BUILT)
             return
         paths = self._made_from(source)
         if compared.loaded & {*paths, f"{CHECKOUT}/{source}"}:
@@ -69,7 +73,9 @@ class Change:
         is_added = source not in self._base.sources
         if not (is_added and others.loaded & paths):
             yield Unmeasured(
-                source, None, NOT_PAIRED if others.loaded & paths else NOT_RUN if paths else NOT_BUILT
+                source,
+                None,
+                Gap.NOT_COMPARED if others.loaded & paths else Gap.NOT_RUN if paths else Gap.NOT_BUILT,
             )
 
     def _functions_of(self, source: str) -> dict[str, set[str]]:

@@ -9,10 +9,11 @@ from typing import Any, Self
 from msgspec import Struct
 
 from ..digests import digest_of
-from ..file_kinds import is_beside_the_product, is_library, is_module, is_test
+from ..file_kinds import is_beside_the_product, is_in_tests, is_library, is_module
 from ..model import CHECKOUT, WHEELS, Contender, Coverage, Installation, Suite
 from .differences import Differences, module_names
-from .sources import changed_sources, copies_in
+from .processes import Processes
+from .sources import IN_TREE, changed_sources, copies_in
 
 
 class Observation(Struct):
@@ -21,6 +22,7 @@ class Observation(Struct):
     shares: str = ""  # "a port", "a file" or the like, which another contender's process would meet
     inputs: list[str] = []
     written: list[str] = []
+    made: list[str] = []  # those of them that lie outside its own folders
     overhead: float = 0.0  # the seconds that watching has cost since the last one
     code: list[tuple[str, str]] = []  # each file that has run, with its module's name if it has one
     in_children: list[str] = []  # those that ran in a process that it started
@@ -41,9 +43,7 @@ class Trail:
     is_past_inventory: bool = False  # it used files of its build that identical builds are not compared in
     inputs: set[str] = field(default_factory=set)
     borrowed: set[str] = field(default_factory=set)  # changed modules of no build, loaded from the checkout
-    # By side and file: the changed functions that ran as it was written, and the files that were found there.
-    made: dict[tuple[str, str], set[str]] = field(default_factory=dict)
-    found: set[tuple[str, str]] = field(default_factory=set)
+    shared: set[str] = field(default_factory=set)  # files that it read, and the other side's code has made
     coverage: Coverage = field(default_factory=Coverage)
 
     def __ior__(self, other: "Trail") -> Self:
@@ -52,20 +52,25 @@ class Trail:
         self.is_past_inventory |= other.is_past_inventory
         self.inputs |= other.inputs
         self.borrowed |= other.borrowed
-        self.made = other.made | self.made
-        self.found |= other.found
-        self.coverage.add(other.coverage)
+        self.shared |= other.shared
+        self.coverage = Coverage.of([self.coverage, other.coverage])
         return self
 
 
 class Witness:
-    """For one contender. `folder` lasts as long as the job, which `began` at that date."""
+    """For one contender. `folder` lasts as long as the job."""
 
     def __init__(
-        self, suite: Suite, contender: Contender, differences: Differences | None, folder: Path, began: float
+        self,
+        suite: Suite,
+        contender: Contender,
+        differences: Differences | None,
+        folder: Path,
+        processes: Processes,
     ) -> None:
         self._side, self._build, self._differences = contender.name, contender.installation, differences
-        self._folder, self._began = folder, began
+        self._folder, self._processes = folder, processes
+        self._has_met_change = False
         if not (build := self._build):
             return
         self._home = f"{build.home.resolve()}/"
@@ -77,9 +82,9 @@ class Witness:
             for each in builds
             for path in filter(is_module, each.own_files)
             for name in module_names(path, each)
-            if not is_test(path)
+            if name and not is_in_tests(path)
         }
-        self._sources = {name for each in builds for name in copies_in(each) if not is_test(name)}
+        self._sources = {name for each in builds for name in copies_in(each) if not is_in_tests(name)}
         self._changed = {f"{self._tree}{name}" for name in changed_sources(builds[0], builds[-1])}
         self._members = tuple(
             f"{folder}/"
@@ -119,14 +124,16 @@ class Witness:
             "one_sided": list(map(whole, found.one_sided)),
             "modules": list(found.modules),
             "with_libraries": list(found.with_libraries),
+            "packages": list({name.partition(".")[0] for name in self._modules}),
             "unlisted": self._unlisted,
             "home": self._home,
             "built": min(self._build.finished, 1e18),
-            "began": self._began,
+            "began": self._processes.began,
         }
 
     def trail_of(self, seen: Observation) -> Trail:
         trail = Trail(bool(seen.reached or seen.called or seen.taken), inputs=set(seen.inputs))
+        self._has_met_change |= trail.is_touched
         if not self._build:
             return trail
         foreign = (path for name, path in sorted(seen.code) if self._is_foreign(name, path))
@@ -136,13 +143,16 @@ class Witness:
         if self._differences:
             ran = {path for _, path in seen.code}
             trail.borrowed = ran & self._changed
-            trail.found = {(self._side, path) for path in seen.left}
-            changed = self._differences.changed.intersection(seen.called)
-            trail.made = {(self._side, path): changed for path in seen.written}
+            trail.shared = self._processes.private_files.made_by_the_other(self._side, seen.left)
+            if self._has_met_change or self._differences.reaches_everything:
+                self._processes.private_files.note_made(self._side, seen.made)
+            ran_before = self._processes.ran_before  # to read a cached table is to run what made it
+            for path in seen.written:
+                ran_before.setdefault(path, seen.called)
             unmarked = (ran - set(seen.marked)).union(seen.in_children)
             trail.coverage = Coverage(
-                set(seen.called),
-                self._differing({*seen.read, *ran}),
+                set(seen.called).union(*(ran_before.get(path, ()) for path in seen.left)),
+                self._differing({*seen.read, *ran}) | self._changed_in_tree(seen.inputs),
                 {*seen.taken, *filter(_is_python, self._differing(unmarked))},
             )
         return trail
@@ -150,7 +160,14 @@ class Witness:
     def _differing(self, paths: set[str]) -> set[str]:
         assert self._differences
         inner = {path.removeprefix(self._home) for path in paths if path.startswith(self._home)}
-        return {path for path in inner if path in self._differences.paths or path.startswith(f"{CHECKOUT}/")}
+        return {path for path in inner if path in self._differences.paths or self._may_differ_unlisted(path)}
+
+    def _may_differ_unlisted(self, path: str) -> bool:
+        source = path.removeprefix(f"{CHECKOUT}/")
+        return source != path and (is_library(path) or f"{self._tree}{source}" in self._changed)
+
+    def _changed_in_tree(self, paths: list[str]) -> set[str]:
+        return {IN_TREE + path.removeprefix(self._tree or "") for path in self._changed.intersection(paths)}
 
     def _is_foreign(self, module: str, path: str) -> bool:
         assert self._build
@@ -173,7 +190,8 @@ class Witness:
             return f"{path.removeprefix(self._home)}, which was in the environment already"
         if self._tree and path.startswith(self._tree):
             return f"{path.removeprefix(self._tree)} from the checkout"
-        return "/".join(["…", *Path(path).parts[1:][-4:]])
+        first, *rest = Path(path.replace(f"{Path.home()}/", "~/")).parts
+        return "/".join([first if first == "~" and len(rest) <= 3 else "…", *rest[-3:]])
 
 
 def _is_python(path: str) -> bool:

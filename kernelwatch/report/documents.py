@@ -3,6 +3,7 @@
 import re
 import signal
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -48,6 +49,7 @@ class _Case(Struct, kw_only=True):
     unjudged: bool = False
     causes: list[Function] = []
     threshold: float | None = None
+    suite: Literal["base"] | None = None
 
 
 class _Document(Struct, kw_only=True):
@@ -74,6 +76,7 @@ def as_json(comparison: Comparison) -> bytes:
             reason=found.reason or None,
             unjudged=found.is_unjudged,
             threshold=found.threshold or comparison.threshold,
+            suite="base" if found.is_of_bases_suite else None,
         )
         for found in comparison.judgements
     ]
@@ -109,6 +112,7 @@ def read_json(path: Path) -> Comparison:
             reason=case.reason or "",
             is_unjudged=case.unjudged,
             threshold=case.threshold,
+            is_of_bases_suite=case.suite == "base",
         )
         for case in document.cases
     ]

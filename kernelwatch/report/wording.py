@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from ..formatting import counted, ratio_text, value_text
-from ..model import Function, Unmeasured
+from ..model import Function, Gap, Unmeasured
 from ..terminal import printable
 from ..verdict import Comparison, Judgement, Verdict
 from ..verdict.judgement import IDENTICAL, NOT_RUN, UNTOUCHED
@@ -45,6 +45,8 @@ def _basis_of(found: Judgement) -> str:
 def remarks(found: Judgement, threshold: float) -> list[str]:
     """The lines under a case's name. A basis has its cell, and is spelt out once, in the notes."""
     lines = [found.reason] if found.reason and found.basis == "measured" else []
+    if found.is_of_bases_suite:
+        lines.append("measured with the base commit's suite")
     if found.threshold and found.threshold != threshold and found.ratio and found.basis != "identical":
         lines.append(f"its threshold is {100 * found.threshold:g}%")
     return [*lines, *causes_of(found)]
@@ -86,7 +88,7 @@ def unmeasured_lines(
         lines.append("The changed function was run.")
     elif total > 1:
         lines.append(f"{ran:,} of the {total:,} changed functions {'was' if ran == 1 else 'were'} run.")
-    for reason in dict.fromkeys(sorted((each.reason for each in unmeasured), key=len)):
+    for reason in Gap:
         names = [
             quoted(f"{each.function} ({each.file})" if each.function else each.file)
             for each in unmeasured
@@ -115,7 +117,7 @@ def notes(comparison: Comparison) -> list[str]:
         lines.append("Nothing was measured." if verdicts else "Nothing was measured: no case matches.")
     if comparison.interruption:
         lines.append("Interrupted: the same command continues from here.")
-    elif any(found.verdict is Verdict.INCONCLUSIVE and found.pairs for found in comparison.judgements):
+    elif any(found.verdict is Verdict.INCONCLUSIVE and found.ratio for found in comparison.judgements):
         lines.append("`kernelwatch compare` with a larger --budget goes on with what is inconclusive.")
     if comparison.reused:
         lines.append(

@@ -162,6 +162,7 @@ def explanations_in(record: Record[PairRecord]) -> list[Explanation]:
 def load_pairs(shelf: Shelf, base: Subject, head: Subject) -> StoredPairs:
     """What was measured in exactly these settings. Versions and inputs are for the caller to check."""
     found, settings = StoredPairs({}, {}, Coverage()), (base.setting, head.setting)
+    coverages = []
     for record in pair_records(shelf.results_dir, shelf.machine.name, base.commit, head.commit):
         summary = record.summary
         is_forward = (summary.base, summary.settings) == (base.commit, settings)
@@ -171,8 +172,8 @@ def load_pairs(shelf: Shelf, base: Subject, head: Subject) -> StoredPairs:
             found.measurements[each.name] = each if is_forward else reversed_sides(each)
             found.explanations.pop(each.name, None)
         found.explanations.update({each.case: each for each in explanations_in(record) if is_forward})
-        found.coverage.add(record.part(Coverage, "coverage") or Coverage())
-    return found
+        coverages.append(record.part(Coverage, "coverage") or Coverage())
+    return found._replace(coverage=Coverage.of(coverages))
 
 
 def load_summaries(results_dir: Path, machine: str, environment: str) -> list[PairSummary]:

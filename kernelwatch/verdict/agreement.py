@@ -11,7 +11,7 @@ from .turns import sample_change
 def bears_out(new: Measurement, old: Measurement) -> bool:
     """`new` has one round. It must have read the same files, and lie among the old rounds."""
     fresh, stored = Evidence.of(new), Evidence.of(old)
-    if new.problems or old.problems or not stored.changes or new.inputs != old.inputs:
+    if new.problems or old.problems or not (fresh.changes and stored.changes) or new.inputs != old.inputs:
         return False
     spread = statistics.stdev(stored.changes) if len(stored.changes) > 1 else 0.0
     least, most = LOOK_AGREES_WITHIN

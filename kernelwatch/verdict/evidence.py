@@ -34,7 +34,7 @@ class Evidence:
         calls = max((_calls(*both) for both in rounds), default=1)
         totals, excesses = _totals(rounds, LONG_ROUND_CALLS)
         low, high = _NO_RARE_COST_WITHIN
-        needs_long_rounds = not low < statistics.median(excesses or [0.0]) < high
+        needs_long_rounds = not low < statistics.fmean(excesses or [0.0]) < high
         if not needs_long_rounds:
             totals, excesses = _totals(rounds, min(THOROUGH_CALLS, (calls + 1) // 2))
         changes = [new.offset - old.offset for old, new in rounds]

@@ -43,6 +43,7 @@ class Judgement(Struct):
     error: float | None = None  # the standard error of the log ratio
     causes: list[Function] = []
     threshold: float | None = None  # the case's own, if it has one
+    is_of_bases_suite: bool = False
 
 
 def incomparable(why: str) -> Problem:
@@ -80,6 +81,7 @@ def judge(measurement: Measurement, rule: Rule) -> Judgement:
     found = Judgement(measurement.name, Verdict.INCONCLUSIVE, unit=measurement.unit)
     found.base_value, found.head_value = _typical(measurement, BASE), _typical(measurement, HEAD)
     found.pairs, found.threshold = len(evidence.changes), measurement.threshold
+    found.is_of_bases_suite = measurement.is_of_bases_suite
     if measurement.problems:
         found.verdict, found.reason = _verdict_on_problems(measurement)
         found.is_unjudged = found.verdict is Verdict.INCONCLUSIVE

@@ -30,6 +30,7 @@ MODES_APART = math.log(1.25)
 HIDDEN_BY, CHANCE_OF_HIDING = 0.25, 0.07
 TWO_ROUNDS_WITHIN = math.log(1.06)
 GROSS_MISS_RATE = 0.0004
+LONG_ROUNDS_TO_CLEAR_A_HINT = 5  # a random cost may miss a few of them
 LONE_SAMPLE_ERROR = 0.05
 LOOK_AGREES_WITHIN = math.log(1.05), math.log(1.2)  # at least and at most; between them, its own noise
 NINETIETH_PERCENTILE = statistics.NormalDist().inv_cdf(0.9)
@@ -107,6 +108,8 @@ class Rule:
         if count < 2 or (verdict := self.decide(evidence).verdict) is Verdict.INCONCLUSIVE:
             return evidence.is_exact_tie
         if verdict is Verdict.SAME:
+            if evidence.needs_long_rounds and len(evidence.excesses) < LONG_ROUNDS_TO_CLEAR_A_HINT:
+                return False
             # Stopping here can only miss a change, so one just past the threshold need only be unlikely.
             found = combine(changes, SAME_ERROR_RATE)
             reach = abs(found.change) + found.half_width(SETTLED_MISS_RATE)

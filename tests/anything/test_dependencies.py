@@ -24,9 +24,11 @@ def test_a_kept_base_gets_the_release_that_came_out_since(project, tmp_path):
     assert [(case["base_value"], case["head_value"]) for case in cases.values()] == [(2, 2)]
 
 
-def test_a_distribution_of_the_repository_is_built_from_the_commit(project):
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_distribution_of_the_repository_is_built_from_the_commit(project, is_named):
     backend = BACKEND.replace('"toy*/**/*.py"', '"helper.py"').replace("toy", "helper")
-    declaration = PYPROJECT + "[project]\nname = 'helper'\nversion = '1'"
+    declaration = PYPROJECT + "[project]\nname = 'helper'\nversion = '1'" * is_named
+    project.commit("Compute the name", {"libs/setup.py": "setup(name=NAME)"})
     project.commit(
         "Add", {"libs/backend.py": backend, "libs/pyproject.toml": declaration, "libs/helper.py": "VALUE = 5"}
     )

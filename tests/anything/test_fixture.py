@@ -8,7 +8,7 @@ from .packaged import cases_of, files_of
 SETTINGS = """
 [pytest]
 addopts = -x --strict-config --strict-markers --benchmark-disable --cov=toy --cov-report term -n 2
-    --junitxml=junit.xml --benchmark-autosave
+    --junitxml=junit.xml --benchmark-autosave --doctest-modules
 filterwarnings = error
 faulthandler_timeout = 5
 log_file = pytest.log
@@ -87,11 +87,11 @@ def test_no_fixture(benchmark, database):
 ORIGIN = "def origin(): return {!r}"
 INSIDE = """
 import multiprocessing
-from toy import test as helpers
+from toy import t_test, test as helpers
 from .values import ORIGIN
 
 def test_origins(benchmark):
-    assert benchmark(helpers.origin) == "built" and ORIGIN == "checkout"
+    assert benchmark(helpers.origin) == t_test.origin() == "built" and ORIGIN == "checkout"
 
 def test_spawned(benchmark):
     with multiprocessing.get_context("spawn").Pool(1) as pool:
@@ -121,6 +121,7 @@ def project(make_packaged):
         "unfit/conftest.py": "import missing_plugin",
     }
     package = {"toy/test.py": ORIGIN.format("built"), "toy/tests/__init__.py": "", "toy/tests/values.py": ""}
+    package["toy/t_test.py"] = ORIGIN.format("built")
     package |= {"toy/backtest/__init__.py": ORIGIN.format("built"), "toy/backtest/tests/__init__.py": ""}
     return make_packaged({**files, "tests/test_all.py": TESTS, **others, **package})
 
@@ -139,7 +140,7 @@ def test_each_kind_of_test_gets_its_verdict_and_the_tree_is_left_alone(project):
 
 def test_a_flat_package_comes_from_the_build_and_the_tests_inside_it_from_the_checkout(project):
     tests = {"toy/tests/values.py": "ORIGIN = 'checkout'", "toy/tests/test_inside.py": INSIDE}
-    tests["toy/backtest/__init__.py"] = ORIGIN.format("checkout")
+    tests["toy/t_test.py"] = tests["toy/backtest/__init__.py"] = ORIGIN.format("checkout")
     tests["toy/backtest/tests/test_it.py"] = (
         "from .. import origin\ndef test_it(benchmark): assert benchmark(origin) == 'built'"
     )

@@ -61,3 +61,12 @@ def test_a_wrong_setting_is_named(tests, setting, message):
     (tests.parent / "pyproject.toml").write_text(GROUPS + setting)
     with pytest.raises(UsageError, match=message):
         configuration_for(tests)
+
+
+def test_a_member_of_the_workspace_is_never_asked_of_an_index(tests):
+    (tests.parent / "pyproject.toml").write_text(GROUPS + 'dependency-groups = ["test"]')
+    (tests.parents[1] / "six").mkdir()
+    (tests.parents[1] / "six" / "pyproject.toml").write_text("[project]\nname = 'six'")
+    subprocess.run(["git", "add", "--all"], cwd=tests.parents[1], check=True)
+    conf, _, _ = configuration_for(tests)
+    assert (conf.kernelwatch["requirements"][-1], conf.test_needs.members) == ("attrs", ["six"])

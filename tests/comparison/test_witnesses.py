@@ -34,9 +34,6 @@ class Thing:
 
 def in_a_fork():
     return {n}
-
-def table():
-    return str({n})
 """
 SUITE = """
 import multiprocessing, os, runpy, subprocess, sys
@@ -75,15 +72,11 @@ class Helped:
     def track_times_a_helper(self):
         return self.make()
 
-class Cached:
-    def setup(self):
-        self.path = os.path.expanduser("~/table")
-        if not os.path.exists(self.path):
-            with open(self.path, "w") as file:
-                file.write(toy.table())
+def track_script():
+    return subprocess.call([sys.executable, "tools/inputs.py"], cwd=ROOT)
 
-    def track_shared_table(self):
-        return int(open(self.path).read())
+def track_data():
+    return bool(open(ROOT + "/rules.json").read())
 """
 
 
@@ -94,6 +87,7 @@ def make_package(make_scratch):
 
 def files(n):
     others = "docs/conf.py", "tests/helper.py", ".github/release.py", "README.md", "native/core.c"
+    others += "requirements.txt", "rules.json", "unread.json"
     return {
         "toy/__init__.py": PACKAGE.format(n=n),
         "toy/constants.py": f"N = {n}",
@@ -128,7 +122,7 @@ def compared(make_package):
         ("in_a_child", "failed", "toy/__init__.py from the checkout"),
         ("sibling", "failed", "libs/engine/engine.py from the checkout"),
         ("times_a_helper", "failed", "tools/inputs.py from the checkout"),
-        ("shared_table", "inconclusive", "both read one table"),
+        ("script", "failed", "tools/inputs.py from the checkout"),
     ],
 )
 def test_a_case_that_does_not_run_its_own_build_says_from_where(compared, case, verdict, reason):
@@ -138,13 +132,14 @@ def test_a_case_that_does_not_run_its_own_build_says_from_where(compared, case, 
 def test_what_no_case_ran_is_listed(compared):
     assert [tuple(each.values()) for each in compared.unmeasured] == [
         ("native/core.c", None, "in neither build"),
+        ("requirements.txt", None, "in neither build"),
+        ("rules.json", None, "in neither build"),
         ("tools/inputs.py", None, "in neither build"),
         ("toy/__init__.py", "idle", "not run"),
         ("toy/__init__.py", "decorate.wrapper", "not run"),
-        ("toy/__init__.py", "table", "run only by cases that could not be compared"),
         ("toy/constants.py", None, "not run"),
     ]
-    assert "2 of the 5 changed functions were run. Not run: idle (toy/__init__.py)," in compared.output
+    assert "2 of the 4 changed functions were run. Not run: idle (toy/__init__.py)," in compared.output
     assert "In neither build: `native/core.c`" in compared.markdown
 
 
@@ -157,6 +152,7 @@ def test_cases_that_the_base_cannot_import_are_measured_with_its_own_suite(make_
             "toy/__init__.py": "def parse(): return 1\ndef old(): return 1",
             "benchmarks/grows.py": source.format(names="parse", case="parse", call="parse"),
             "benchmarks/renames.py": source.format(names="old", case="renamed", call="old"),
+            "benchmarks/moves.py": source.format(names="parse", case="moved", call="parse"),
         },
     )
     project.commit(
@@ -166,13 +162,17 @@ def test_cases_that_the_base_cannot_import_are_measured_with_its_own_suite(make_
             "benchmarks/grows.py": source.format(names="parse, new", case="parse", call="parse")
             + "def track_added(): return new()",
             "benchmarks/renames.py": source.format(names="new", case="renamed", call="new"),
+            "benchmarks/moves.py": "",
+            "benchmarks/arrives.py": source.format(names="parse, new", case="moved", call="parse"),
         },
     )
     _, cases = compare(project, "HEAD~1", "HEAD", expect=3)
-    assert {name.partition("_")[2]: (case["verdict"], case["ratio"]) for name, case in cases.items()} == {
-        "parse": ("slower", pytest.approx(10)),
-        "added": ("new", None),
-        "renamed": ("inconclusive", None),
+    assert {name: (case["verdict"], case["suite"]) for name, case in cases.items()} == {
+        "grows.track_parse": ("slower", "base"),
+        "grows.track_added": ("new", None),
+        "moves.track_moved": ("slower", "base"),
+        "arrives.track_moved": ("new", None),
+        "renames.track_renamed": ("inconclusive", None),
     }
     assert "Nothing was compared" in compare(project, "HEAD~1", "HEAD", "-b", "added", expect=3)[0]
 
@@ -203,7 +203,8 @@ def test_builds_are_not_identical_to_a_case_that_reads_their_checkouts(make_scra
     project = make_scratch(plugin=False, suite=suite)
     for size in "1", "3":
         project.commit("Size", {"size.txt": size})
-    assert compare(project, "HEAD~1", "HEAD", expect=1)[1]["suite.track_it"]["ratio"] == pytest.approx(3)
+    for _ in range(2):
+        assert compare(project, "HEAD~1", "HEAD", expect=1)[1]["suite.track_it"]["ratio"] == pytest.approx(3)
 
 
 def test_asking_again_finds_what_no_digest_covers(make_scratch, tmp_path):
@@ -226,3 +227,24 @@ def test_asking_again_finds_what_no_digest_covers(make_scratch, tmp_path):
     compare(project, "HEAD~1", "HEAD", expect=0)
     (tmp_path / "data").touch()
     assert "3 slower, 1 same" in compare(project, "HEAD~1", "HEAD", expect=1)[0]
+
+
+def test_a_table_at_a_fixed_path_is_each_sides_own_now_and_when_asked_again(make_scratch):
+    source = """
+    import os, pathlib
+    SIZE = {}
+
+    def table():
+        folder = pathlib.Path.home() / "cache"
+        if not folder.is_dir():
+            folder.mkdir()
+            (folder / "draft").write_text(str(SIZE))
+            os.replace(folder / "draft", folder / "table")
+        return int((folder / "table").read_text())
+    """
+    project = make_scratch(plugin=False, suite="import toy\ndef track_it(): return toy.table()")
+    for size in 1, 10:
+        project.commit("Size", {"toy.py": source.format(size)})
+    for _ in range(2):
+        assert compare(project, "HEAD~1", "HEAD", expect=1)[1]["suite.track_it"]["ratio"] == pytest.approx(10)
+    assert [path.name for path in project.home.rglob("[ct]a*")] == ["cache", "table"]

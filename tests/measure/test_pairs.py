@@ -367,7 +367,8 @@ def test_a_large_gain_is_confirmed_only_after_every_case_has_had_its_look(tmp_pa
 
 
 @pytest.mark.parametrize("fault", ["os.abort()", "raise RuntimeError('once')"])
-def test_a_failure_that_does_not_come_back_is_still_reported(tmp_path, fault):
+@pytest.mark.parametrize("shares", [False, True])
+def test_a_failure_that_does_not_come_back_is_still_reported(tmp_path, fault, shares):
     library = f"""
     import os
 
@@ -377,7 +378,8 @@ def test_a_failure_that_does_not_come_back_is_still_reported(tmp_path, fault):
             {fault}
         return 1
     """
-    suite = write_suite(tmp_path, suite="import library\ndef track_it(): return library.call()")
+    setup = f"def setup(): open({str(tmp_path / 'shared')!r}, 'w').close()" * shares
+    suite = write_suite(tmp_path, suite=f"import library\ndef track_it(): return library.call()\n{setup}")
     (found,) = compare(suite, "def call(): return 1", library).judgements
     assert found.verdict == "failed" and found.reason.endswith("it passed when it was tried again")
 

@@ -14,7 +14,7 @@ from kernelwatch.measure.goals import Values
 from kernelwatch.measure.trial import Company
 from kernelwatch.model import SIDES
 
-from .suites import build, by_name, compare, run, write_suite
+from .suites import build, by_name, compare, run, verdicts, write_suite
 
 CHANGED = """
 def changed():
@@ -340,3 +340,20 @@ def test_what_watching_itself_writes_and_starts_does_not_keep_the_sides_apart(tm
         write_suite(tmp_path, suite=source), contenders, Values(1, 0), differences=differences
     ).values()
     assert (trial.company, trial.measurement.basis) == (Company.TOGETHER, "untouched")
+
+
+def test_a_branch_on_a_changed_constant_is_waited_for(tmp_path):
+    library = """
+    import itertools
+    from clock import spend
+    calls = itertools.count(1)
+    PERIOD = {}
+
+    def log():
+        spend(1)
+        if next(calls) % PERIOD == 0:
+            spend(20_000)
+    """
+    suite = write_suite(tmp_path, suite="import library\nfrom clock import *\ndef time_it(): library.log()")
+    comparison = compare(suite, library.format(10**12), library.format(20_000), budget=570)
+    assert verdicts(comparison) == {"time_it": "slower"}

@@ -48,8 +48,9 @@ class Suite:
         described = [_describe(benchmark, module, target, errors) for target, benchmark in found if benchmark]
         return {"benchmarks": described, "errors": errors}
 
-    def holds(self, path: str) -> bool:
-        return path.startswith(self._folder)
+    def holds(self, module: str, path: str) -> bool:
+        """The project may lie in the suite's folder too, but is not imported through it."""
+        return path.startswith(self._folder) and module.partition(".")[0] in ("", "__main__", self._package)
 
     def load(self, module: str, serve: Callable[[], None]) -> None:
         self._import(module)
@@ -276,7 +277,6 @@ def _describe(benchmark: Any, module: str, target: str, errors: dict[str, str]) 
         "unit": as_text(benchmark.unit),
         "timeout": float(timeout) if timeout and timeout < math.inf else None if not timeout else 1e9,
         "rounds": int(attribute(benchmark, "rounds", attribute(benchmark, "processes", 0))),
-        "setup_once": bool(attribute(benchmark, "setup_once")),
         "is_raw": hasattr(benchmark, "_timeraw_env"),
         "cache_key": benchmark.setup_cache_key,
         "check_key": _check_key(benchmark, module, target),

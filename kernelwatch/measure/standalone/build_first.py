@@ -23,6 +23,7 @@ class BuildFirst:
 
     def __init__(self, root: str, suite: str, packages: list[str]) -> None:
         self._root, self._suite = os.path.join(os.path.realpath(root), ""), suite
+        self.collected = suite  # what pytest is told to collect; for a round, only the case's own file
         self._packages = set(packages)
         self._path = list(sys.path)
         self._own = tuple(os.path.join(os.path.realpath(each), "") for each in self._path if each)
@@ -41,7 +42,8 @@ class BuildFirst:
             return None
         places = (os.path.join(os.path.realpath(each), *parents) for each in sys.path)
         folders = [each for each in dict.fromkeys([*places, *(path or ())]) if self._is_checkout(each)]
-        tests = [each for each in folders if self._holds_test(each, last)]
+        is_built = PathFinder.find_spec(name, path or self._path) is not None
+        tests = [each for each in folders if self._holds_test(each, last, is_built)]
         if tests:  # pytest's own finder goes on from here, so that it can rewrite the assertions
             others = (each for each in sys.meta_path if each is not self and hasattr(each, "find_spec"))
             return next(filter(None, (finder.find_spec(name, tests, target) for finder in others)), None)
@@ -62,15 +64,19 @@ class BuildFirst:
         names = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
         return any(name.partition(".")[0] in self._packages for name in names)
 
-    def _holds_test(self, folder: str, name: str) -> bool:
+    def _holds_test(self, folder: str, name: str, is_built: bool) -> bool:
+        """A module such as `t_test` may only look like one."""
         paths = os.path.join(folder, name), os.path.join(folder, f"{name}.py")
-        return any(os.path.exists(path) and self.is_test(path) for path in paths)
+        is_left_out = not is_built and self._is_test_file(f"{name}.py") and os.path.exists(paths[1])
+        return is_left_out or any(os.path.exists(path) and self.is_test(path) for path in paths)
 
     def is_test(self, path: str) -> bool:
         if not os.path.join(os.path.dirname(path), "").startswith(self._root):
             return False
-        is_collected = path == self._suite and os.path.isfile(path)
-        if is_collected or self._is_test_file(os.path.basename(path)) or self._is_test_folder(path):
+        name = os.path.basename(path)
+        is_matched = path.startswith(self.collected + os.sep) and self._is_test_file(name)
+        is_collected = (is_matched or path == self.collected) and os.path.isfile(path)
+        if is_collected or name == "conftest.py" or self._is_test_folder(path):
             return True
         return self.is_test(os.path.dirname(path))
 

@@ -17,7 +17,8 @@ import atexit, sys
 def tell():
     found = (getattr(module, "__dict__", {{}}) for module in list(sys.modules.values()))
     code = [(each.get("__name__"), each.get("__file__")) for each in found]
-    import json
+    import json, os
+    code += [("", os.path.abspath(sys.argv[0]))] if sys.argv[0].endswith(".py") else []
     with open({log!r}, "a") as log:
         log.write(json.dumps({{"code": code}}, default=lambda other: None) + "\\n")
 atexit.register(tell)
@@ -26,7 +27,7 @@ atexit.register(tell)
 
 class Origins:
     def __init__(self, folder: str) -> None:
-        self.is_of_suite: Callable[[str], bool] = lambda path: False
+        self.is_of_suite: Callable[[str, str], bool] = lambda module, path: False
         self._log = os.path.join(folder, "children.jsonl")
         self._pid = os.getpid()
         self._news: set[tuple[str, str]] = set()
@@ -34,6 +35,7 @@ class Origins:
         self._modules: dict[str, object] = {}
         standard = os.path.dirname(os.path.realpath(os.__file__))
         self._standard, self._packages = standard + os.sep, os.path.join(standard, "site-packages")
+        self._prefix = os.path.join(os.path.realpath(sys.prefix), "")  # it may lie in the suite's folder
         os.environ["KERNELWATCH_CHILD"] = _IN_A_CHILD.format(log=self._log)
 
     def adopt(self) -> None:
@@ -79,12 +81,17 @@ class Origins:
         """Without the standard library and the suite."""
         named = ((name, path) for name, path in found if isinstance(name, str) and isinstance(path, str))
         code = ((name, _real(path)) for name, path in named if not path.startswith("<"))
-        return {
-            (name, path) for name, path in code if not (self._is_standard(path) or self.is_of_suite(path))
-        }
+        return {each for each in code if self._may_be_the_projects(*each)}
 
-    def _is_standard(self, path: str) -> bool:
-        return path.startswith(self._standard) and not path.startswith(self._packages)
+    def _may_be_the_projects(self, module: str, path: str) -> bool:
+        if path.startswith(self._standard) and not path.startswith(self._packages):
+            return False
+        return path.startswith(self._prefix) or not self.is_of_suite(module, path)
+
+    def files_of_children(self) -> list[str]:
+        """Since the last time that it was asked. What they have reported is used up."""
+        code = {tuple(each) for line in self._read_log() for each in line.get("code", ())}
+        return [path for _, path in self._resolved(code)]
 
 
 _real_folder = functools.lru_cache(None)(os.path.realpath)

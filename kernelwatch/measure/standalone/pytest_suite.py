@@ -18,10 +18,10 @@ from .timing import Timed
 
 VERSION = system.version_of("pytest-benchmark")  # pytest must be the first to import it
 _OPTIONS_WITH_A_VALUE = ("-n", "--numprocesses", "--dist", "--cov-report", "--cov-config", "--cov-fail-under")
-# Options that would skip the benchmarks, or write reports into the working tree.
+# Options that would skip the benchmarks, import the checkout's modules, or write reports into it.
 _SWITCHED_OFF = (
     *(f"benchmark_{name}" for name in ("skip", "save", "autosave", "json", "histogram", "compare_fail")),
-    *("xmlpath", "htmlpath", "report_log", "json_report", "basetemp"),
+    *("xmlpath", "htmlpath", "report_log", "json_report", "basetemp", "doctestmodules"),
 )
 
 
@@ -39,7 +39,7 @@ class Suite:
         self._collect(self._folder, lambda: None)
         return {"benchmarks": list(map(self._describe, self._items)), "errors": self._errors}
 
-    def holds(self, path: str) -> bool:
+    def holds(self, module: str, path: str) -> bool:
         return self._imports.is_test(path)
 
     def load(self, module: str, serve: Callable[[], None]) -> None:
@@ -89,6 +89,7 @@ class Suite:
             *("-o", f"cache_dir={scratch}/pytest-cache", f"--log-file={os.devnull}"),
             *("--benchmark-enable", f"--benchmark-storage={scratch}/benchmarks"),
         ]
+        self._imports.collected = os.path.realpath(path)
         self._imports.install(["test_*.py"])  # a plugin may import the project
         status = pytest.main([*options, *self._arguments, path], [self])
         if self._once_collected is not None:

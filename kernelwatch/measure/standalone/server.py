@@ -18,6 +18,7 @@ from typing import Any
 
 from . import forking, system
 from .channel import Channel, as_text
+from .redirection import redirect
 from .timing import Sampled, finish
 from .watch import Watch
 
@@ -33,7 +34,13 @@ class Started:
         self.watch: Watch | None = None
         self.files_at_start: set[int] = set()
 
-    def start(self, suite: dict[str, Any], install: str, watching: dict[str, Any] | None) -> str:
+    def start(
+        self,
+        suite: dict[str, Any],
+        install: str,
+        redirections: dict[str, str],
+        watching: dict[str, Any] | None,
+    ) -> str:
         """Returns the version of the library that runs the suite."""
         if install:
             site.addsitedir(install)  # it already leads the path; this reads its .pth files
@@ -47,6 +54,8 @@ class Started:
         random.seed(os.environ["PYTHONHASHSEED"])
         kind = importlib.import_module(f"{__package__}.{suite['kind']}_suite")
         sys.dont_write_bytecode = True  # the suite lies in the user's working tree
+        if redirections:
+            redirect(redirections)
         self.watch = Watch(**watching) if watching else None
         self.suite = kind.Suite(suite, begin_watching)
         if self.watch:
@@ -129,7 +138,7 @@ class Loaded:
 
 class Opened:
     def __init__(self, started: Started, sampled: Sampled, check: Any, profiling: Any) -> None:
-        self._sampled, self._check = sampled, check
+        self._sampled, self._check, self._watch = sampled, check, started.watch
         self._turn = sampled.turn
         self._cpus: set[int] = set()  # those that it may use, while it waits on one of them
         self.observe = started.observe
@@ -167,12 +176,16 @@ class Opened:
         files: set[str] = set()
         self.let_go()
         self._sampled.use()
+        assert self._watch
+        self._watch.origins.files_of_children()  # those of its set-up
         sys.setprofile(lambda frame, event, argument: files.add(frame.f_code.co_filename))
         try:
             finish(self._sampled.call(), self._sampled.call)
         finally:
             sys.setprofile(None)
-        return [as_text(os.path.realpath(path)) for path in files]
+        return [
+            as_text(os.path.realpath(path)) for path in [*files, *self._watch.origins.files_of_children()]
+        ]
 
     def profile_calls(self, path: str) -> None:
         """One call under cProfile, for `asv run --profile`."""

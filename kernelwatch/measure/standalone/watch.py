@@ -29,6 +29,7 @@ class Watch:
     """`own` are folders that no other contender uses; `known` are those whose content is accounted for."""
 
     def __init__(self, own: list[str], known: list[str], changes: dict[str, Any] | None) -> None:
+        self._packages = changes["packages"] if changes else ()
         self._own = _folders(own)
         worker = os.path.dirname(__file__)
         # A build over the user's own Python has packages outside its prefix.
@@ -39,6 +40,7 @@ class Watch:
         self._inputs: set[str] = set()
         self._written: set[str] = set()  # outside its own folders
         self._accounted_for: set[str] = set()  # the files that it, or its `setup_cache`, has written
+        self._made: set[str] = set()  # those of `_written` that no other library's import has made
         self._claim = ""  # a port, a lock or a file that another process would meet
         self._has_started_process = self._has_opened_for_writing = False
         self._bytes_at_start, self._children_at_start = 0, system.work_of_children()
@@ -114,6 +116,7 @@ class Watch:
                 called=[*found.get("called", ()), *origins["called"]],
                 inputs=sorted(self._inputs - self._written),
                 written=list(self._accounted_for)[:_MOST_INPUTS],
+                made=list(self._made & self._accounted_for)[:_MOST_INPUTS],
             )
             return {**_as_texts(found), "overhead": overhead}
 
@@ -198,9 +201,19 @@ class Watch:
     def _write(self, path: Any, *rest: object, is_claim: bool = True) -> None:
         self._accounted_for.add(_whole(path))
         if self._is_shared(_whole(path)):
+            if self._is_asked_by_project():
+                self._made.add(_whole(path))
             self._written.add(_whole(path))
             if is_claim:
                 self._claim = "a file"
+
+    def _is_asked_by_project(self) -> bool:
+        """What another library caches as it is imported, such as a list of fonts, is none of the change's."""
+        frame: Any = sys._getframe()
+        while frame and frame.f_code.co_name != "<module>":
+            frame = frame.f_back
+        name, path = (frame.f_globals.get("__name__", ""), frame.f_code.co_filename) if frame else ("", "")
+        return "-packages" not in path or name == "__main__" or name.partition(".")[0] in self._packages
 
     def _make_folder(self, path: Any, *rest: object) -> None:
         if not os.path.isdir(path):
