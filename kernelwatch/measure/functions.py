@@ -15,10 +15,10 @@ _Scope = _Function | ast.ClassDef | ast.Module
 
 
 class Branch(NamedTuple):
-    """A block that only some calls run."""
+    """A block that only some calls run, with its condition."""
 
     text: str
-    words: set[str]  # in it, and in its condition
+    words: set[str]
 
 
 @dataclass
@@ -100,7 +100,7 @@ def _branches(function: _Function) -> Iterator[tuple[list[ast.stmt], Branch]]:
         ):
             parts = [*block, owner.test] if isinstance(owner, ast.If) else block
             words = _words([node for part in parts for node in ast.walk(part)])
-            yield block, Branch("".join(map(ast.dump, block)), words)
+            yield block, Branch("".join(map(ast.dump, parts)), words)
 
 
 def _constants(outline: ast.Module) -> Iterator[tuple[str, str]]:

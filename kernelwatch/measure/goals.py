@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Protocol
 
@@ -30,6 +30,8 @@ LONGEST_THOROUGH_SECONDS = 20.0
 # The parts of the budget for one long round of each case: in all, and where it is longer than it must be.
 SHARE_FOR_LONG_ROUNDS, SHARE_FOR_REACHING = 0.7, 0.05
 LONGEST_LONG_ROUND, USUAL_LONG_ROUND = 10.0, 2.0
+# Few cases come near changed code that has not run, so they draw on one part of it, first come first served.
+SHARE_FOR_WAITING = 0.1
 
 
 class Need(IntEnum):
@@ -104,12 +106,15 @@ class Verdicts:
     is_recorded: bool = False
     budget: float = 0.0
     _comparable: int = 1
+    _waited: dict[Trial, float] = field(default_factory=dict)
 
     def survey(self, trials: Sequence[Trial]) -> None:
         self._comparable = max(1, sum(is_comparable(trial.measurement) for trial in trials))
 
     def need(self, trial: Trial) -> Need:
         measurement = trial.measurement
+        if trial.waited_seconds:
+            self._waited[trial] = trial.waited_seconds
         if measurement.problems:
             return (
                 Need.OWED if trial.live and not any(map(measurement.values_of, trial.live)) else Need.NOTHING
@@ -183,8 +188,13 @@ class Verdicts:
         to_be_long = min(LONGEST_LONG_ROUND, SHARE_FOR_LONG_ROUNDS * each)
         to_reach = min(to_be_long, max(min(USUAL_LONG_ROUND, each / 3), SHARE_FOR_REACHING * each))
         if trial.calls_to_reach:  # the round that reached it was thrown away
-            plan = replace(plan, calls=2 * trial.calls_to_reach, seconds_for_calls=4 * to_reach)
-        return replace(plan, seconds_to_be_long=to_be_long, seconds_to_reach=to_reach)
+            plan = replace(plan, calls=2 * trial.calls_to_reach, seconds_for_calls=LONGEST_THOROUGH_SECONDS)
+        to_wait = min(
+            LONGEST_LONG_ROUND - to_reach, SHARE_FOR_WAITING * self.budget - sum(list(self._waited.values()))
+        )
+        return replace(
+            plan, seconds_to_be_long=to_be_long, seconds_to_reach=to_reach, seconds_to_wait=max(0, to_wait)
+        )
 
     def judge(self, trial: Trial) -> Judgement:
         return judge(trial.measurement, self._rule(trial))

@@ -177,6 +177,7 @@ class Round:
             lambda: self._nearby(players),
         )
         self._trial.calls_to_reach = sampling.calls_to_reach or self._trial.calls_to_reach
+        self._trial.waited_seconds += sampling.waited_seconds
         self._sampling_seconds += sampling.kept_seconds
         for player in players:
             if player.error:

@@ -71,6 +71,7 @@ class Plan:
     profiler: dict[str, object] | None = None  # its settings, if the turns are to be profiled
     seconds_to_be_long: float = 0.0  # it makes `LONG_ROUND_CALLS` if they take no longer than this
     seconds_to_reach: float = 0.0  # the longest that it goes on past that, for a case that the change reaches
+    seconds_to_wait: float = 0.0  # and further, for changed code nearby
 
 
 class Pace(NamedTuple):
@@ -148,6 +149,7 @@ class Sampling:
         self._cpu: int | None = None
         self.is_spoilt = False  # a player started threads after it had been given one core
         self.calls_to_reach = 0  # if changed code that was waited for has run
+        self.waited_seconds = 0.0
         self.kept_seconds = 0.0  # without the warm-up
 
     def run(
@@ -277,14 +279,14 @@ class Sampling:
         def calls() -> int:
             return min(len(each.turns) * math.prod(each.pace) for each in self._order)
 
-        def may_go_on(most_calls: int, least_seconds: float = 0.0) -> bool:
+        def may_go_on(most_calls: int, least_seconds: float = 0.0, more_seconds: float = 0.0) -> bool:
             seconds = time.monotonic() - start
-            if seconds >= self._plan.seconds_to_reach or len(self._order) < len(self._players):
+            if seconds >= self._plan.seconds_to_reach + more_seconds or len(self._order) < len(self._players):
                 return False
             is_free = not any(each.has_fixed_calls for each in self._order) and not self._is_far_slower()
             return is_free and (calls() < most_calls or seconds < least_seconds)
 
-        limits = MOST_CALLS_TO_REACH, LEAST_SECONDS_TO_REACH
+        limits = MOST_CALLS_TO_REACH, LEAST_SECONDS_TO_REACH, self._plan.seconds_to_wait
         awaited = nearby() if may_go_on(*limits) else set()
         while awaited and may_go_on(*limits):
             until = 1.1 * calls()
@@ -293,6 +295,7 @@ class Sampling:
             awaited, before = nearby(), awaited
             if self._order and before - awaited:
                 self.calls_to_reach = calls()
+            self.waited_seconds = max(0.0, time.monotonic() - start - self._plan.seconds_to_reach)
         if may_go_on(CALLS_OF_A_TOUCHED_CASE) and calls() >= LONG_ROUND_CALLS and not is_untouched():
             while may_go_on(CALLS_OF_A_TOUCHED_CASE):
                 self._pass()

@@ -28,6 +28,7 @@ class Trial:
     is_watched: bool = False  # a round has seen what it shares and reaches
     trail: Trail = field(default_factory=Trail)
     calls_to_reach: int = 0  # if changed code ran only after that many
+    waited_seconds: float = 0.0  # for such code, past its own share of the time
     has_written: bool = False  # a set-up has been seen to write a file that the contenders share
     is_checked: bool = False
     is_threaded: bool = False
