@@ -214,12 +214,13 @@ class Builds:
         settled |= {canonicalize_name(self._conf.project)}
         settled |= {name for name, folder in folders.items() if folder == project}
 
-        def pip_for_members(*arguments: str) -> None:
+        def pip(*arguments: str) -> None:
             if arguments[0] == "wheel":
-                say(f"Building {os.path.relpath(arguments[-1], home / CHECKOUT)}/ in place of a release")
+                member = os.path.relpath(arguments[-1], home / CHECKOUT)
+                say(f"Building {member}/ too. To take a release, name it in --base-with and --head-with.")
             run_python(env, "-m", "pip", *arguments)
 
-        members = Members(folders, settled, home, home / _MEMBERS, self._versions["python"], pip_for_members)
+        members = Members(folders, settled, home, home / _MEMBERS, self._versions["python"], pip)
         _install_requirements(env, source.requirements)  # for the build
         if self._tests:
             members.install_those_among([*requirements_of(project, self._tests.extras), *self._tests.members])
