@@ -48,7 +48,7 @@ class Differences:
     def _add(self, path: str) -> None:
         base, head = self.builds.values()
         is_on_both = path in base.files and path in head.files
-        is_own = path in base.own_files or path in head.own_files
+        is_own = (path in base.own_files or path in head.own_files) and not is_in_tests(path)
         if path.endswith(".py") and is_own and self._add_functions(path) and is_on_both:
             return
         self.files.add(path)
@@ -104,9 +104,11 @@ class Differences:
                     self._mark_caller(side, path, body, telling)
 
     def _mark_caller(self, side: str, path: str, body: Body, words: set[str]) -> None:
-        for word in body.words & words & self._labels_by_word.keys():
+        words = body.words_among(words)
+        for word in words & self._labels_by_word.keys():
             self.leads_to[self._mark(side, path, body)].add(frozenset(self._labels_by_word[word]))
-        if places := [at for at, each in body.branches.items() if each.words & words & self._constants]:
+        constants = words & self._constants
+        if constants and (places := [at for at, each in body.branches.items() if each.words & constants]):
             label = self._mark(side, path, body)
             self._mark_branches(path, label, places if side == HEAD else ())
 

@@ -1,6 +1,9 @@
 """Compares two versions of a Python file, function by function."""
 
 import ast
+import copy
+import functools
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
@@ -23,13 +26,25 @@ class Branch(NamedTuple):
 
 @dataclass
 class Body:
-    """One function, without the bodies of those inside it. Places are those of `blocks_in`."""
+    """One function, without the bodies of those inside it. Most never need more than their source."""
 
     name: str  # "Class.method"
     place: int
-    text: str
-    words: set[str]  # every name and string in it
-    branches: dict[int, Branch]  # by place
+    source: bytes
+    node: _Function
+    places: dict[int, int]  # of the module's blocks in `blocks_in`, by their id
+
+    def is_like(self, other: "Body") -> bool:
+        return self.source == other.source or ast.dump(self.node) == ast.dump(other.node)
+
+    def words_among(self, wanted: set[str]) -> set[str]:
+        """Those that it has as a name or a string."""
+        may_have = wanted.intersection(re.findall(r"\w+", self.source.decode(errors="replace")))
+        return may_have and may_have & _words(list(ast.walk(self.node)))
+
+    @functools.cached_property
+    def branches(self) -> dict[int, Branch]:
+        return {self.places[id(block)]: branch for block, branch in _branches(self.node)}
 
     @property
     def called_as(self) -> str:
@@ -49,13 +64,13 @@ class Module:
         """None where it cannot be parsed: the build's Python may be newer than ours."""
         try:
             with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(path.read_bytes())
-            return cls._of(tree)
+                tree = ast.parse(source := path.read_bytes())
+            return cls._of(tree, source.splitlines())
         except (SyntaxError, ValueError, RecursionError, OSError):
             return None
 
     @classmethod
-    def _of(cls, tree: ast.Module) -> Self:
+    def _of(cls, tree: ast.Module, lines: list[bytes]) -> Self:
         places = {id(block): place for place, (_, block) in enumerate(blocks_in(tree))}
         functions, visible = defaultdict(list), []
         for name, scope in list(_scopes(tree, "")):
@@ -63,10 +78,11 @@ class Module:
             visible.append(docstring)
             scope.body = body[docstring is not None :]
             if isinstance(scope, _Function):
-                nodes = list(ast.walk(scope))
-                branches = {places[id(block)]: branch for block, branch in _branches(scope)}
-                functions[name].append(Body(name, places[id(body)], ast.dump(scope), _words(nodes), branches))
-                is_generator = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in nodes)
+                first = min(each.lineno for each in [scope, *scope.decorator_list])
+                source = b"\n".join(lines[first - 1 : scope.end_lineno])
+                functions[name].append(Body(name, places[id(body)], source, copy.copy(scope), places))
+                yields = (isinstance(each, ast.Yield | ast.YieldFrom) for each in ast.walk(scope))
+                is_generator = b"yield" in source and any(yields)
                 scope.body = [ast.Expr(ast.Constant(is_generator))]
         logic = ast.dump(tree)
         outermost = [each for each in visible if each is not None]
@@ -76,9 +92,9 @@ class Module:
         """Each function that the other lacks in this form, with the places of its new branches."""
         for name, bodies in self.functions.items():
             theirs = other.functions.get(name, [])
-            known = {branch.text for each in theirs for branch in each.branches.values()}
             for at, body in enumerate(bodies):
-                if at >= len(theirs) or body.text != theirs[at].text:
+                if at >= len(theirs) or not body.is_like(theirs[at]):
+                    known = {branch.text for each in theirs for branch in each.branches.values()}
                     yield body, [place for place, each in body.branches.items() if each.text not in known]
 
 
