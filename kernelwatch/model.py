@@ -55,6 +55,11 @@ class Benchmark(Struct, eq=False):
     holds: str = ""  # a port, lock or process that its module keeps from being imported
     listing: dict[str, Any] = {}  # its other fields in asv's benchmarks.json
 
+    @property
+    def groups(self) -> tuple[str, str]:
+        """The names of its module and of its grid, which pytest lists as one test for each case."""
+        return self.module, self.name.partition("[")[0]
+
     def unlike(self, unit: str, param_names: Sequence[str]) -> str:
         """Why values that were measured in that form cannot be divided by its own, if they cannot."""
         if unit != self.unit:
@@ -142,6 +147,7 @@ class Samples(Struct, omit_defaults=True):
     mean: float | None = None  # over all `calls`, the slow ones too
     calls: int = 1
     number: int = 1  # calls in a sample
+    layout: int = 0  # names the import that the process was forked from, whose bias it shares
 
 
 Round = dict[str, Samples]  # by contender

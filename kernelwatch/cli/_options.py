@@ -111,7 +111,7 @@ def load_project(args: argparse.Namespace) -> "Project":
 
 def options_of(args: argparse.Namespace, project: "Project", **more: Any) -> "Options":
     from ..jobs.options import Options
-    from ..measure.selection import Selection
+    from ..measure.finding.selection import Selection
     from ..verdict import DEFAULT_THRESHOLD
 
     settings = project.pytest

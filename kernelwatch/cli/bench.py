@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     from ..files import write_output
     from ..jobs.bench import Bench
     from ..jobs.keeping import storing
-    from ..measure.selection import Selection
+    from ..measure.finding.selection import Selection
     from ..quotas import usable_cpus
     from ..report.bench import print_run
     from ..store.bench import save_bench

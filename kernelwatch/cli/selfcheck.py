@@ -19,5 +19,5 @@ def run(args: argparse.Namespace) -> int:
 
     project = load_project(args)
     paired = selfcheck(project, args.commit, options_of(args, project))
-    print_selfcheck(paired.comparison, [trial.measurement for trial in paired.trials])
+    print_selfcheck(paired.comparison, [state.measurement for state in paired.states])
     return paired.comparison.exit_code

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ..asv_adapter.project import Project
 from ..asv_adapter.result_files import ResultFile
 from ..formatting import counted
-from ..measure.selection import Selection
+from ..measure.finding.selection import Selection
 from ..model import BASE, HEAD
 from ..store.pairs import pair_records
 from ..store.runs import run_records
@@ -21,10 +21,10 @@ def compare_and_enter(project: Project, base: str, head: str, options: Options) 
     with project.lock(stores=options.stores):
         old, new = build_sides(project, Variant(base), Variant(head))
         paired = compare_sides(old, new, options)
-        is_identical = any(trial.measurement.basis == "identical" for trial in paired.trials)
+        is_identical = any(state.measurement.basis == "identical" for state in paired.states)
         for name, side in [(HEAD if is_identical else BASE, old), (HEAD, new)]:
             if options.stores and side.is_plain:
-                fill_gaps(side, project.suite(options.attributes), findings_of(paired.trials, name))
+                fill_gaps(side, project.suite(options.attributes), findings_of(paired.states, name))
     return paired.comparison
 
 

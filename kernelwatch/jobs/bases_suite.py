@@ -7,8 +7,8 @@ parameter along with that.
 from dataclasses import replace
 
 from ..errors import UsageError
-from ..measure.trial import Trial
-from ..measure.worker import one_line
+from ..measure.rounds.worker import one_line
+from ..measure.schedule.state import CaseState
 from ..model import BASE, Measurement
 from ..terminal import say
 from ..verdict import Judgement, Verdict, judge_all
@@ -20,18 +20,18 @@ from .suite_history import suite_of_commit
 
 
 def pair_with_bases_suite(today: Pairing, base: Side, head: Side, options: Options) -> Pairing | None:
-    """Its trials are those that both sides could run. Today's are marked where a slowdown may still hide."""
-    new = {trial.name: trial for trial, found in _judged(today.trials) if found.verdict is Verdict.NEW}
+    """Its states are those that both sides could run. Today's are marked where a slowdown may still hide."""
+    new = {state.name: state for state, found in _judged(today.states) if found.verdict is Verdict.NEW}
     if not new:
         return None
     if not (suite := suite_of_commit(today.suite, base.build.installation)):
-        for trial in new.values():
-            if BASE not in trial.cases and _has_failed(trial.measurement):
-                _give_up(trial.measurement, "its commit has no suite to take instead")
+        for state in new.values():
+            if BASE not in state.cases and _has_failed(state.measurement):
+                _give_up(state.measurement, "its commit has no suite to take instead")
         return None
 
     say("Looking in the base commit's suite for the cases that it cannot run as they are now")
-    cases = today.shard.cases if today.shard else len(today.trials)
+    cases = today.shard.cases if today.shard else len(today.states)
     try:
         earlier = pair(
             suite,
@@ -39,38 +39,38 @@ def pair_with_bases_suite(today: Pairing, base: Side, head: Side, options: Optio
             head,
             replace(options, shard=None, is_recorded=False, among=cases),
             always_pairs=True,
-            is_wanted=lambda trial: trial.name in new or trial.name not in today.names,
+            is_wanted=lambda state: state.name in new or state.name not in today.names,
         )
     except UsageError as error:
-        for trial in new.values():
-            if _has_failed(trial.measurement):
-                _give_up(trial.measurement, f"its own suite cannot be run: {one_line(str(error))}")
+        for state in new.values():
+            if _has_failed(state.measurement):
+                _give_up(state.measurement, f"its own suite cannot be run: {one_line(str(error))}")
         return None
 
     # By the function's name, which outlasts a move to another module or a new parameter.
     troubles = {
-        _function_of(trial) if trial.cases else trial.name: found
-        for trial, found in _judged(earlier.trials)
-        if trial.measurement.problems and found.verdict is not Verdict.NEW
+        _function_of(state) if state.cases else state.name: found
+        for state, found in _judged(earlier.states)
+        if state.measurement.problems and found.verdict is not Verdict.NEW
     }
-    compared = [trial for trial in earlier.trials if not trial.measurement.problems]
-    for trial in compared:
-        trial.measurement.is_of_bases_suite = True
-        new.pop(trial.name, None)
-    for trial in new.values():
-        trouble = troubles.get(_function_of(trial)) or troubles.get(trial.benchmark.module)
-        if trouble and (trouble.verdict is not Verdict.SKIPPED or _has_failed(trial.measurement)):
-            _give_up(trial.measurement, f"with its own suite the case is {trouble.verdict}: {trouble.reason}")
-    return replace(earlier, trials=compared)
+    compared = [state for state in earlier.states if not state.measurement.problems]
+    for state in compared:
+        state.measurement.is_of_bases_suite = True
+        new.pop(state.name, None)
+    for state in new.values():
+        trouble = troubles.get(_function_of(state)) or troubles.get(state.benchmark.module)
+        if trouble and (trouble.verdict is not Verdict.SKIPPED or _has_failed(state.measurement)):
+            _give_up(state.measurement, f"with its own suite the case is {trouble.verdict}: {trouble.reason}")
+    return replace(earlier, states=compared)
 
 
-def _judged(trials: list[Trial]) -> list[tuple[Trial, Judgement]]:
-    return list(zip(trials, judge_all([each.measurement for each in trials]), strict=True))
+def _judged(states: list[CaseState]) -> list[tuple[CaseState, Judgement]]:
+    return list(zip(states, judge_all([each.measurement for each in states]), strict=True))
 
 
-def _function_of(trial: Trial) -> str:
+def _function_of(state: CaseState) -> str:
     """With its class, but without its module and parameters."""
-    return trial.benchmark.target.partition("[")[0].split("::", 1)[-1]
+    return state.benchmark.target.partition("[")[0].split("::", 1)[-1]
 
 
 def _has_failed(measurement: Measurement) -> bool:

@@ -13,20 +13,19 @@ from pathlib import Path
 from ..building.git import state_of
 from ..errors import UsageError
 from ..limits import Limits, did_no_work
-from ..measure.campaign import Resources
-from ..measure.goals import Values
+from ..measure.finding.selection import Selection
 from ..measure.probes.gpu import measure_gpu_limits
 from ..measure.probes.host import measure_host_limits
-from ..measure.processes import Processes
-from ..measure.selection import Selection
-from ..measure.trial import Trial
-from ..measure.worker import NOT_INSTALLED
+from ..measure.rounds.processes import Processes
+from ..measure.rounds.worker import NOT_INSTALLED
+from ..measure.schedule.goals import Values
+from ..measure.schedule.state import CaseState, Seen
 from ..model import Contender, Measurement, Suite
 from ..store.bench import BenchRun, CaseResult, PeerResult
 from ..terminal import saying_while
 from ..verdict import Evidence
 from ..verdict.intervals import combine
-from .measuring import find_trials, run_campaign
+from .measuring import find_cases, measure
 from .options import Options
 
 _OURS = ""  # no peer can have this name
@@ -76,38 +75,36 @@ class Bench:
     def measure(self, selection: Selection, seconds: float, *, with_peers: bool) -> int:
         """`seconds` are for each case and contender. Returns the signal that interrupted it, or 0."""
         with Processes() as processes:
-            trials = find_trials(processes, self._suite, [self._ours], Options(selection))
-            if not trials:
+            states = find_cases(processes, self._suite, [self._ours], Options(selection))
+            if not states:
                 raise UsageError(f"no case matches {selection or 'anything'}")
-            for trial in trials:
-                if with_peers and trial.cases:
-                    trial.cases = dict.fromkeys([_OURS, *trial.benchmark.peers], trial.case)
-            peers = sorted({name for trial in trials for name in trial.cases} - {_OURS})
+            # Watched, a peer whose import starts a process would be imported anew for every case.
+            states = [replace(_with_peers(each) if with_peers else each, seen=Seen()) for each in states]
+            peers = sorted({name for state in states for name in state.cases} - {_OURS})
             contenders = [self._ours, *(replace(self._ours, name=name, peer=name) for name in peers)]
             goal = Values(min(max(_FEWEST_ROUNDS, round(seconds / _ROUND_SECONDS)), _MOST_ROUNDS), seconds)
-            # Watched, a peer whose import starts a process would be imported anew for every case.
-            interruption = run_campaign(
-                "Measuring", processes, self._suite, contenders, trials, goal, Resources(), watches=False
+            states, interruption = measure(
+                "Measuring", processes, self._suite, contenders, states, goal, Options(jobs=1)
             )
-        trials.sort(key=_place_in_suite)
+        states.sort(key=_place_in_suite)
         self.run.cases = [
-            self._result(each) for each in trials if each.measurement.rounds or _OURS not in each.live
+            self._result(each) for each in states if each.measurement.rounds or _OURS not in each.live
         ]
         if not interruption:
             self._add_limits()
         return interruption
 
-    def _result(self, trial: Trial) -> CaseResult:
-        measurement = trial.measurement
+    def _result(self, state: CaseState) -> CaseResult:
+        measurement = state.measurement
         result = CaseResult(
-            trial.name, measurement.version, measurement.unit, trial.case.work if trial.cases else None
+            state.name, measurement.version, measurement.unit, state.case.work if state.cases else None
         )
         if problem := measurement.problems.get(_OURS):
             result.status, result.reason = problem.kind, problem.reason
             return result
         result.samples, result.number = measurement.values_of(_OURS), measurement.rounds[-1][_OURS].number
         result.value = statistics.median(result.samples)
-        for name in list(trial.cases)[1:]:
+        for name in list(state.cases)[1:]:
             problem = measurement.problems.get(name)
             if problem and problem.reason.startswith(NOT_INSTALLED):
                 self.missing_peers[name] = problem.reason.removeprefix(NOT_INSTALLED)
@@ -127,10 +124,18 @@ class Bench:
                     case.fail("did no work: its rate is far beyond this machine's limits")
 
 
-def _place_in_suite(trial: Trial) -> tuple[str, list[int]]:
-    if not trial.cases:
-        return trial.name, []
-    return trial.benchmark.name, list(map(list.index, trial.benchmark.params, trial.case.values))
+def _with_peers(state: CaseState) -> CaseState:
+    return (
+        replace(state, cases=dict.fromkeys([_OURS, *state.benchmark.peers], state.case))
+        if state.cases
+        else state
+    )
+
+
+def _place_in_suite(state: CaseState) -> tuple[str, list[int]]:
+    if not state.cases:
+        return state.name, []
+    return state.benchmark.name, list(map(list.index, state.benchmark.params, state.case.values))
 
 
 def _peer_result(measurement: Measurement, peer: str, ours: float) -> PeerResult:

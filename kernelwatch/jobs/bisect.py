@@ -8,7 +8,7 @@ from ..asv_adapter.project import Project
 from ..building.build import BuildFailed
 from ..errors import UsageError
 from ..interruption import Interrupted
-from ..measure.selection import Selection
+from ..measure.finding.selection import Selection
 from ..report.wording import CHANGES, causes_of, outcome_text
 from ..verdict import Judgement, Verdict
 from ..verdict.bisection import Finding, Suspects, bisect, classify

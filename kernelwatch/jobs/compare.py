@@ -4,11 +4,12 @@ import time
 from dataclasses import dataclass, replace
 
 from ..asv_adapter.project import Project
-from ..measure.trial import Trial
-from ..measure.unmeasured import Change
+from ..measure.changes.unmeasured import Change
+from ..measure.schedule.state import CaseState
 from ..model import Coverage
 from ..store.pairs import as_stored
 from ..verdict import Comparison, Verdict, is_comparable, judge_all
+from ..verdict.groups import judge_groups, sum_groups
 from .bases_suite import pair_with_bases_suite
 from .explain import explain_regressions
 from .options import Options
@@ -20,7 +21,7 @@ from .suite_history import place_in_repository
 @dataclass(frozen=True)
 class Paired:
     comparison: Comparison
-    trials: list[Trial]  # of today's suite
+    states: list[CaseState]  # of today's suite
 
 
 def compare(project: Project, base: Variant, head: Variant, options: Options) -> Comparison:
@@ -38,49 +39,61 @@ def compare_sides(base: Side, head: Side, options: Options, *, always_pairs: boo
         today, base, head, replace(options, budget=left)
     )
     pairings = [today, earlier] if earlier else [today]
-    trials = {trial.name: trial for each in pairings for trial in each.trials}
-    measurements = {name: as_stored(trial.measurement) for name, trial in trials.items()}
+    states = {state.name: state for each in pairings for state in each.states}
+    measurements = {name: as_stored(state.measurement) for name, state in states.items()}
     cases = today.shard.cases if today.shard else sum(map(is_comparable, measurements.values()))
     change = Change(differences_between(base, head), place_in_repository(today.suite))
+    judgements = judge_all(list(measurements.values()), options.threshold, cases)
+    groups_of = {name: state.benchmark.groups for name, state in states.items() if state.cases}
+    sums = sum_groups(
+        zip(measurements.values(), judgements, strict=True), groups_of, options.threshold, cases
+    )
     comparison = Comparison(
         base.build.source.label,
         head.build.source.label,
         head.project.machine.name,
-        judge_all(list(measurements.values()), options.threshold, cases),
+        judgements,
         options.threshold,
         describe_differences(base, head),
         today.shard,
         max(each.interruption for each in pairings),
-        reused=sum(bool(trial.reused_rounds) for trial in trials.values()),
-        outputs={name: trial.output for name, trial in trials.items() if trial.output},
+        reused=sum(bool(state.reused_rounds) for state in states.values()),
+        outputs={name: state.output for name, state in states.items() if state.output},
         changed_functions=change.functions,
         unmeasured=change.unmeasured(Coverage.of(each.compared for each in pairings), today.uncompared),
         origin=origin_of(base, head),
+        groups=judge_groups(sums, max([cases, *(each.among for each in measurements.values())])),
+        group_sums=sums if today.shard else {},
     )
     for pairing in pairings:
-        own = [trial for trial in pairing.trials if trials[trial.name] is trial]
+        own = [state for state in pairing.states if states[state.name] is state]
         _explain(comparison, pairing, own, base, head, options)
         if options.stores:
-            news = [measurements[trial.name] for trial in own if _is_news(trial)]
+            news = [measurements[state.name] for state in own if _is_news(state)]
             pairing.keeper.keep(news, cases, comparison.explanations, pairing.compared)
-    return Paired(comparison, today.trials)
+    return Paired(comparison, today.states)
 
 
 def _explain(
-    comparison: Comparison, pairing: Pairing, trials: list[Trial], base: Side, head: Side, options: Options
+    comparison: Comparison,
+    pairing: Pairing,
+    states: list[CaseState],
+    base: Side,
+    head: Side,
+    options: Options,
 ) -> None:
     slower = {found.name: found for found in comparison.judgements if found.verdict is Verdict.SLOWER}
     stored = pairing.stored_explanations()
     comparison.explanations |= {name: stored[name] for name in slower.keys() & stored}
     if options.explains and not comparison.interruption:
-        comparison.explanations |= explain_regressions(comparison, pairing.suite, base, head, trials, options)
+        comparison.explanations |= explain_regressions(comparison, pairing.suite, base, head, states, options)
     for name, explanation in comparison.explanations.items():
         slower[name].causes = explanation.causes
 
 
-def _is_news(trial: Trial) -> bool:
+def _is_news(state: CaseState) -> bool:
     """A skip or a failure is tried again each time, and need not be stored each time."""
-    new, old = trial.measurement, trial.stored
+    new, old = state.measurement, state.stored
     is_known = bool(new.rounds or new.problems or new.basis == "identical")
     is_repeat = old is not None and old.problems == new.problems and bool(old.problems or not new.rounds)
-    return is_known and not trial.is_answered and not is_repeat
+    return is_known and not state.is_answered and not is_repeat

@@ -8,16 +8,17 @@ from dataclasses import replace
 from ..asv_adapter.project import Project
 from ..errors import UsageError
 from ..interruption import signal_of
-from ..measure.campaign import Campaign, Resources
-from ..measure.processes import Cancelled, Processes
+from ..measure.finding.selection import Selection
 from ..measure.profiles.goal import Profiles
 from ..measure.profiles.recording import native_library
-from ..measure.selection import Selection
-from ..measure.trial import Trial
+from ..measure.rounds.lanes import RealLanes
+from ..measure.rounds.processes import Cancelled, Processes
+from ..measure.schedule.loop import Budget, Loop
+from ..measure.schedule.state import CaseState
 from ..model import BASE, HEAD, Explanation, Measurement, Suite
 from ..terminal import say, saying_while
 from ..verdict import Comparison, Verdict
-from .measuring import find_trials, resources_for
+from .measuring import find_cases, jobs_for
 from .options import Options
 from .sides import Side, Variant, build_sides, describe_differences, suite_for
 
@@ -40,62 +41,70 @@ def explain(
         old, new = build_sides(project, base, head)
         suite = suite_for(old, new, options.attributes)
         options = replace(options, selection=Selection([*patterns, *map(re.escape, patterns)]))
-        resources = resources_for(options, 1, options.budget or DEFAULT_BUDGET)
+        jobs_for(options, 1)  # refuses CPUs that cannot be had
+        budget = Budget(options.budget or DEFAULT_BUDGET)
         with Processes() as processes:
-            trials = find_trials(processes, suite, [old.contender(BASE), new.contender(HEAD)], options)
-            trial = _the_one(trials, patterns)
-            return _profile(processes, suite, old, new, trial, resources, FEWEST_ROUNDS)
+            states = find_cases(processes, suite, [old.contender(BASE), new.contender(HEAD)], options)
+            state = _the_one(states, patterns)
+            return _profile(processes, suite, old, new, state, budget, options, FEWEST_ROUNDS)
 
 
 def explain_regressions(
-    comparison: Comparison, suite: Suite, base: Side, head: Side, trials: Sequence[Trial], options: Options
+    comparison: Comparison,
+    suite: Suite,
+    base: Side,
+    head: Side,
+    states: Sequence[CaseState],
+    options: Options,
 ) -> dict[str, Explanation]:
     """Of the largest that were measured just now. Nothing here raises, and an interruption is noted."""
     explanations: dict[str, Explanation] = {}
-    timed = {trial.name: trial for trial in trials if trial.cases and _is_timed_call(trial)}
+    timed = {state.name: state for state in states if state.cases and _is_timed_call(state)}
     slower = [found.name for found in comparison.judgements if found.verdict is Verdict.SLOWER]
     largest = [timed[name] for name in slower if name in timed][: head.project.settings.explain]
-    for trial in (each for each in largest if each.new_rounds and each.name not in comparison.explanations):
+    for state in (each for each in largest if each.new_rounds and each.name not in comparison.explanations):
         try:
-            explanations[trial.name] = _profile_briefly(suite, base, head, trial, options)
+            explanations[state.name] = _profile_briefly(suite, base, head, state, options)
         except KeyboardInterrupt as interruption:
             comparison.interruption = signal_of(interruption)
             break
         except Exception as error:
-            say(f"{trial.name} is not explained: {error}")
+            say(f"{state.name} is not explained: {error}")
     return explanations
 
 
-def _the_one(trials: Sequence[Trial], patterns: Sequence[str]) -> Trial:
-    cases = [trial for trial in trials if trial.cases]
-    cases = [trial for trial in cases if trial.name in patterns] or cases
+def _the_one(states: Sequence[CaseState], patterns: Sequence[str]) -> CaseState:
+    cases = [state for state in states if state.cases]
+    cases = [state for state in cases if state.name in patterns] or cases
     timed = list(filter(_is_timed_call, cases))
     if len(timed) > 1:
-        names = [trial.name for trial in timed[:_MOST_NAMED]] + ["…"] * (len(timed) > _MOST_NAMED)
+        names = [state.name for state in timed[:_MOST_NAMED]] + ["…"] * (len(timed) > _MOST_NAMED)
         raise UsageError("\n  ".join([f"-b must pick one case, and it matches {len(timed)}:", *names]))
     if cases and not timed:
         raise UsageError(f"{cases[0].name} does not time a call in its own process, so it has no profile")
     if not timed:
-        broken = [f"; {trial.name} {_problem(trial)}" for trial in trials]
+        broken = [f"; {state.name} {_problem(state)}" for state in states]
         raise UsageError(f"no case matches {' or '.join(patterns)}{''.join(broken[:1])}")
     return timed[0]
 
 
-def _is_timed_call(trial: Trial) -> bool:
-    return trial.benchmark.type == "time" and not trial.benchmark.is_raw
+def _is_timed_call(state: CaseState) -> bool:
+    return state.benchmark.type == "time" and not state.benchmark.is_raw
 
 
-def _profile_briefly(suite: Suite, base: Side, head: Side, judged: Trial, options: Options) -> Explanation:
-    """In a trial and processes of its own, which start from what the verdict's have learnt about the case."""
-    if min(judged.costs) > UNASKED_LIMIT:
+def _profile_briefly(
+    suite: Suite, base: Side, head: Side, judged: CaseState, options: Options
+) -> Explanation:
+    """In rounds of its own, which start from what the verdict's have learnt about the case."""
+    if min(cost.own for cost in judged.costs) > UNASKED_LIMIT:
         raise NotExplained("its calls take too long; `kernelwatch explain` has the time")
-    trial = replace(judged, measurement=Measurement(judged.name), costs=[], new_rounds=0, overhead=0.0)
+    state = replace(judged, measurement=Measurement(judged.name), costs=(), new_rounds=0, stored=None)
     with Processes() as processes:
         limit = threading.Timer(UNASKED_LIMIT, processes.cancel)
         limit.start()
         try:
-            resources = Resources(UNASKED_BUDGET, cpus=options.cpus)
-            return _profile(processes, suite, base, head, trial, resources, FEWEST_UNASKED_ROUNDS)
+            budget = Budget(UNASKED_BUDGET)
+            return _profile(processes, suite, base, head, state, budget, options, FEWEST_UNASKED_ROUNDS)
         finally:
             limit.cancel()
 
@@ -105,23 +114,27 @@ def _profile(
     suite: Suite,
     base: Side,
     head: Side,
-    trial: Trial,
-    resources: Resources,
+    state: CaseState,
+    budget: Budget,
+    options: Options,
     fewest: int,
 ) -> Explanation:
     contenders = [base.contender(BASE), head.contender(HEAD)]
     goal, reason = Profiles(suite, contenders, fewest), "its calls are too few and too short to be profiled"
+    lanes = RealLanes(processes, suite, contenders, cpus=options.cpus, afterwards=goal.collect)
+    loop = Loop([state], goal, budget, lanes)
     try:
-        with saying_while(f"Profiling {trial.name}"):
-            Campaign(processes, suite, contenders, goal, resources, afterwards=goal.collect).run([trial])
+        with lanes, saying_while(f"Profiling {state.name}"):
+            loop.run()
     except Cancelled:
         reason = "it takes too long; `kernelwatch explain` has the time"
-    if found := goal.explanation(trial, base.build.source.label, head.build.source.label):
+    state = loop.states[state.name]
+    if found := goal.explanation(state, base.build.source.label, head.build.source.label):
         found.differences = describe_differences(base, head)
         return found
-    raise NotExplained(_problem(trial) or reason)
+    raise NotExplained(_problem(state) or reason)
 
 
-def _problem(trial: Trial) -> str:
-    problems = trial.measurement.problems.items()
+def _problem(state: CaseState) -> str:
+    problems = state.measurement.problems.items()
     return next((f"{each.kind} on the {side}: {each.reason}" for side, each in problems), "")

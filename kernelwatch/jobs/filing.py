@@ -7,7 +7,7 @@ from dataclasses import replace
 from ..asv_adapter.project import Project
 from ..asv_adapter.result_files import ResultFile, result_path
 from ..formatting import counted
-from ..measure.selection import Selection
+from ..measure.finding.selection import Selection
 from ..model import Benchmark, Problem
 from ..store.records import Subject
 from ..store.runs import run_records

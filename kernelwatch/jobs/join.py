@@ -8,6 +8,7 @@ from ..errors import UsageError
 from ..model import Gap, Unmeasured
 from ..report.documents import read_json
 from ..verdict import Comparison, Judgement, Verdict
+from ..verdict.groups import Sums, judge_groups
 
 
 def join(paths: Sequence[Path]) -> Comparison:
@@ -44,7 +45,13 @@ def join(paths: Sequence[Path]) -> Comparison:
         changed_functions=first.changed_functions,
         unmeasured=_in_all([part.unmeasured for part in parts]),
         origin=first.origin,
+        groups=judge_groups(_added(parts), first.shard.cases) if first.shard else first.groups,
     )
+
+
+def _added(parts: Sequence[Comparison]) -> dict[str, Sums]:
+    names = {name for part in parts for name in part.group_sums}
+    return {name: sum((part.group_sums.get(name, Sums()) for part in parts), Sums()) for name in names}
 
 
 def _by_verdict(found: Judgement) -> int:

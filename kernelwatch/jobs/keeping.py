@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..asv_adapter.project import Project
-from ..measure import fingerprints
-from ..measure.trial import Trial
+from ..measure.changes import fingerprints
+from ..measure.schedule.state import CaseState
 from ..model import Coverage, Explanation, Measurement, Suite
 from ..store.pairs import StoredPairs, load_pairs, save_pairs
 from ..store.records import Shelf, Subject
@@ -57,14 +57,16 @@ class Keeper:
         old, new = subjects_of(suite, base, head)
         return cls(suite, shelf_of(head.project, is_history=is_history), old, new, is_history)
 
-    def load(self, trials: Sequence[Trial]) -> StoredPairs:
-        """Gives each trial what is stored for it. A skip or a failure is never taken from there."""
+    def load(self, states: Sequence[CaseState]) -> StoredPairs:
+        """Those of the cases whose code and inputs are as they were."""
         stored = load_pairs(self.shelf, self.base, self.head)
-        for trial in trials:
-            new, old = trial.measurement, stored.measurements.get(trial.name)
-            if old and old.version == new.version and fingerprints.are_unchanged(old.inputs, self.suite.root):
-                trial.stored = old
-        return stored
+        versions = {state.name: state.measurement.version for state in states}
+        valid = {
+            name: old
+            for name, old in stored.measurements.items()
+            if old.version == versions.get(name) and fingerprints.are_unchanged(old.inputs, self.suite.root)
+        }
+        return StoredPairs(valid, stored.explanations, stored.coverage)
 
     def keep(
         self,

@@ -8,9 +8,9 @@ from ..asv_adapter.project import Project
 from ..asv_adapter.result_files import listed_benchmarks, save_listing
 from ..building.build import BuildFailed
 from ..errors import UsageError
-from ..measure.discovery import discover
-from ..measure.processes import Processes
-from ..measure.selection import Selection
+from ..measure.finding.discovery import discover
+from ..measure.finding.selection import Selection
+from ..measure.rounds.processes import Processes
 from ..model import HEAD, Benchmark, Contender
 from ..terminal import saying_while
 from .sides import side_of_commit

@@ -1,19 +1,22 @@
-"""The steps that every measuring job takes: from discovered cases to trials, and through a campaign."""
+"""The steps that every measuring job takes: finding the cases, and running their rounds."""
 
 import contextlib
-import math
+import functools
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from ..errors import UsageError
 from ..interruption import signal_of
-from ..measure.campaign import Campaign, Resources
-from ..measure.differences import Differences
-from ..measure.discovery import Discovery, discover_all
-from ..measure.goals import Goal, Verdicts
-from ..measure.processes import Processes
-from ..measure.sampling import Player
-from ..measure.trial import Trial
-from ..measure.worker import NotMeasured
+from ..measure.changes.differences import Differences
+from ..measure.finding.discovery import Discovery, discover_all
+from ..measure.rounds.lanes import RealLanes
+from ..measure.rounds.processes import Processes
+from ..measure.rounds.sampling import OpenCase
+from ..measure.rounds.worker import NotMeasured
+from ..measure.schedule.goals import Goal
+from ..measure.schedule.loop import Budget, Loop
+from ..measure.schedule.state import CaseState
+from ..measure.schedule.verdicts import Verdicts
 from ..model import Benchmark, Contender, Measurement, Problem, Suite
 from ..quotas import allowed_cpus, usable_cpus, usable_memory
 from ..report.progress import showing_progress
@@ -27,14 +30,14 @@ _MOST_JOBS_UNASKED = 8
 _BYTES_FOR_A_JOB = 4 << 30
 
 
-def find_trials(
+def find_cases(
     processes: Processes,
     suite: Suite,
     contenders: Sequence[Contender],
     options: Options,
     threshold_for: Callable[[str], float | None] = lambda case: None,
     differences: Differences | None = None,
-) -> list[Trial]:
+) -> list[CaseState]:
     """One for each picked case that any contender has, by name, and for each module that none can import."""
     with saying_while("Finding the cases"):
         discoveries = discover_all(
@@ -46,38 +49,38 @@ def find_trials(
     for discovery in discoveries[:-1]:
         _order_axes(discovery, like=discoveries[-1])
     cases = {name: discovery.cases(options.selection) for name, discovery in found.items()}
-    trials = [
-        Trial(Measurement(case), {name: own[case] for name, own in cases.items() if case in own})
+    states = [
+        CaseState(Measurement(case), {name: own[case] for name, own in cases.items() if case in own})
         for case in sorted(set().union(*cases.values()))
     ]
-    for trial in trials:
-        _describe(trial, found, options, threshold_for)
+    for state in states:
+        _describe(state, found, options, threshold_for)
     for module in sorted(set().union(*(each.broken for each in discoveries))):
         problems = {name: problem for name, each in found.items() if (problem := each.problem_of(module))}
         if len(problems) == len(found):
-            trials.append(Trial(Measurement(module or suite.folder.name, problems=problems), {}))
-    if suite.kind == "pytest" and not trials and not any(each.benchmarks for each in discoveries):
+            states.append(CaseState(Measurement(module or suite.folder.name, problems=problems), {}))
+    if suite.kind == "pytest" and not states and not any(each.benchmarks for each in discoveries):
         raise UsageError(f"no test under {suite.folder} uses the `benchmark` fixture")
-    return trials
+    return states
 
 
 def _describe(
-    trial: Trial,
+    state: CaseState,
     found: Mapping[str, Discovery],
     options: Options,
     threshold_for: Callable[[str], float | None],
 ) -> None:
-    measurement, benchmark = trial.measurement, trial.benchmark
+    measurement, benchmark = state.measurement, state.benchmark
     benchmark.rounds = options.attributes.get("rounds", benchmark.rounds)
     measurement.version, measurement.unit = benchmark.version, benchmark.unit
-    measurement.threshold = benchmark.threshold or threshold_for(trial.name)
+    measurement.threshold = benchmark.threshold or threshold_for(state.name)
     measurement.higher_is_better = benchmark.higher_is_better
     for name, discovery in found.items():
-        if name not in trial.cases:
-            measurement.problems[name] = discovery.why_absent(trial.case)
+        if name not in state.cases:
+            measurement.problems[name] = discovery.why_absent(state.case)
         elif reason := discovery.errors.get(benchmark.name):
             measurement.problems[name] = Problem("failed", reason)
-        elif why := _unlike(trial.cases[name].benchmark, benchmark):
+        elif why := _unlike(state.cases[name].benchmark, benchmark):
             measurement.problems[name] = incomparable(why)
 
 
@@ -97,44 +100,46 @@ def _unlike(base: Benchmark, head: Benchmark) -> str:
     return head.unlike(base.unit, base.param_names)
 
 
-def resources_for(options: Options, cases: int, seconds: float = math.inf) -> Resources:
+def jobs_for(options: Options, cases: int) -> int:
     if unknown := set(options.cpus or ()) - set(allowed_cpus()):
         raise UsageError(f"--cpu-affinity names CPU {min(unknown)}, which this process may not use")
     cores = min(len(options.cpus or allowed_cpus()), usable_cpus())
     unasked = min(cores, _MOST_JOBS_UNASKED, max(1, usable_memory() // _BYTES_FOR_A_JOB))
-    jobs = min(cores, options.jobs or (unasked if cases >= FEWEST_CASES_FOR_JOBS else 1))
-    return Resources(seconds, options.budget is not None, jobs, options.cpus)
+    return min(cores, options.jobs or (unasked if cases >= FEWEST_CASES_FOR_JOBS else 1))
 
 
-def run_campaign(
+def measure(
     title: str,
     processes: Processes,
     suite: Suite,
     contenders: Sequence[Contender],
-    trials: Sequence[Trial],
+    states: Sequence[CaseState],
     goal: Goal,
-    resources: Resources,
-    *,
+    options: Options,
+    budget: Budget | None = None,
     differences: Differences | None = None,
-    profiles: bool = False,
-    watches: bool = True,
-) -> int:
-    """Returns the signal that interrupted it, or 0. The trials keep what was measured either way."""
+) -> tuple[list[CaseState], int]:
+    """Returns what was measured, and the signal that interrupted it, or 0."""
+    profiles: dict[str, bytes] = {}
 
-    def take_profile(trial: Trial, players: Sequence[Player]) -> None:
-        for player in players:
-            if profiles and player.name == contenders[-1].name and not trial.new_rounds:
-                path = processes.new_folder() / "profile"
-                with contextlib.suppress(NotMeasured):
-                    player.worker.request("profile_calls", path=str(path))
-                    trial.profile = path.read_bytes()
+    def take_profile(state: CaseState, opened: OpenCase) -> None:
+        if options.profiles and opened.contender == contenders[-1].name and not state.new_rounds:
+            path = processes.new_folder() / "profile"
+            with contextlib.suppress(NotMeasured):
+                opened.worker.request("profile_calls", path=str(path))
+                profiles[state.name] = path.read_bytes()
 
+    jobs, interruption = jobs_for(options, len(states)), 0
+    lanes = RealLanes(processes, suite, contenders, jobs, options.cpus, differences, take_profile)
+    loop = Loop(states, goal, budget or Budget(), lanes)
+    judge = functools.partial(goal.judge, cases=len(states)) if isinstance(goal, Verdicts) else None
     try:
-        with showing_progress(title, goal.judge if isinstance(goal, Verdicts) else None) as report:
-            campaign = Campaign(
-                processes, suite, contenders, goal, resources, differences, take_profile, watches=watches
-            )
-            campaign.run(trials, report)
-    except KeyboardInterrupt as interruption:
-        return signal_of(interruption)
-    return 0
+        with lanes, showing_progress(title, judge) as report:
+            loop.run(report)
+    except KeyboardInterrupt as stop:
+        interruption = signal_of(stop)
+    for name, state in loop.states.items():
+        state.measurement.is_finished = name not in loop.unfinished
+    return [
+        replace(each, profile=profiles.get(each.name, b"")) for each in loop.states.values()
+    ], interruption

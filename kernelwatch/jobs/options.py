@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..measure.selection import Selection
+from ..measure.finding.selection import Selection
 from ..verdict import DEFAULT_THRESHOLD
 
 

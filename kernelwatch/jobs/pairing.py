@@ -1,25 +1,24 @@
 """Measures one suite's cases on two builds, or on one where they are identical."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ..digests import digest_of
-from ..measure.campaign import Resources
-from ..measure.goals import Values, Verdicts
-from ..measure.processes import Processes
-from ..measure.trial import Trial
-from ..measure.unmeasured import Change
+from ..measure.changes.unmeasured import Change
+from ..measure.rounds.processes import Processes
+from ..measure.schedule.goals import Values
+from ..measure.schedule.loop import Budget
+from ..measure.schedule.state import CaseState
+from ..measure.schedule.verdicts import Verdicts
 from ..model import BASE, HEAD, Coverage, Explanation, Measurement, Suite
 from ..store.pairs import StoredPairs
 from ..verdict import Shard, is_comparable, judge_all
 from .keeping import Keeper
-from .measuring import find_trials, resources_for, run_campaign
+from .measuring import find_cases, jobs_for, measure
 from .options import Options
 from .sides import Side, differences_between
 from .suite_history import edited_in_suite, place_in_repository, with_edited_code
 
-LEAST_DEFAULT_BUDGET = 570.0
-DEFAULT_SECONDS_A_CASE = 0.2
 # Identical builds need no verdict. Their cases get a value, or show a failure, while this lasts.
 LOOK_SECONDS, LONGEST_LOOK = 12.0, 3.0
 
@@ -28,25 +27,25 @@ LOOK_SECONDS, LONGEST_LOOK = 12.0, 3.0
 class Pairing:
     suite: Suite
     keeper: Keeper
-    trials: list[Trial]
+    states: list[CaseState]
     names: set[str]  # of all shards' cases
     shard: Shard | None
     stored: StoredPairs
     interruption: int = 0
 
     def stored_explanations(self) -> dict[str, Explanation]:
-        names = (trial.name for trial in self.trials if trial.reused_rounds)
+        names = (state.name for state in self.states if state.reused_rounds)
         return {name: self.stored.explanations[name] for name in names if name in self.stored.explanations}
 
     @property
     def compared(self) -> Coverage:
         """Of the cases that both sides ran."""
-        own = [trial.trail.coverage for trial in self.trials if is_comparable(trial.measurement)]
-        return Coverage.of(own + [self.stored.coverage] * any(trial.is_answered for trial in self.trials))
+        own = [state.trail.coverage for state in self.states if is_comparable(state.measurement)]
+        return Coverage.of(own + [self.stored.coverage] * any(state.is_answered for state in self.states))
 
     @property
     def uncompared(self) -> Coverage:
-        return Coverage.of(trial.trail.coverage for trial in self.trials if trial.measurement.problems)
+        return Coverage.of(state.trail.coverage for state in self.states if state.measurement.problems)
 
 
 def pair(
@@ -56,21 +55,22 @@ def pair(
     options: Options,
     *,
     always_pairs: bool = False,
-    is_wanted: Callable[[Trial], bool] = bool,
+    is_wanted: Callable[[CaseState], bool] = bool,
 ) -> Pairing:
     """An interruption returns what was measured, marked as such."""
     differences, keeper = differences_between(base, head), Keeper.of(suite, base, head)
     is_identical = differences.is_identical and not always_pairs
     with Processes() as processes:
         contenders = [head.contender(HEAD)] if is_identical else [base.contender(BASE), head.contender(HEAD)]
-        found = find_trials(processes, suite, contenders, options, head.project.threshold_for, differences)
-        trials, shard = _take_shard(list(filter(is_wanted, found)), options.shard)
-        stored = StoredPairs({}, {}, Coverage()) if options.fresh else keeper.load(trials)
-        pairing = Pairing(suite, keeper, trials, {each.name for each in found}, shard, stored)
-        if options.trusts_stored:
-            _answer_from_store(trials, options)
-        pairing.interruption = (_look if is_identical else _pair)(processes, pairing, base, head, options)
-    if is_identical and not pairing.interruption and any(each.trail.is_past_inventory for each in trials):
+        found = find_cases(processes, suite, contenders, options, head.project.threshold_for, differences)
+        states, shard = _take_shard(list(filter(is_wanted, found)), options.shard)
+        stored = StoredPairs({}, {}, Coverage()) if options.fresh else keeper.load(states)
+        states = [_with_stored(each, stored, options) for each in states]
+        pairing = Pairing(suite, keeper, states, {each.name for each in found}, shard, stored)
+        measured = (_run_alone if is_identical else _pair)(processes, pairing, base, head, options)
+        states, pairing.interruption = measured
+        pairing.states = states
+    if is_identical and not pairing.interruption and any(each.trail.is_past_inventory for each in states):
         return pair(suite, base, head, options, always_pairs=True)
     return pairing
 
@@ -82,63 +82,69 @@ def as_identical(measurement: Measurement) -> None:
         measurement.problems[BASE] = measurement.problems[HEAD]
 
 
-def _take_shard(trials: list[Trial], wanted: tuple[int, int] | None) -> tuple[list[Trial], Shard | None]:
+def _take_shard(
+    states: list[CaseState], wanted: tuple[int, int] | None
+) -> tuple[list[CaseState], Shard | None]:
     """Neighbouring cases cost about the same, so dealing them out in turn evens the shards' times."""
     if not wanted:
-        return trials, None
+        return states, None
     index, count = wanted
-    digest = digest_of([(each.name, each.measurement.version) for each in trials])
-    return trials[index - 1 :: count], Shard(index, count, len(trials), digest)
+    digest = digest_of([(each.name, each.measurement.version) for each in states])
+    return states[index - 1 :: count], Shard(index, count, len(states), digest)
 
 
-def _answer_from_store(trials: Sequence[Trial], options: Options) -> None:
-    for trial in trials:
-        new, old = trial.measurement, trial.stored
-        if old and old.is_finished and old.rounds and not (old.problems or new.problems):
-            trial.is_answered = not judge_all([old], options.threshold)[0].is_unjudged
-        if old and trial.is_answered:
-            new.rounds, new.basis, new.inputs, new.among = old.rounds, old.basis, old.inputs, old.among
-            trial.reused_rounds = len(old.rounds)
+def _with_stored(state: CaseState, stored: StoredPairs, options: Options) -> CaseState:
+    """A skip or a failure is never taken from there."""
+    new, old = state.measurement, stored.measurements.get(state.name)
+    is_whole = old and old.is_finished and old.rounds and not (old.problems or new.problems)
+    if not (old and is_whole and options.trusts_stored) or judge_all([old], options.threshold)[0].is_unjudged:
+        return replace(state, stored=old)
+    new.rounds, new.basis, new.inputs, new.among = old.rounds, old.basis, old.inputs, old.among
+    return replace(state, stored=old, is_answered=True, reused_rounds=len(old.rounds))
 
 
-def _look(processes: Processes, pairing: Pairing, base: Side, head: Side, options: Options) -> int:
+def _run_alone(
+    processes: Processes, pairing: Pairing, base: Side, head: Side, options: Options
+) -> tuple[list[CaseState], int]:
     """Identical builds say nothing of a benchmark that was edited, nor of code that is in neither of them."""
-    suite, trials, differences = pairing.suite, pairing.trials, differences_between(base, head)
-    owed = with_edited_code(trials, suite, edited_in_suite(suite, *differences.builds.values()))
+    suite, states, differences = pairing.suite, pairing.states, differences_between(base, head)
+    owed = with_edited_code(states, suite, edited_in_suite(suite, *differences.builds.values()))
     if Change(differences, place_in_repository(suite)).has_unbuilt_code:
-        owed = set(trials)
-    goal = Values(rounds=1, seconds=0.02, optional=set(trials) - owed, limit=LONGEST_LOOK)
-    resources = resources_for(options, len(owed), min(LOOK_SECONDS, options.budget or LOOK_SECONDS))
+        owed = set(states)
+    optional = {each.name for each in states if each not in owed}
+    budget = Budget(min(LOOK_SECONDS, options.budget or LOOK_SECONDS))
+    options = replace(options, jobs=jobs_for(options, len(owed)), profiles=False)
     title, contenders = "The builds are identical; taking a look at the cases", [head.contender(HEAD)]
 
-    def run(some: Sequence[Trial], goal: Values, resources: Resources) -> int:
-        return run_campaign(
-            title, processes, suite, contenders, some, goal, resources, differences=differences
-        )
+    def run() -> tuple[list[CaseState], int]:
+        goal = Values(rounds=1, seconds=0.02, optional=optional, limit=LONGEST_LOOK)
+        return measure(title, processes, suite, contenders, states, goal, options, budget, differences)
 
-    interruption = run(trials, goal, resources)
+    states, interruption = run()
     # At least one case must show that the builds are what runs.
-    unseen, count = [each for each in trials if each.live], 1
-    while unseen and not interruption and not any(each.measurement.rounds for each in trials):
-        interruption = run(unseen[:count], replace(goal, optional=()), resources)
-        unseen, count = unseen[count:], 4 * count
-    for trial in trials:
-        as_identical(trial.measurement)
-    return interruption
+    budget, count = Budget(0), 1
+    while not interruption and not any(each.measurement.rounds for each in states):
+        if not (unseen := [each.name for each in states if each.live and each.name in optional]):
+            break
+        optional, count = optional.difference(unseen[:count]), 4 * count
+        states, interruption = run()
+    for state in states:
+        as_identical(state.measurement)
+    return states, interruption
 
 
-def _pair(processes: Processes, pairing: Pairing, base: Side, head: Side, options: Options) -> int:
-    trials, cases = pairing.trials, pairing.shard.cases if pairing.shard else options.among
-    seconds = options.budget or max(LEAST_DEFAULT_BUDGET, DEFAULT_SECONDS_A_CASE * len(trials))
-    differences = differences_between(base, head)
-    return run_campaign(
+def _pair(
+    processes: Processes, pairing: Pairing, base: Side, head: Side, options: Options
+) -> tuple[list[CaseState], int]:
+    states, cases = pairing.states, pairing.shard.cases if pairing.shard else options.among
+    return measure(
         f"{base.build.source.short} → {head.build.source.short}",
         processes,
         pairing.suite,
         [base.contender(BASE), head.contender(HEAD)],
-        trials,
-        Verdicts(options.threshold, options.budget is not None, cases, options.is_recorded, seconds),
-        resources_for(options, len(trials), seconds),
-        differences=differences,
-        profiles=options.profiles,
+        states,
+        Verdicts(options.threshold, options.budget is not None, cases, options.is_recorded),
+        options,
+        Budget.of(options.budget, len(states)),
+        differences_between(base, head),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from ..asv_adapter.project import Project
 from ..asv_adapter.result_files import ResultFile, Value, listed_benchmarks, save_listing
-from ..measure.trial import Trial
+from ..measure.schedule.state import CaseState
 from ..model import Benchmark, Problem, Suite
 from ..store.records import Subject, rounded, save_machine
 from ..store.runs import save_run
@@ -26,27 +26,27 @@ class Findings:
         self.outcomes = dict.fromkeys(cases, problem) | self.outcomes
 
 
-def findings_of(trials: Sequence[Trial], contender: str, *, only_new: bool = False) -> Findings:
+def findings_of(states: Sequence[CaseState], contender: str, *, only_new: bool = False) -> Findings:
     found = Findings()
-    for trial in trials:
-        measurement = trial.measurement
+    for state in states:
+        measurement = state.measurement
         rounds = (
-            measurement.rounds[len(measurement.rounds) - trial.new_rounds :]
+            measurement.rounds[len(measurement.rounds) - state.new_rounds :]
             if only_new
             else measurement.rounds
         )
         samples = [each[contender] for each in rounds if contender in each]
         if contender in measurement.problems:
-            found.outcomes[trial.name] = measurement.problems[contender]
+            found.outcomes[state.name] = measurement.problems[contender]
         elif samples:
             values = [value for each in samples for value in each.values]
-            found.outcomes[trial.name] = Value(
-                values, samples[-1].number, measurement.seconds, trial.output, trial.profile
+            found.outcomes[state.name] = Value(
+                values, samples[-1].number, measurement.seconds, state.output, state.profile
             )
-        if contender in trial.cases:
-            found.benchmarks[trial.benchmark.name] = trial.cases[contender].benchmark
-        elif trial.cases:
-            found.benchmarks.setdefault(trial.benchmark.name, trial.benchmark)
+        if contender in state.cases:
+            found.benchmarks[state.benchmark.name] = state.cases[contender].benchmark
+        elif state.cases:
+            found.benchmarks.setdefault(state.benchmark.name, state.benchmark)
     return found
 
 

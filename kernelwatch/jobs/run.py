@@ -9,12 +9,12 @@ from ..asv_adapter.result_files import Value, commits_with_results, result_path
 from ..building.build import BuildFailed
 from ..errors import UsageError
 from ..interruption import Interrupted
-from ..measure.differences import Differences
-from ..measure.goals import Values
-from ..measure.processes import Processes
-from ..measure.selection import Selection
-from ..measure.trial import Trial
-from ..measure.unmeasured import Change
+from ..measure.changes.differences import Differences
+from ..measure.changes.unmeasured import Change
+from ..measure.finding.selection import Selection
+from ..measure.rounds.processes import Processes
+from ..measure.schedule.goals import Values
+from ..measure.schedule.state import CaseState
 from ..model import BASE, HEAD, Benchmark, Contender, Coverage, Problem, Samples
 from ..report import print_comparison
 from ..report.wording import tally, unmeasured_lines
@@ -26,7 +26,7 @@ from .compare import Paired, compare_sides
 from .filing import Filing
 from .keeping import Keeper, subjects_of
 from .listing import survey_suite
-from .measuring import find_trials, resources_for, run_campaign
+from .measuring import find_cases, measure
 from .options import Options, Request
 from .pairing import as_identical
 from .partners import choose_bases, last_good_base
@@ -120,27 +120,27 @@ class _CommitRun:
         others = [base for base in bases if base not in twins]
         start = time.monotonic()
         if not others:
-            trials, findings = self._measure_unpaired(twins, head)
-            if any(each.trail.is_past_inventory for each in trials) and not self._interruption:
+            states, findings = self._measure_unpaired(twins, head)
+            if any(each.trail.is_past_inventory for each in states) and not self._interruption:
                 twins, others = [], twins
         if others:
-            trials, findings = self._measure_beside(others, head)
+            states, findings = self._measure_beside(others, head)
         for twin in twins:
-            self._enter_twin(twin, head, trials, findings)
+            self._enter_twin(twin, head, states, findings)
         if others:
-            self._pair_with_older(others[1:], head, trials, time.monotonic() - start)
+            self._pair_with_older(others[1:], head, states, time.monotonic() - start)
 
-    def _measure_beside(self, bases: Sequence[Side], head: Side) -> tuple[list[Trial], Findings]:
+    def _measure_beside(self, bases: Sequence[Side], head: Side) -> tuple[list[CaseState], Findings]:
         # The nearest gives the verdict on the commit, so it has twice the time of all anchors together.
         budget = self._project.settings.pair_budget
         budget = budget and (budget * 2 / 3 if len(bases) > 1 else budget)
         paired = self._pair(bases[0], head, replace(self._options, budget=budget, is_recorded=True))
-        findings = findings_of(paired.trials, HEAD, only_new=True)
+        findings = findings_of(paired.states, HEAD, only_new=True)
         self._enter_head(findings, head)
         print_comparison(paired.comparison, only_changed=True)
-        return paired.trials, findings
+        return paired.states, findings
 
-    def _measure_unpaired(self, twins: Sequence[Side], head: Side) -> tuple[list[Trial], Findings]:
+    def _measure_unpaired(self, twins: Sequence[Side], head: Side) -> tuple[list[CaseState], Findings]:
         """What an identical build has given in the same setting is copied, unless this is a rerun."""
         (subject,) = subjects_of(self._suite, head)
         copies: dict[str, tuple[list[float], str]] = {}
@@ -157,57 +157,49 @@ class _CommitRun:
                     for name, found in outcomes_in(record).items()
                     if not isinstance(found, Problem)
                 }
-        trials = self._measure_alone(
+        states = self._measure_alone(
             head.contender(HEAD), {name: found for name, (found, _) in copies.items()}, differences
         )
-        findings = findings_of(trials, HEAD)
+        findings = findings_of(states, HEAD)
         findings.copied_from = {name: commit for name, (_, commit) in copies.items()}
         self._enter_head(findings, head)
-        return trials, findings
+        return states, findings
 
     def _measure_alone(
         self,
         contender: Contender,
         given: Mapping[str, list[float]] = {},
         differences: Differences | None = None,
-    ) -> list[Trial]:
+    ) -> list[CaseState]:
         options = self._options
         with Processes() as processes:
-            trials = find_trials(processes, self._suite, [contender], options, self._project.threshold_for)
-            for trial in trials:
-                if found := given.get(trial.name):
-                    trial.measurement.rounds, trial.is_answered = [{HEAD: Samples(found)}], True
-            resources = resources_for(options, len(trials))
-            self._interruption = run_campaign(
-                "Measuring",
-                processes,
-                self._suite,
-                [contender],
-                trials,
-                _ALONE,
-                resources,
-                differences=differences,
-                profiles=options.profiles,
+            states = find_cases(processes, self._suite, [contender], options, self._project.threshold_for)
+            for at, state in enumerate(states):
+                if found := given.get(state.name):
+                    state.measurement.rounds = [{HEAD: Samples(found)}]
+                    states[at] = replace(state, is_answered=True)
+            states, self._interruption = measure(
+                "Measuring", processes, self._suite, [contender], states, _ALONE, options, None, differences
             )
-        return trials
+        return states
 
     def _pair(self, base: Side, head: Side, options: Options) -> Paired:
         say(f"Pairing with {base.commit[:8]}")
         paired = compare_sides(base, head, options)
         self._interruption = paired.comparison.interruption
-        findings = findings_of(paired.trials, BASE)
+        findings = findings_of(paired.states, BASE)
         findings.outcomes = {name: _without_profile(each) for name, each in findings.outcomes.items()}
         fill_gaps(base, self._suite, findings)
         return paired
 
     def _pair_with_older(
-        self, anchors: Sequence[Side], head: Side, trials: Sequence[Trial], seconds: float
+        self, anchors: Sequence[Side], head: Side, states: Sequence[CaseState], seconds: float
     ) -> None:
         options = replace(self._options, profiles=False, trusts_stored=True)
         mended = {
-            trial.name
-            for trial in trials
-            if trial.live == [HEAD] and trial.measurement.problems[BASE].kind == "failed"
+            state.name
+            for state in states
+            if state.live == [HEAD] and state.measurement.problems[BASE].kind == "failed"
         }
         if mended and not self._interruption and (base := last_good_base(head, mended)):
             base, head = up_to_date([base, head])
@@ -222,8 +214,8 @@ class _CommitRun:
                 )
                 say(tally(paired.comparison))
 
-    def _enter_twin(self, twin: Side, head: Side, trials: Sequence[Trial], findings: Findings) -> None:
-        measurements = [as_stored(trial.measurement) for trial in trials]
+    def _enter_twin(self, twin: Side, head: Side, states: Sequence[CaseState], findings: Findings) -> None:
+        measurements = [as_stored(state.measurement) for state in states]
         for each in measurements:
             each.rounds = [{HEAD: samples[HEAD]} for samples in each.rounds if HEAD in samples][-1:]
             each.problems = {side: problem for side, problem in each.problems.items() if side == HEAD}

@@ -11,8 +11,8 @@ from ..asv_adapter.project import Project
 from ..building.build import Build, Source
 from ..digests import digest_of
 from ..file_kinds import is_compiled, is_metadata, is_module
-from ..measure.differences import Differences, packages_of
-from ..measure.sources import copies_in
+from ..measure.changes.differences import Differences, packages_of
+from ..measure.changes.sources import copies_in
 from ..model import Contender, Suite
 from ..terminal import say
 from ..variables import variables_that_count

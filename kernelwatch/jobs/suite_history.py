@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..file_kinds import is_prose
-from ..measure.fingerprints import files_in
-from ..measure.trial import Trial
+from ..measure.changes.fingerprints import files_in
+from ..measure.schedule.state import CaseState
 from ..model import CHECKOUT, Installation, Suite
 
 
@@ -43,10 +43,10 @@ def edited_in_suite(suite: Suite, base: Installation, head: Installation) -> set
     return edited
 
 
-def with_edited_code(trials: Sequence[Trial], suite: Suite, edited: set[Path]) -> set[Trial]:
+def with_edited_code(states: Sequence[CaseState], suite: Suite, edited: set[Path]) -> set[CaseState]:
     """The cases whose module has been edited, or names one that has."""
     if any(path.suffix != ".py" or path.stem in ("__init__", "conftest") for path in edited):
-        return set(trials)
+        return set(states)
     modules = (path for path in files_in(suite.folder.resolve(), suite.excluded) if path.suffix == ".py")
     words = {path: set(re.findall(r"\w+", path.read_text(errors="replace"))) for path in modules if edited}
     reached: set[Path] = set()
@@ -56,16 +56,16 @@ def with_edited_code(trials: Sequence[Trial], suite: Suite, edited: set[Path]) -
         names = set(map(_name_of, more))
         more = {path for path in words.keys() - reached if words[path] & names}
     if any(path.stem == "conftest" for path in reached):
-        return set(trials)
-    return {trial for trial in trials if trial.cases and _file_of(trial, suite) in reached}
+        return set(states)
+    return {state for state in states if state.cases and _file_of(state, suite) in reached}
 
 
 def _name_of(module: Path) -> str:
     return module.parent.name if module.stem == "__init__" else module.stem
 
 
-def _file_of(trial: Trial, suite: Suite) -> Path:
-    module = trial.benchmark.module
+def _file_of(state: CaseState, suite: Suite) -> Path:
+    module = state.benchmark.module
     if suite.kind == "pytest":
         return suite.root.resolve() / module
     path = suite.folder.resolve().joinpath(*module.split("."))

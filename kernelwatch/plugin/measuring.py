@@ -11,7 +11,7 @@ from ..jobs.asv_compare import compare_and_enter, compare_measured
 from ..jobs.bisect import Search
 from ..jobs.options import Options, Request
 from ..jobs.stored import stored_comparison
-from ..measure.selection import Selection
+from ..measure.finding.selection import Selection
 from ..report import print_comparison
 from ..terminal import say, tell
 from ..verdict import DEFAULT_THRESHOLD, Comparison, Verdict

@@ -12,7 +12,19 @@ from ..errors import UsageError
 from ..model import Basis, Function, Unmeasured
 from ..terminal import printable
 from ..verdict import Comparison, Judgement, Origin, Shard, Verdict
-from .wording import CHANGES, HEADINGS, cells, notes, remarks, short, tally, unjudged_text, unmeasured_lines
+from ..verdict.groups import Group, Sums
+from .wording import (
+    CHANGES,
+    HEADINGS,
+    cells,
+    group_lines,
+    notes,
+    remarks,
+    short,
+    tally,
+    unjudged_text,
+    unmeasured_lines,
+)
 
 JSON_FORMAT = 1
 # Two tables of this size, and the notes, stay below the 65,536 characters that GitHub allows a comment.
@@ -64,6 +76,8 @@ class _Document(Struct, kw_only=True):
     origin: Origin | None = None
     changed_functions: int = 0
     unmeasured: list[Unmeasured] = []
+    groups: list[Group] = []
+    group_sums: dict[str, Sums] = {}
     cases: list[_Case]
 
 
@@ -92,6 +106,8 @@ def as_json(comparison: Comparison) -> bytes:
         origin=comparison.origin,
         changed_functions=comparison.changed_functions,
         unmeasured=comparison.unmeasured,
+        groups=comparison.groups,
+        group_sums=comparison.group_sums,
         cases=cases,
     )
     return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
@@ -128,6 +144,8 @@ def read_json(path: Path) -> Comparison:
         changed_functions=document.changed_functions,
         unmeasured=document.unmeasured,
         origin=document.origin,
+        groups=document.groups,
+        group_sums=document.group_sums,
     )
 
 
@@ -140,7 +158,8 @@ def as_markdown(comparison: Comparison) -> str:
         elif found.verdict is not Verdict.SKIPPED:
             others.append(found)
     base, head, machine = map(_literal, (short(comparison.base), short(comparison.head), comparison.machine))
-    parts = [f"### Benchmarks: {tally(comparison)}", f"{base} → {head} on {machine}"]
+    parts = [f"### Benchmarks: {tally(comparison)}", *group_lines(comparison, _literal)]
+    parts.append(f"{base} → {head} on {machine}")
     if comparison.unjudged:
         parts.insert(1, f"**{unjudged_text(comparison)}**")
     if comparison.differences:

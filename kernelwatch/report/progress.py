@@ -9,8 +9,8 @@ from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Column
 
 from ..formatting import counted
-from ..measure.campaign import Status
-from ..measure.trial import Trial
+from ..measure.schedule.loop import Status
+from ..measure.schedule.state import CaseState
 from ..terminal import printable, say
 from ..verdict import Judgement, Verdict
 
@@ -21,7 +21,7 @@ MOST_ANNOUNCED = 10
 class _Announcer:
     """Names regressions as they are confirmed, once the run has gone on for long enough to be waited for."""
 
-    def __init__(self, judge: Callable[[Trial], Judgement]) -> None:
+    def __init__(self, judge: Callable[[CaseState], Judgement]) -> None:
         self._judge, self._seen, self._announced = judge, 0, 0
 
     def __call__(self, status: Status) -> None:
@@ -37,7 +37,7 @@ class _Announcer:
 
 @contextlib.contextmanager
 def showing_progress(
-    title: str, judge: Callable[[Trial], Judgement] | None = None
+    title: str, judge: Callable[[CaseState], Judgement] | None = None
 ) -> Iterator[Callable[[Status], None]]:
     console = Console(stderr=True)
     bar = Progress(

@@ -11,7 +11,18 @@ from rich.text import Text
 from ..formatting import counted
 from ..terminal import printable
 from ..verdict import Comparison, Judgement, Verdict
-from .wording import CHANGES, HEADINGS, cells, notes, remarks, short, tally, unjudged_text, unmeasured_lines
+from .wording import (
+    CHANGES,
+    HEADINGS,
+    cells,
+    group_lines,
+    notes,
+    remarks,
+    short,
+    tally,
+    unjudged_text,
+    unmeasured_lines,
+)
 
 STYLES = {
     Verdict.FAILED: "bold red",
@@ -60,6 +71,7 @@ def print_comparison(
     if not only_changed:
         print_skips(comparison.judgements)
     print(
+        *group_lines(comparison),
         f"{tally(comparison)}.",
         *unmeasured_lines(comparison.changed_functions, comparison.unmeasured),
         *notes(comparison),

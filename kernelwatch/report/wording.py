@@ -7,12 +7,14 @@ from ..formatting import counted, ratio_text, value_text
 from ..model import Function, Gap, Unmeasured
 from ..terminal import printable
 from ..verdict import Comparison, Judgement, Verdict
+from ..verdict.groups import Group
 from ..verdict.judgement import IDENTICAL, NOT_RUN, UNTOUCHED
 
 HEADINGS = ("Verdict", "Ratio", "Interval", "Base", "Head", "Pairs", "Case")
 CHANGES = (Verdict.FAILED, Verdict.LOST, Verdict.SLOWER, Verdict.FASTER)
 _BASES = {"identical": IDENTICAL, "not run": IDENTICAL, "untouched": UNTOUCHED}
 MOST_UNMEASURED_NAMED = 12  # for each reason
+MOST_GROUPS_NAMED = 12
 
 
 def short(label: str) -> str:
@@ -20,7 +22,7 @@ def short(label: str) -> str:
     return label if " " in label else label[:8]
 
 
-def interval_text(found: Judgement) -> str:
+def interval_text(found: Judgement | Group) -> str:
     return "" if found.low is None else f"{ratio_text(found.low)}–{ratio_text(found.high)}"
 
 
@@ -68,6 +70,24 @@ def function_text(function: Function) -> str:
 def tally(comparison: Comparison) -> str:
     counts = Counter(found.verdict for found in comparison.judgements)
     return ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict]) or "no cases"
+
+
+def group_lines(comparison: Comparison, quoted: Callable[[str], str] = printable) -> list[str]:
+    """The whole suite's, and then one for each module and grid that changed and is not all of it."""
+
+    def line(name: str, group: Group) -> str:
+        interval = f" ({interval_text(group)})" if group.low else ""
+        mean = f"the geometric mean of {counted(group.cases, 'case')}"
+        return f"{name}: {group.verdict}, {ratio_text(group.ratio)}{interval}, {mean}."
+
+    if not comparison.groups or comparison.groups[0].cases < 2:
+        return []
+    suite, *others = comparison.groups
+    changed = [each for each in others if each.verdict in CHANGES and each.cases < suite.cases]
+    lines = [line("The whole suite", suite), *(line(quoted(each.name), each) for each in changed)]
+    if len(changed) > MOST_GROUPS_NAMED:
+        lines[1 + MOST_GROUPS_NAMED :] = [f"…and {len(changed) - MOST_GROUPS_NAMED:,} more groups changed."]
+    return lines
 
 
 def unjudged_text(comparison: Comparison) -> str:

@@ -225,7 +225,8 @@ def as_stored(measurement: Measurement) -> Measurement:
     def short(samples: Samples) -> Samples:
         error, mean = samples.error and rounded(samples.error, 3), samples.mean and rounded(samples.mean)
         values = list(map(rounded, samples.values))
-        return Samples(values, rounded(samples.offset), error, mean, samples.calls, samples.number)
+        offset = rounded(samples.offset)
+        return msgspec.structs.replace(samples, values=values, offset=offset, error=error, mean=mean)
 
     rounds: list[Round] = measurement.rounds
     if measurement.unit == "seconds":

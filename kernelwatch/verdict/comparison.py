@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from ..model import Explanation, Unmeasured
+from .groups import Group, Sums
 from .judgement import Judgement
 from .rules import DEFAULT_THRESHOLD, Verdict
 
@@ -50,6 +51,8 @@ class Comparison:
     changed_functions: int = 0
     unmeasured: list[Unmeasured] = field(default_factory=list)
     origin: Origin | None = None
+    groups: list[Group] = field(default_factory=list)  # the whole suite first
+    group_sums: dict[str, Sums] = field(default_factory=dict)  # of a shard, for joining it with the others
 
     def __post_init__(self) -> None:
         self.judgements = sorted(self.judgements, key=_importance)
@@ -72,7 +75,7 @@ class Comparison:
             return EXIT_NOT_MEASURED
         if self.is_empty and not self.shard:  # another shard may have the cases that run
             return EXIT_NOT_MEASURED
-        return EXIT_REGRESSION if Verdict.SLOWER in verdicts else 0
+        return EXIT_REGRESSION if Verdict.SLOWER in verdicts | {each.verdict for each in self.groups} else 0
 
 
 def _importance(found: Judgement) -> tuple[bool, int, float, str]:

@@ -32,7 +32,7 @@ class Evidence:
     def of(cls, measurement: Measurement, base: str = BASE, head: str = HEAD) -> Self:
         rounds = [(each[base], each[head]) for each in measurement.rounds if base in each and head in each]
         calls = max((_calls(*both) for both in rounds), default=1)
-        totals, excesses = _totals(rounds, LONG_ROUND_CALLS)
+        totals, excesses = _totals(rounds, max(LONG_ROUND_CALLS, calls // 2))
         low, high = _NO_RARE_COST_WITHIN
         needs_long_rounds = not low < statistics.fmean(excesses or [0.0]) < high
         if not needs_long_rounds:
@@ -42,6 +42,13 @@ class Evidence:
         return cls(
             changes, totals, excesses, [_error(*both) for both in rounds], calls, is_tie, needs_long_rounds
         )
+
+    @property
+    def total(self) -> float:
+        """The change of the means. Most long rounds may miss a random cost, and one may have stalled."""
+        if self.needs_long_rounds and len(self.totals) > 1:
+            return statistics.fmean(sorted(self.totals, key=abs)[:-1])
+        return statistics.median(self.totals or [0.0])
 
     @property
     def excess(self) -> float:

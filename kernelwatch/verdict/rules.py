@@ -11,12 +11,14 @@ from .evidence import Evidence
 from .intervals import Estimate, combine, enough_rounds
 
 DEFAULT_THRESHOLD = 0.02
-# The chance that a run on unchanged code flags anything is the sum of these two. They add up to half of
+# The chance that a run on unchanged code flags anything is the sum of these. They add up to well below
 # one in twenty, since a trimmed mean's interval is only approximate this far into its tails.
 FINAL_ERROR_RATE = 0.02
 EARLY_STOP_ERROR_RATE = 0.005
+GROUPS_ERROR_RATE = 0.002  # three times: for the suite, for its modules together, and for its grids
 # `same` raises no alarm, so its error rate is a case's own. Half of it lies on the slower side.
 SAME_ERROR_RATE = 0.01
+ROUNDS_FOR_SAME = enough_rounds(SAME_ERROR_RATE)
 SAME_WITHIN_THRESHOLDS = 2.5
 SETTLED_WITHIN_THRESHOLDS = 1.25
 SETTLED_MISS_RATE = 0.1
@@ -62,6 +64,11 @@ def leeway_of_a_look(error: float | None) -> float:
     return min(max(least, 3 * (LONE_SAMPLE_ERROR if error is None else error)), most)
 
 
+def _margin(found: Estimate, error_rate: float) -> float:
+    may_be_luck = found.rounds < enough_rounds(error_rate) and bool(found.change or found.standard_error)
+    return max(found.half_width(error_rate), MODES_APART * may_be_luck)
+
+
 @dataclass(frozen=True)
 class Rule:
     """How a case is judged in a run whose false-alarm rate is shared equally among its `cases`."""
@@ -92,10 +99,22 @@ class Rule:
             if verdict is Verdict.SLOWER or is_gain:
                 return Decision(verdict, found.change, margin, is_of_totals)
         near, within = self._interval(changes, SAME_ERROR_RATE)
-        is_close = abs(near.change) <= self._least_change and abs(near.change) + within <= self._same_within
-        if is_close and not self._totals_are_worse(evidence) and not self.may_be_grossly_worse(evidence):
+        if (
+            self._is_close(near.change, within)
+            and not self._totals_are_worse(evidence)
+            and not self.may_be_grossly_worse(evidence)
+        ):
             return Decision(Verdict.SAME, near.change, within, is_of_totals)
         return Decision(Verdict.INCONCLUSIVE, found.change, margin, is_of_totals)
+
+    def decide_group(self, found: Estimate, members: int) -> Decision:
+        """`found` has a round for each import. A group's share of the error rate goes by its size."""
+        margin = _margin(found, GROUPS_ERROR_RATE * members / self.cases)
+        if abs(found.change) > max(margin, self._least_change):
+            return Decision(Verdict.SLOWER if found.change > 0 else Verdict.FASTER, found.change, margin)
+        if self._is_close(found.change, within := _margin(found, SAME_ERROR_RATE)):
+            return Decision(Verdict.SAME, found.change, within)
+        return Decision(Verdict.INCONCLUSIVE, found.change, margin)
 
     def is_settled(self, evidence: Evidence) -> bool:
         """Whether to stop before the budget says so.
@@ -123,6 +142,9 @@ class Rule:
 
     def has_rare_cost(self, evidence: Evidence) -> bool:
         """Whether the totals hint at a cost that few calls pay, which only long rounds can measure."""
+        typical = self._worse(statistics.median(evidence.changes or [0.0]))
+        if self._totals_are_worse(evidence) and typical < self._least_change:
+            return True
         is_telling = len(evidence.excesses) > 2 and self._worse(evidence.excess) > 0
         if abs(evidence.excess) <= (self._least_change if is_telling else self._same_within):
             return False
@@ -144,17 +166,15 @@ class Rule:
         """Whether the few samples of a case that the change does not reach bear that out."""
         _, most = LOOK_AGREES_WITHIN
         allowed = max(self._least_change, min(map(leeway_of_a_look, evidence.errors)) if is_time else 0.0)
-        totals = statistics.median(evidence.totals or [0.0])
-        return abs(statistics.median(evidence.changes)) <= allowed and abs(totals) <= max(allowed, most)
+        return abs(statistics.median(evidence.changes)) <= allowed and abs(evidence.total) <= max(
+            allowed, most
+        )
 
-    def rounds_for_same(self, evidence: Evidence) -> int:
-        """A guess at how many it takes in all, if nothing changed."""
-        changes = evidence.changes
-        spread = statistics.stdev(changes) if len(changes) > 1 else 0.0
-        if len(changes) <= 2:  # the error of a few calls may be small by luck
-            errors = (each or 0 for each in evidence.errors)
-            spread = max(spread, LONE_SAMPLE_ERROR / math.sqrt(evidence.calls), *errors)
-        return max(enough_rounds(SAME_ERROR_RATE), 2 + math.ceil((3.3 * spread / self._same_within) ** 2))
+    def leans(self, evidence: Evidence) -> bool:
+        """Towards a change, as four such cases in five would not by chance."""
+        found = combine(self._series(evidence)[0], self.error_rate)
+        is_hinted = evidence.needs_long_rounds and self._totals_are_worse(evidence)
+        return is_hinted or abs(found.change) > max(self._least_change, found.half_width(0.2))
 
     def resolution(self, evidence: Evidence) -> float:
         """The log ratio that as many rounds, as noisy as these, would flag nine times in ten."""
@@ -170,7 +190,7 @@ class Rule:
         return evidence.changes, False
 
     def _totals_are_worse(self, evidence: Evidence) -> bool:
-        return self._worse(statistics.median(evidence.totals or [0.0])) > self._same_within
+        return self._worse(evidence.total) > self._same_within
 
     def _rules_out_gross(self, evidence: Evidence) -> bool:
         """One round never does, since a stalled process can make it say anything, unless it has no noise."""
@@ -189,7 +209,7 @@ class Rule:
     def _may_reach_gross(self, evidence: Evidence, sign: float) -> bool:
         gross = max(GROSS_CHANGE, self._least_change)
         changes = [sign * change for change in evidence.changes]
-        if not changes or sign * statistics.median(evidence.totals or [0.0]) >= gross - MODES_APART / 2:
+        if not changes or sign * evidence.total >= gross - MODES_APART / 2:
             return True
         if len(changes) == 1:
             (error,) = evidence.errors
@@ -202,10 +222,10 @@ class Rule:
         self, changes: Sequence[float], error_rate: float, trimming_rate: float | None = None
     ) -> tuple[Estimate, float]:
         found = combine(changes, trimming_rate or error_rate)
-        margin = found.half_width(error_rate)
-        if len(changes) < enough_rounds(trimming_rate or error_rate) and any(changes):
-            margin = max(margin, MODES_APART)
-        return found, margin
+        return found, max(found.half_width(error_rate), _margin(found, trimming_rate or error_rate))
+
+    def _is_close(self, change: float, margin: float) -> bool:
+        return abs(change) <= self._least_change and abs(change) + margin <= self._same_within
 
     def _worse(self, change: float) -> float:
         return -change if self.higher_is_better else change

@@ -24,14 +24,16 @@ def sample_change(base: float, head: float) -> float:
 def offset_of(turns: Turns, reference: Turns) -> tuple[float, float | None]:
     """The log ratio and its standard error.
 
-    Neighbouring turns share the machine's drift. A turn's least sample is the one that found its caches warm
-    and was not interrupted, and the median ignores turns that had none such.
+    Each turn is set against the reference's before and after it, which share the machine's drift. A turn's
+    least sample is the one that found its caches warm and was not interrupted, and the median ignores turns
+    that had none such.
     """
-    changes = sorted(map(sample_change, map(min, reference), map(min, turns)))
-    if len(changes) < _FEWEST_FOR_QUARTILES:
+    own, theirs = list(map(min, turns)), list(map(min, reference))
+    changes = sorted([*map(sample_change, theirs, own), *map(sample_change, theirs[1:], own)])
+    if (count := min(len(own), len(theirs))) < _FEWEST_FOR_QUARTILES:
         return statistics.median(changes), changes[-1] - changes[0] if len(changes) > 1 else None
     low, middle, high = statistics.quantiles(changes)
-    return middle, _MEDIAN_ERROR * (high - low) / math.sqrt(len(changes))
+    return middle, _MEDIAN_ERROR * (high - low) / math.sqrt(count)
 
 
 def condense(turns: Turns, reference: Turns, number: int = 1, kept: int = KEPT_VALUES) -> Samples:

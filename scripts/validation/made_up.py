@@ -1,31 +1,22 @@
-"""The `kernelwatch` command with made-up rounds, which leaves only the tool's own work to be timed."""
+"""The `kernelwatch` command on simulated lanes, which leaves only the tool's own work to be timed."""
 
+import contextlib
 import random
 import sys
 
 from kernelwatch import cli
-from kernelwatch.measure import campaign
-from kernelwatch.measure.lane import Lane
-from kernelwatch.measure.sampling import Plan
-from kernelwatch.measure.seat import Batch
-from kernelwatch.measure.trial import Trial
-from kernelwatch.model import BASE, HEAD, Samples
-from kernelwatch.verdict.evidence import THOROUGH_CALLS
-from kernelwatch.verdict.turns import KEPT_VALUES
+from kernelwatch.jobs import measuring
 
-NOISE = 0.01
+from .simulation import Machine, SimulatedLanes, Workload
 
 
-def take_round(lane: Lane, batch: Batch, trial: Trial, plan: Plan) -> None:
-    values = [1e-5] * KEPT_VALUES
-    offsets = {BASE: 0.0, HEAD: random.gauss(0, NOISE)}
-    trial.measurement.rounds.append(
-        {side: Samples(values, offset, NOISE, values[0], THOROUGH_CALLS) for side, offset in offsets.items()}
-    )
-    trial.new_rounds += 1
-    trial.is_watched = True
+class _Lanes(SimulatedLanes, contextlib.nullcontext):
+    enter_result = None
+
+    def __init__(self, *arguments: object) -> None:
+        super().__init__(lambda name: Workload(1e-5), Machine(lanes=2), random.Random(0))
 
 
 if __name__ == "__main__":
-    vars(campaign)["take_round"] = take_round
+    vars(measuring)["RealLanes"] = _Lanes
     sys.exit(cli.main())

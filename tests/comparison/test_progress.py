@@ -1,6 +1,6 @@
-from kernelwatch.measure.campaign import Status
-from kernelwatch.measure.goals import Verdicts
-from kernelwatch.measure.trial import Trial
+from kernelwatch.measure.schedule.loop import Status
+from kernelwatch.measure.schedule.state import CaseState
+from kernelwatch.measure.schedule.verdicts import Verdicts
 from kernelwatch.report.progress import MOST_ANNOUNCED, showing_progress
 
 from ..verdict.made_up import measured
@@ -12,9 +12,9 @@ def announced(capsys):
 
 def test_a_long_run_names_each_regression_once_while_it_goes_on(capsys):
     finished = [
-        Trial(measured([ratio] * 8, name), {}) for name, ratio in [("a", 1), ("b\n", 1.5), ("c", 0.5)]
+        CaseState(measured([ratio] * 8, name), {}) for name, ratio in [("a", 1), ("b\n", 1.5), ("c", 0.5)]
     ]
-    with showing_progress("Title", Verdicts(0.02, is_patient=False).judge) as report:
+    with showing_progress("Title", lambda state: Verdicts(0.02, is_patient=False).judge(state, 3)) as report:
         report(Status(3, 3, 99, 5, None, finished))
         assert announced(capsys) == []
         for seconds in 30, 31:

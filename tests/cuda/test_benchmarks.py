@@ -133,8 +133,8 @@ def test_work_on_a_side_stream_is_timed(gpu, tmp_path):
 
     suite = write_suite(tmp_path, spinning=SPINNING_SUITE)
     shutil.copy(spin.__file__, suite.folder)
-    (trial,) = measure_once(suite, build(tmp_path, "only", "")).values()
-    assert min(trial.measurement.values_of("only")) >= 0.02
+    (state,) = measure_once(suite, build(tmp_path, "only", "")).values()
+    assert min(state.measurement.values_of("only")) >= 0.02
 
 
 @pytest.mark.parametrize("architecture", [80, 90])

@@ -6,9 +6,9 @@ import pytest
 from msgspec import to_builtins
 
 from kernelwatch.limits import Limits
-from kernelwatch.measure.discovery import discover
-from kernelwatch.measure.processes import Processes
-from kernelwatch.measure.selection import Selection
+from kernelwatch.measure.finding.discovery import discover
+from kernelwatch.measure.finding.selection import Selection
+from kernelwatch.measure.rounds.processes import Processes
 from kernelwatch.model import Contender, Suite
 from kernelwatch.store.bench import BenchRun, CaseResult, PeerResult
 from scripts import gpu_check

@@ -6,12 +6,13 @@ import subprocess
 import textwrap
 from pathlib import Path
 
-from kernelwatch.jobs.measuring import find_trials
+from kernelwatch.jobs.measuring import find_cases
 from kernelwatch.jobs.options import Options
-from kernelwatch.measure.campaign import Campaign, Resources
-from kernelwatch.measure.processes import Processes
 from kernelwatch.measure.profiles.goal import Profiles
-from kernelwatch.measure.trial import Trial
+from kernelwatch.measure.rounds.lanes import RealLanes
+from kernelwatch.measure.rounds.processes import Processes
+from kernelwatch.measure.schedule.loop import Budget, Loop
+from kernelwatch.measure.schedule.state import CaseState, Seen
 from kernelwatch.model import SIDES, Contender, Installation, Measurement, Suite
 
 from ..python import bare_python
@@ -43,8 +44,8 @@ def _contenders(root, python=None):
 @functools.cache
 def _cases(folder, root):
     with Processes() as processes:
-        trials = find_trials(processes, Suite(folder, root), _contenders(root)[:1], Options())
-    return {trial.name: trial.case for trial in trials}
+        states = find_cases(processes, Suite(folder, root), _contenders(root)[:1], Options())
+    return {state.name: state.case for state in states}
 
 
 def profile(root, case, fewest_rounds=1, python=None):
@@ -52,9 +53,11 @@ def profile(root, case, fewest_rounds=1, python=None):
     suite = Suite(root / "benchmarks", root)
     contenders = _contenders(root, python)
     found = _cases(suite.folder, root)[f"suite.{case}"]
-    trial = Trial(Measurement(found.name), dict.fromkeys(SIDES, found), is_watched=True)
+    state = CaseState(Measurement(found.name), dict.fromkeys(SIDES, found), seen=Seen())
     goal = Profiles(suite, contenders, fewest_rounds)
-    with Processes() as processes:
-        Campaign(processes, suite, contenders, goal, Resources(60), afterwards=goal.collect).run([trial])
-    assert not trial.measurement.problems, trial.output
-    return goal.explanation(trial, *SIDES)
+    with Processes() as processes, RealLanes(processes, suite, contenders, afterwards=goal.collect) as lanes:
+        loop = Loop([state], goal, Budget(60), lanes)
+        loop.run()
+    (state,) = loop.states.values()
+    assert not state.measurement.problems, state.output
+    return goal.explanation(state, *SIDES)

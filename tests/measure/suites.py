@@ -6,13 +6,14 @@ import textwrap
 import time
 
 from kernelwatch.digests import digest_of, digest_of_path
-from kernelwatch.jobs.measuring import find_trials
+from kernelwatch.jobs.measuring import find_cases, measure
 from kernelwatch.jobs.options import Options
-from kernelwatch.measure.campaign import Campaign, Resources
-from kernelwatch.measure.differences import Differences
-from kernelwatch.measure.goals import Values, Verdicts
-from kernelwatch.measure.processes import Processes
-from kernelwatch.measure.selection import Selection
+from kernelwatch.measure.changes.differences import Differences
+from kernelwatch.measure.finding.selection import Selection
+from kernelwatch.measure.rounds.processes import Processes
+from kernelwatch.measure.schedule.goals import Values
+from kernelwatch.measure.schedule.loop import Budget
+from kernelwatch.measure.schedule.verdicts import Verdicts
 from kernelwatch.model import BASE, HEAD, Contender, Installation, Suite
 from kernelwatch.verdict import Comparison, judge_all
 
@@ -58,14 +59,13 @@ def build(folder, name, files):
     return Contender(name, bare_python(), environ, installation, home / "site")
 
 
-def run(suite, contenders, goal, *patterns, resources=None, differences=None):
-    """The trials, by name."""
+def run(suite, contenders, goal, *patterns, budget=None, jobs=1, cpus=None, differences=None):
+    """The cases' states, by name."""
+    options = Options(Selection(patterns), jobs=jobs, cpus=cpus)
     with Processes() as processes:
-        trials = find_trials(
-            processes, suite, contenders, Options(Selection(patterns)), differences=differences
-        )
-        Campaign(processes, suite, contenders, goal, resources or Resources(), differences).run(trials)
-    return {trial.name: trial for trial in trials}
+        states = find_cases(processes, suite, contenders, options, differences=differences)
+        states, _ = measure("", processes, suite, contenders, states, goal, options, budget, differences)
+    return {state.name: state for state in states}
 
 
 def measure_once(suite, contender, *patterns):
@@ -76,9 +76,11 @@ def compare(suite, base, head, *patterns, budget=60, threshold=0.02, jobs=1):
     """`base` and `head` are each a build's files."""
     contenders = [build(suite.root, BASE, base), build(suite.root, HEAD, head)]
     differences = Differences(*(each.installation for each in contenders))
-    goal, resources = Verdicts(threshold, is_patient=False, budget=budget), Resources(budget, jobs=jobs)
-    trials = run(suite, contenders, goal, *patterns, resources=resources, differences=differences)
-    return Comparison(BASE, HEAD, "", judge_all([each.measurement for each in trials.values()], threshold))
+    goal = Verdicts(threshold, is_patient=False)
+    states = run(
+        suite, contenders, goal, *patterns, budget=Budget(budget), jobs=jobs, differences=differences
+    )
+    return Comparison(BASE, HEAD, "", judge_all([each.measurement for each in states.values()], threshold))
 
 
 def by_name(comparison):

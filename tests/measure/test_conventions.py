@@ -7,9 +7,8 @@ from dataclasses import replace
 import pytest
 
 from kernelwatch.errors import UsageError
-from kernelwatch.measure.campaign import Resources
-from kernelwatch.measure.goals import Values
-from kernelwatch.measure.selection import Selection
+from kernelwatch.measure.finding.selection import Selection
+from kernelwatch.measure.schedule.goals import Values
 from kernelwatch.model import Work
 
 from .suites import build, is_running, measure_once, run, wait_until, write_suite
@@ -163,11 +162,11 @@ class Gpu:
 
 
 @pytest.fixture(scope="module")
-def trials(tmp_path_factory):
+def states(tmp_path_factory):
     folder = tmp_path_factory.mktemp("conventions")
     suite = write_suite(folder, suite=SUITE, broken="import no_such_library")
     found = measure_once(suite, build(folder, "only", "NAME = 'installed'"))
-    return {name.removeprefix("suite."): trial for name, trial in found.items()}
+    return {name.removeprefix("suite."): state for name, state in found.items()}
 
 
 @pytest.mark.parametrize(
@@ -186,8 +185,8 @@ def trials(tmp_path_factory):
         ("Gpu.time_launch", 7),
     ],
 )
-def test_values(trials, case, value):
-    measurement = trials[case].measurement
+def test_values(states, case, value):
+    measurement = states[case].measurement
     assert not measurement.problems
     assert measurement.values_of("only")[0] == pytest.approx(value, rel=1e-3)  # the clock rounds
 
@@ -212,30 +211,30 @@ def test_values(trials, case, value):
         ("broken", "failed", "No module named 'no_such_library'"),
     ],
 )
-def test_problems_carry_their_reason(trials, case, kind, reason):
-    problem = trials[case].measurement.problems["only"]
+def test_problems_carry_their_reason(states, case, kind, reason):
+    problem = states[case].measurement.problems["only"]
     assert problem.kind == kind and reason in problem.reason
-    assert ("last words" in trials[case].output) == case.startswith("Faults")
+    assert ("last words" in states[case].output) == case.startswith("Faults")
 
 
-def test_a_case_is_described_as_asv_would(trials):
-    trial = trials["Grid.time_it(2, 'a, b')"]
-    assert (trial.benchmark.param_names, trial.benchmark.version) == (["size", "param2"], "7")
-    assert trial.case.work == Work(flops=20)
+def test_a_case_is_described_as_asv_would(states):
+    state = states["Grid.time_it(2, 'a, b')"]
+    assert (state.benchmark.param_names, state.benchmark.version) == (["size", "param2"], "7")
+    assert state.case.work == Work(flops=20)
 
 
-def test_short_calls_are_looped_a_power_of_two_times(trials):
-    assert trials["Grid.time_it(1, None)"].measurement.rounds[0]["only"].number in [
+def test_short_calls_are_looped_a_power_of_two_times(states):
+    assert states["Grid.time_it(1, None)"].measurement.rounds[0]["only"].number in [
         2**n for n in range(1, 30)
     ]
 
 
-def test_a_raw_timing_imports_the_build(trials):
-    assert trials["timeraw_import"].measurement.values_of("only")
+def test_a_raw_timing_imports_the_build(states):
+    assert states["timeraw_import"].measurement.values_of("only")
 
 
-def test_a_cases_children_end_with_it(trials):
-    (child,) = trials["track_child"].measurement.values_of("only")
+def test_a_cases_children_end_with_it(states):
+    (child,) = states["track_child"].measurement.values_of("only")
     assert wait_until(lambda: not is_running(int(child)), seconds=10)
 
 
@@ -257,7 +256,7 @@ def test_counts_that_setup_chooses_are_honoured(tmp_path):
     found = run(
         write_suite(tmp_path, suite=source), [build(tmp_path, "only", "")], Values(1, 0, is_recorded=True)
     )
-    late, often = (trial.measurement.rounds[0]["only"] for trial in found.values())
+    late, often = (state.measurement.rounds[0]["only"] for state in found.values())
     assert (late.number, len(late.values)) == (3, 7)
     assert often.calls >= 90
 
@@ -266,7 +265,7 @@ def test_an_import_does_not_count_against_the_timeout_which_can_be_overridden(tm
     source = "import time\ntime.sleep(1.2)\ndef track_it(s): time.sleep(s); return 1\n"
     suite = write_suite(tmp_path, suite=source + "track_it.params, track_it.timeout = [0, 1.2], 1")
     contender = build(tmp_path, "only", "")
-    assert [trial.live for trial in measure_once(suite, contender).values()] == [["only"], []]
+    assert [state.live for state in measure_once(suite, contender).values()] == [["only"], []]
     (patient,) = measure_once(replace(suite, attributes={"timeout": 30}), contender, "1.2").values()
     assert patient.live == ["only"]
 
@@ -274,9 +273,9 @@ def test_an_import_does_not_count_against_the_timeout_which_can_be_overridden(tm
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has affinity")
 def test_cpu_affinity_reaches_the_benchmark(tmp_path):
     suite = write_suite(tmp_path, suite="import os\ndef track_cpus(): return len(os.sched_getaffinity(0))")
-    resources = Resources(cpus=[min(os.sched_getaffinity(0))])
-    (trial,) = run(suite, [build(tmp_path, "only", "")], Values(1, 0), resources=resources).values()
-    assert trial.measurement.values_of("only") == [1]
+    cpus = [min(os.sched_getaffinity(0))]
+    (state,) = run(suite, [build(tmp_path, "only", "")], Values(1, 0), cpus=cpus).values()
+    assert state.measurement.values_of("only") == [1]
 
 
 def test_discovery_imports_only_what_can_match_and_only_once(tmp_path):

@@ -3,16 +3,17 @@
 import os
 import socket
 import sys
+from dataclasses import replace
 
 import pytest
 
-from kernelwatch.jobs.measuring import find_trials
+from kernelwatch.jobs.measuring import find_cases, measure
 from kernelwatch.jobs.options import Options
-from kernelwatch.measure import campaign, worker
-from kernelwatch.measure.campaign import Campaign, Resources
-from kernelwatch.measure.goals import Values
-from kernelwatch.measure.processes import Processes
-from kernelwatch.measure.trial import Company
+from kernelwatch.measure.rounds import worker
+from kernelwatch.measure.rounds.processes import Processes
+from kernelwatch.measure.schedule import loop
+from kernelwatch.measure.schedule.goals import Values
+from kernelwatch.measure.schedule.state import Isolation, Seen
 from kernelwatch.model import HEAD, SIDES
 from kernelwatch.quotas import usable_cpus
 
@@ -103,8 +104,8 @@ def test_a_spent_budget_still_confirms_a_large_slowdown(tmp_path, jobs):
 
 
 def test_a_suspect_that_the_time_does_not_confirm_exits_3(tmp_path, monkeypatch):
-    monkeypatch.setattr(campaign, "LEAST_OVERTIME", 0)
-    monkeypatch.setattr(campaign, "OVERTIME_SHARE", 0)
+    monkeypatch.setattr(loop, "LEAST_OVERTIME", 0)
+    monkeypatch.setattr(loop, "OVERTIME_SHARE", 0)
     suite = write_suite(
         tmp_path, suite="import library\nfrom clock import *\ndef time_it(): spend(library.N)"
     )
@@ -258,8 +259,8 @@ def test_inputs_drawn_without_a_seed_are_equal_in_a_pair_and_differ_between_pair
     source = "import random, library\nVALUE = random.random()\ndef track_it(): return VALUE"
     contenders = [build(tmp_path, side, "") for side in SIDES]
     goal = Values(rounds=3, seconds=0, is_recorded=True)
-    (trial,) = run(write_suite(tmp_path, suite=source + "\nrounds = 3"), contenders, goal).values()
-    base, head = map(trial.measurement.values_of, SIDES)
+    (state,) = run(write_suite(tmp_path, suite=source + "\nrounds = 3"), contenders, goal).values()
+    base, head = map(state.measurement.values_of, SIDES)
     assert base == head and len(set(base)) == 3
 
 
@@ -280,19 +281,21 @@ def test_a_slow_first_call_is_no_sample_even_after_rounds_in_which_it_was_not(tm
         is_first = False
     """
     goal = Values(rounds=3, seconds=0, is_recorded=True)
-    (trial,) = run(write_suite(tmp_path, suite=source), [build(tmp_path, HEAD, "")], goal).values()
-    assert trial.new_rounds == 3 and set(trial.measurement.values_of(HEAD)) == {1}
+    (state,) = run(write_suite(tmp_path, suite=source), [build(tmp_path, HEAD, "")], goal).values()
+    assert state.new_rounds == 3 and set(state.measurement.values_of(HEAD)) == {1}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize(("body", "company"), [("pass", Company.TOGETHER), ("time.sleep(9)", Company.ALONE)])
-def test_only_a_timeout_spent_waiting_is_tried_again_alone(tmp_path, monkeypatch, body, company):
+@pytest.mark.parametrize(
+    ("body", "isolation"), [("pass", Isolation.TOGETHER), ("time.sleep(9)", Isolation.ALONE)]
+)
+def test_only_a_timeout_spent_waiting_is_tried_again_alone(tmp_path, monkeypatch, body, isolation):
     monkeypatch.setattr(worker, "_COMPUTING_SHARE", 0.02)  # the machine may be busy
     source = f"import time\ntimeout = 1.5\ndef time_it():\n    while True: {body}"
     contenders = [build(tmp_path, side, "") for side in SIDES]
-    (trial,) = run(write_suite(tmp_path, suite=source), contenders, Values(rounds=1, seconds=0)).values()
-    assert trial.company is company
-    assert [each.reason for each in trial.measurement.problems.values()] == ["timed out after 1.5 s"] * 2
+    (state,) = run(write_suite(tmp_path, suite=source), contenders, Values(rounds=1, seconds=0)).values()
+    assert state.needs.isolation is isolation
+    assert [each.reason for each in state.measurement.problems.values()] == ["timed out after 1.5 s"] * 2
 
 
 @pytest.mark.skipif(usable_cpus() < 2, reason="needs two cores")
@@ -302,10 +305,10 @@ def test_a_long_case_does_not_hold_up_the_rounds_of_the_others(tmp_path):
     waits = f"import time\ndef track_waits():\n    while {log}.tell() < 3: time.sleep(0.02)\n    return 1"
     suite, contenders = write_suite(tmp_path, quick=quick, waits=waits), [build(tmp_path, HEAD, "")]
     with Processes() as processes:
-        trials = find_trials(processes, suite, contenders, Options())
+        states = [replace(each, seen=Seen()) for each in find_cases(processes, suite, contenders, Options())]
         goal = Values(rounds=1, seconds=0, is_recorded=True)
-        Campaign(processes, suite, contenders, goal, Resources(jobs=2), watches=False).run(trials)
-    assert [trial.new_rounds for trial in trials] == [3, 1]
+        states, _ = measure("", processes, suite, contenders, states, goal, Options(jobs=2))
+    assert [state.new_rounds for state in states] == [3, 1]
 
 
 def test_a_check_that_methods_share_passes_once_for_all_and_fails_each(tmp_path):
@@ -322,8 +325,8 @@ def test_a_check_that_methods_share_passes_once_for_all_and_fails_each(tmp_path)
                 log.write(str(n))
             assert n == 1
     """
-    trials = run(write_suite(tmp_path, suite=source), [build(tmp_path, HEAD, "")], Values(1, 0)).values()
-    assert [bool(trial.measurement.problems) for trial in trials] == [False, True] * 3
+    states = run(write_suite(tmp_path, suite=source), [build(tmp_path, HEAD, "")], Values(1, 0)).values()
+    assert [bool(state.measurement.problems) for state in states] == [False, True] * 3
     assert sorted((tmp_path / "log").read_text()) == list("11222")
 
 
@@ -342,8 +345,8 @@ def test_a_cache_that_is_written_once_does_not_keep_the_sides_apart(tmp_path):
     track_it.params = ["always", "once"]
     """
     contenders = [build(tmp_path, side, "") for side in SIDES]
-    trials = run(write_suite(tmp_path, suite=source), contenders, Values(rounds=1, seconds=0)).values()
-    assert [trial.company for trial in trials] == [Company.IN_TURN, Company.TOGETHER]
+    states = run(write_suite(tmp_path, suite=source), contenders, Values(rounds=1, seconds=0)).values()
+    assert [state.needs.isolation for state in states] == [Isolation.IN_TURN, Isolation.TOGETHER]
 
 
 def test_a_large_gain_is_confirmed_only_after_every_case_has_had_its_look(tmp_path):

@@ -9,9 +9,9 @@ import sys
 
 import pytest
 
-from kernelwatch.measure.differences import Differences
-from kernelwatch.measure.goals import Values
-from kernelwatch.measure.trial import Company
+from kernelwatch.measure.changes.differences import Differences
+from kernelwatch.measure.schedule.goals import Values
+from kernelwatch.measure.schedule.state import Isolation
 from kernelwatch.model import SIDES
 
 from .suites import build, by_name, compare, run, verdicts, write_suite
@@ -166,22 +166,18 @@ def test_a_native_library_touches_the_cases_that_load_it_even_through_another(tm
     assert {name: each.basis for name, each in found.items()} == {"outer": "measured", "other": "untouched"}
 
 
-def test_a_look_that_chance_has_spoilt_goes_on_without_another_import(tmp_path):
+def test_a_look_that_chance_has_spoilt_is_outvoted(tmp_path):
     source = """
     import itertools, time, library
     from clock import spend, timer
     calls = itertools.count()
 
     def time_it():
-        time.sleep(0.5)
+        time.sleep(0.11)
         spend(1.4 if next(calls) == 0 and "/head/" in library.__file__ else 1)
     """
-    comparison = compare(
-        write_suite(tmp_path, suite=source), "def f(): return 1", "def f(): return 2", budget=1
-    )
-    assert [(found.verdict, found.basis, found.pairs) for found in comparison.judgements] == [
-        ("same", "untouched", 1)
-    ]
+    comparison = compare(write_suite(tmp_path, suite=source), "def f(): return 1", "def f(): return 2")
+    assert [(found.verdict, found.basis) for found in comparison.judgements] == [("same", "untouched")]
 
 
 RARE = """
@@ -336,10 +332,10 @@ def test_what_watching_itself_writes_and_starts_does_not_keep_the_sides_apart(tm
     """
     contenders = [build(tmp_path, side, f"def f(): return {side!r}") for side in SIDES]
     differences = Differences(*(each.installation for each in contenders))
-    (trial,) = run(
+    (state,) = run(
         write_suite(tmp_path, suite=source), contenders, Values(1, 0), differences=differences
     ).values()
-    assert (trial.company, trial.measurement.basis) == (Company.TOGETHER, "untouched")
+    assert (state.needs.isolation, state.measurement.basis) == (Isolation.TOGETHER, "untouched")
 
 
 def test_a_branch_on_a_changed_constant_is_waited_for(tmp_path):

@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from ...model import Suite
-from ..worker import ENTRY
+from ..rounds.worker import ENTRY
 from .recording import Recording
 from .symbols import SymbolTable
 

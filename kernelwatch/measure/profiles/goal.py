@@ -9,11 +9,10 @@ from ...model import SIDES, Contender, Explanation, Round, Suite
 from ...verdict import DEFAULT_THRESHOLD, Evidence
 from ...verdict.evidence import THOROUGH_CALLS
 from ...verdict.intervals import combine
-from ..goals import Need
-from ..sampling import Plan, Player
-from ..schedule import Demand
-from ..trial import Trial
-from ..worker import NotMeasured
+from ..rounds.sampling import OpenCase
+from ..rounds.worker import NotMeasured
+from ..schedule.goals import Assessment, Census, Urgency
+from ..schedule.state import CaseState, Plan
 from .changes import Pair, Timing, changes_in, stacks_in
 from .frames import Namer
 from .recording import Recording, native_library
@@ -30,7 +29,7 @@ _DISTURBED_BEYOND = 8  # times the rounds' median distance from their usual rati
 
 
 class Profiles:
-    """A campaign's goal for one trial. `collect` is its `afterwards`."""
+    """The goal for one case. `collect` is its `afterwards`."""
 
     def __init__(self, suite: Suite, contenders: Sequence[Contender], fewest_rounds: int) -> None:
         self._suite, self._fewest_rounds = suite, fewest_rounds
@@ -39,58 +38,46 @@ class Profiles:
         self._profiles: dict[int, dict[str, Profile]] = {}  # by round
         self._discounts: list[float] = []  # an unprofiled turn's time over a profiled neighbour's
 
-    def collect(self, trial: Trial, players: Sequence[Player]) -> None:
+    def collect(self, state: CaseState, opened: OpenCase) -> None:
         """A round that is thrown away has its profiles replaced by those of the next."""
-        profiles = self._profiles.setdefault(len(trial.measurement.rounds), {})
-        for player in players:
-            try:
-                recording = player.worker.request("recording", Recording, turns=len(player.turns))
-            except NotMeasured as error:
-                trial.measurement.problems[player.name] = error.during("profiling").problem
-                continue
-            times, plain = list(map(min, player.turns)), set(recording.plain_turns)
-            self._discounts += [
-                times[at] / times[at - 1] for at in plain if at and at - 1 not in plain and times[at - 1] > 0
-            ]
-            namer = Namer(recording, self._suite, self._homes.get(player.name))
-            profiles[player.name] = share_out(recording.samples, [namer.place(*s) for s in recording.stacks])
+        try:
+            recording = opened.worker.request("recording", Recording, turns=len(opened.turns))
+        except NotMeasured as error:
+            raise error.during("profiling") from None
+        times, plain = list(map(min, opened.turns)), set(recording.plain_turns)
+        self._discounts += [
+            times[at] / times[at - 1] for at in plain if at and at - 1 not in plain and times[at - 1] > 0
+        ]
+        namer = Namer(recording, self._suite, self._homes.get(opened.contender))
+        profile = share_out(recording.samples, [namer.place(*stack) for stack in recording.stacks])
+        self._profiles.setdefault(len(state.measurement.rounds), {})[opened.contender] = profile
 
-    def survey(self, trials: Sequence[Trial]) -> None:
-        pass
-
-    def need(self, trial: Trial) -> Need:
-        if trial.measurement.problems or trial.new_rounds >= MOST_ROUNDS:
-            return Need.NOTHING
-        if not trial.new_rounds:
-            return Need.OWED
-        return Need.NOTHING if self._is_clear(trial) else Need.MORE
-
-    def demand(self, trial: Trial, cost: float) -> Demand:
-        return Demand(cost, trial.measurement.seconds, 1, 1)
-
-    def plan(self, trial: Trial, share: float) -> Plan:
-        seconds = min(max(ROUND_SECONDS, trial.overhead), LONGEST_ROUND_SECONDS)
+    def assess(self, state: CaseState, census: Census) -> Assessment | None:
+        if state.measurement.problems or state.new_rounds >= MOST_ROUNDS or self._is_clear(state):
+            return None
+        seconds = min(max(ROUND_SECONDS, state.cost.overhead), LONGEST_ROUND_SECONDS)
         profiler = {"library": self._library, "period": random.randrange(*PERIOD_NANOSECONDS)}
-        return Plan(seconds, calls=THOROUGH_CALLS, seconds_for_calls=2 * seconds, profiler=profiler)
+        plan = Plan(seconds, 0, THOROUGH_CALLS, 2 * seconds, is_watched=not state.seen, profiler=profiler)
+        return Assessment(Urgency.OPEN if state.new_rounds else Urgency.OWED, plan, state.cost.total)
 
-    def explanation(self, trial: Trial, base: str, head: str) -> Explanation | None:
+    def explanation(self, state: CaseState, base: str, head: str) -> Explanation | None:
         """None if no round has a profile of both sides."""
-        if not (pairs := self._pairs(trial)):
+        if not (pairs := self._pairs(state)):
             return None
         old, new = (statistics.fmean(pair[side].seconds for pair in pairs) for side in (0, 1))
         functions = [change.function for change in changes_in(pairs)]
-        return Explanation(trial.name, base, head, old, new, functions, stacks_in(pairs))
+        return Explanation(state.name, base, head, old, new, functions, stacks_in(pairs))
 
-    def _pairs(self, trial: Trial) -> list[Pair]:
+    def _pairs(self, state: CaseState) -> list[Pair]:
         """The machine drifts, so each round gives only its ratio and its shares, and all have one level."""
         rounds = [
             (samples, [self._profiles[at][side] for side in SIDES])
-            for at, samples in enumerate(trial.measurement.rounds)
+            for at, samples in enumerate(state.measurement.rounds)
             if all(side in samples and self._profiles[at][side].ticks for side in SIDES)
         ]
         if not rounds:
             return []
-        has_rare_cost = _has_rare_cost(Evidence.of(trial.measurement))
+        has_rare_cost = _has_rare_cost(Evidence.of(state.measurement))
         times = [_seconds(samples, has_rare_cost) for samples, _ in rounds]
         changes = [math.log(new / old) for old, new in times]
         usual = statistics.median(changes)
@@ -104,11 +91,11 @@ class Profiles:
             if abs(change - usual) <= _DISTURBED_BEYOND * spread
         ]
 
-    def _is_clear(self, trial: Trial) -> bool:
-        if len(pairs := self._pairs(trial)) < self._fewest_rounds:
+    def _is_clear(self, state: CaseState) -> bool:
+        if len(pairs := self._pairs(state)) < self._fewest_rounds:
             return False
         whole = combine([head.seconds / base.seconds - 1 for base, head in pairs], 0.05)
-        evidence = Evidence.of(trial.measurement)
+        evidence = Evidence.of(state.measurement)
         if evidence.excess > max(_RARE_COST_HINT, abs(whole.change)) and not _has_rare_cost(evidence):
             return False
         changes = changes_in(pairs)

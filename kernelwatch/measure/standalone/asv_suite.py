@@ -6,7 +6,6 @@ import functools
 import importlib
 import inspect
 import itertools
-import linecache
 import math
 import os
 import pickle
@@ -16,7 +15,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from asv_runner._aux import update_sys_path
-from asv_runner.benchmarks._base import _get_first_attr
+from asv_runner.benchmarks import _base
 from asv_runner.discovery import _get_benchmark
 
 from . import system
@@ -31,7 +30,7 @@ _WORK_FIELDS = ("bytes_moved", "bytes_written", "flops", "items")
 
 def attribute(benchmark: Any, name: str, default: Any = None) -> Any:
     """Look on the function, then its class, then its module, as asv does."""
-    return _get_first_attr(benchmark._attr_sources, name, default)
+    return _base._get_first_attr(benchmark._attr_sources, name, default)
 
 
 class Suite:
@@ -54,9 +53,8 @@ class Suite:
 
     def load(self, module: str, serve: Callable[[], None]) -> None:
         self._import(module)
-        # asv reads each benchmark's source as it makes it. This leaves that warm for every fork.
-        inspect.getsource(attribute)
-        linecache.getlines(self._module.__file__ or "")
+        # asv hashes a benchmark's source as it makes it, which is slow. Only discovery needs that.
+        vars(_base).update(get_source_code=lambda items: "", code_fingerprint=str)
         serve()
 
     def fill_cache(self, target: str) -> None:
@@ -88,7 +86,7 @@ class Suite:
             sampled.first_setup_seconds = time.perf_counter() - start
             check = attribute(benchmark, "check_answer")
             bound_check = check and functools.partial(check, *benchmark._build_params())
-            serve(sampled, _settings(benchmark), bound_check)
+            serve(sampled, {**_settings(benchmark), "has_check": bool(check)}, bound_check)
         finally:
             _tear_down(benchmark)
 

@@ -7,6 +7,7 @@ import fcntl
 import os
 import random
 import warnings
+from typing import Any
 
 from . import system
 
@@ -24,7 +25,9 @@ def can_fork(files_at_start: set[int]) -> bool:
     if system.thread_count() == 1:
         return True
     # OpenBLAS ends its threads at a fork, and starts them again when they are needed.
-    child = _fork()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        child = os.fork()
     if not child:
         os._exit(0)
     os.waitpid(child, 0)
@@ -39,16 +42,9 @@ def _is_needed(thread: str) -> bool:
     return int(thread) != os.getpid() and name not in _THREADS_THAT_EXPECT_FORKS
 
 
-def _fork() -> int:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)
-        return os.fork()
-
-
-def fork(output: int) -> int:
-    """As `os.fork`. The child leads a session of its own, and prints to `output`."""
-    chance = random.getstate()
-    child = _fork()
+def fork(output: int, chance: Any) -> int:
+    """As `os.fork`. The child leads a session of its own, prints to `output`, and draws as `chance` says."""
+    child = os.fork()
     if not child:
         os.setsid()
         random.setstate(chance)  # Python has just reseeded it, but the module may have chosen a seed

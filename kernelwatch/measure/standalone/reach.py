@@ -35,7 +35,7 @@ class Reach:
         self._taken: set[str] = set()
         self._read: set[str] = set()
         self._left: set[str] = set()
-        self._calls = 0
+        self.overhead = 0.0  # seconds
         setattr(builtins, markers.MARKER, self._mark)
         sys.meta_path.insert(0, self)
         self._intercept_loading()
@@ -93,9 +93,8 @@ class Reach:
             "read": list(self._read),
             "left": list(self._left),
             "marked": marked,
-            "overhead": self._calls * _MARKER_SECONDS,
         }
-        self._called, self._taken, self._read, self._calls = set(), set(), set(), 0
+        self._called, self._taken, self._read = set(), set(), set()
         return news
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
@@ -103,7 +102,7 @@ class Reach:
             self.note(name)
 
     def _mark(self, label: str) -> None:
-        self._calls += 1
+        self.overhead += _MARKER_SECONDS
         if label not in self._called:
             self._called.add(label)
             self._origins.tell_if_forked(label[len(markers.PREFIX) :])

@@ -18,6 +18,7 @@ from typing import Any
 
 from . import forking, system
 from .channel import Channel, as_text
+from .layout import take_layout
 from .redirection import redirect
 from .timing import Sampled, finish
 from .watch import Watch
@@ -37,11 +38,13 @@ class Started:
     def start(
         self,
         suite: dict[str, Any],
+        layout: int,
         install: str,
         redirections: dict[str, str],
         watching: dict[str, Any] | None,
     ) -> str:
         """Returns the version of the library that runs the suite."""
+        self._spacers = take_layout(layout)
         if install:
             site.addsitedir(install)  # it already leads the path; this reads its .pth files
 
@@ -92,13 +95,14 @@ class Loaded:
     def __init__(self, started: Started) -> None:
         self._started = started
         self._channel = started.channel
+        self._chance = random.getstate()
         self.observe = started.observe
 
     def fork(self) -> int:
         """Both processes reply, each on its own channel."""
         descriptor, output = self._channel.files
         with self._started.unseen():
-            child = forking.fork(output)
+            child = forking.fork(output, self._chance)
         if child:
             os.close(descriptor)
         else:
@@ -142,6 +146,8 @@ class Opened:
         self._turn = sampled.turn
         self._cpus: set[int] = set()  # those that it may use, while it waits on one of them
         self.observe = started.observe
+        if started.watch:
+            sampled.overhead = started.watch.overhead
         if profiling:
             with started.unseen():
                 from .profiler import Profiler

@@ -97,6 +97,8 @@ class Sampled:
         self.call = call
         self.uses_gpu = False
         self.first_setup_seconds = 0.0  # part of the first call's cost, as a renewal is of each later one's
+        self.overhead: Callable[[], float] = float  # the seconds that watching has cost so far
+        self._timed_overhead = 0.0  # in this turn
         self._renew = renew
         self._is_used = False
         self._turns = 0
@@ -116,7 +118,7 @@ class Sampled:
 
     def turn(self, number: int, count: int) -> dict[str, Any]:
         before = self._helped if self._turns else _seconds_of_other_threads()
-        start = time.perf_counter()
+        start, self._timed_overhead = time.perf_counter(), 0.0
         prepaid = self.first_setup_seconds if self._renew and not self._is_used else 0.0
         values = [checked(self.sample(number)) for _ in range(count)]
         seconds, self._helped = time.perf_counter() - start, _seconds_of_other_threads()
@@ -124,7 +126,13 @@ class Sampled:
         self._has_helpers |= self._helped - before > _HELPERS_SHARE * min(seconds, self._last_seconds) + 1e-4
         self._turns, self._last_seconds = self._turns + 1, seconds
         is_threaded = self._has_helpers or self.uses_gpu or system.has_children()
-        return {"values": values, "seconds": seconds + prepaid, "is_threaded": is_threaded}
+        overhead = self._timed_overhead / number
+        return {
+            "values": values,
+            "seconds": seconds + prepaid,
+            "is_threaded": is_threaded,
+            "overhead": overhead,
+        }
 
 
 class RawTimed(Sampled):
@@ -183,11 +191,13 @@ class Timed(Sampled):
     def _seconds(self, number: int) -> float:
         if self.around:
             self.around(True)
+        self._timed_overhead -= self.overhead()
         before = resource.getrusage(resource.RUSAGE_SELF)
         busy = time.thread_time()
         seconds = self._loop(number)
         busy = time.thread_time() - busy
         after = resource.getrusage(resource.RUSAGE_SELF)
+        self._timed_overhead += self.overhead()
         if self.around:
             self.around(False)
         if after.ru_nivcsw == before.ru_nivcsw:

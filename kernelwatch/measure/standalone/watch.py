@@ -109,7 +109,6 @@ class Watch:
             origins = self.origins.report()
             found: dict[str, Any] = self.reach.report(origins["code"]) if self.reach else {}
             shares = self._claim or ("a process" if self._has_started_process else self._unseen_writing())
-            overhead, self._overhead = self._overhead + found.get("overhead", 0.0), 0.0
             found.update(
                 origins,
                 shares=shares if with_sharing else "",
@@ -118,7 +117,11 @@ class Watch:
                 written=list(self._accounted_for)[:_MOST_INPUTS],
                 made=list(self._made & self._accounted_for)[:_MOST_INPUTS],
             )
-            return {**_as_texts(found), "overhead": overhead}
+            return _as_texts(found)
+
+    def overhead(self) -> float:
+        """The seconds that watching has cost so far."""
+        return self._overhead + (self.reach.overhead if self.reach else 0.0)
 
     def _notice_children(self) -> None:
         """Native code, and `multiprocessing`, start processes without an event."""

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import msgspec
 
-from ..digests import digest_of_path
-from ..file_kinds import is_module
-from ..files import write_atomically
-from ..model import SIDES
+from ...digests import digest_of_path
+from ...file_kinds import is_module
+from ...files import write_atomically
+from ...model import SIDES
 
 
 class PrivateFiles:

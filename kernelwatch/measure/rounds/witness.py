@@ -2,18 +2,19 @@
 
 import contextlib
 import os
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from msgspec import Struct
 
-from ..digests import digest_of
-from ..file_kinds import is_beside_the_product, is_in_tests, is_library, is_module
-from ..model import CHECKOUT, WHEELS, Contender, Coverage, Installation, Suite
-from .differences import Differences, module_names
+from ...digests import digest_of
+from ...file_kinds import is_beside_the_product, is_in_tests, is_library, is_module
+from ...model import CHECKOUT, WHEELS, Contender, Coverage, Installation, Suite
+from ..changes.differences import Differences, module_names
+from ..changes.sources import IN_TREE, changed_sources, copies_in
+from ..changes.trail import Trail
 from .processes import Processes
-from .sources import IN_TREE, changed_sources, copies_in
 
 
 class Observation(Struct):
@@ -23,7 +24,6 @@ class Observation(Struct):
     inputs: list[str] = []
     written: list[str] = []
     made: list[str] = []  # those of them that lie outside its own folders
-    overhead: float = 0.0  # the seconds that watching has cost since the last one
     code: list[tuple[str, str]] = []  # each file that has run, with its module's name if it has one
     in_children: list[str] = []  # those that ran in a process that it started
     reached: str = ""  # a difference between the builds
@@ -32,29 +32,6 @@ class Observation(Struct):
     marked: list[str] = []  # the files that got their markers
     called: list[str] = []
     taken: list[str] = []  # the labels in functions whose code was read, and which lost their markers
-
-
-@dataclass
-class Trail:
-    """What some watched processes have met."""
-
-    is_touched: bool = False
-    foreign: str = ""  # why its code is not its build's
-    is_past_inventory: bool = False  # it used files of its build that identical builds are not compared in
-    inputs: set[str] = field(default_factory=set)
-    borrowed: set[str] = field(default_factory=set)  # changed modules of no build, loaded from the checkout
-    shared: set[str] = field(default_factory=set)  # files that it read, and the other side's code has made
-    coverage: Coverage = field(default_factory=Coverage)
-
-    def __ior__(self, other: "Trail") -> Self:
-        self.is_touched |= other.is_touched
-        self.foreign = self.foreign or other.foreign
-        self.is_past_inventory |= other.is_past_inventory
-        self.inputs |= other.inputs
-        self.borrowed |= other.borrowed
-        self.shared |= other.shared
-        self.coverage = Coverage.of([self.coverage, other.coverage])
-        return self
 
 
 class Witness:
@@ -132,30 +109,34 @@ class Witness:
         }
 
     def trail_of(self, seen: Observation) -> Trail:
-        trail = Trail(bool(seen.reached or seen.called or seen.taken), inputs=set(seen.inputs))
+        trail = Trail(bool(seen.reached or seen.called or seen.taken), inputs=frozenset(seen.inputs))
         self._has_met_change |= trail.is_touched
         if not self._build:
             return trail
-        foreign = (path for name, path in sorted(seen.code) if self._is_foreign(name, path))
-        if path := next(foreign, None):
-            trail.foreign = f"it loads {self.place_of(path)}, and not its own build's"
-        trail.is_past_inventory = any(path.startswith(self._unlisted) for path in seen.read)
-        if self._differences:
-            ran = {path for _, path in seen.code}
-            trail.borrowed = ran & self._changed
-            trail.shared = self._processes.private_files.made_by_the_other(self._side, seen.left)
-            if self._has_met_change or self._differences.reaches_everything:
-                self._processes.private_files.note_made(self._side, seen.made)
-            ran_before = self._processes.ran_before  # to read a cached table is to run what made it
-            for path in seen.written:
-                ran_before.setdefault(path, seen.called)
-            unmarked = (ran - set(seen.marked)).union(seen.in_children)
-            trail.coverage = Coverage(
-                set(seen.called).union(*(ran_before.get(path, ()) for path in seen.left)),
-                self._differing({*seen.read, *ran}) | self._changed_in_tree(seen.inputs),
-                {*seen.taken, *filter(_is_python, self._differing(unmarked))},
-            )
-        return trail
+        foreign = next((path for name, path in sorted(seen.code) if self._is_foreign(name, path)), "")
+        trail = replace(
+            trail,
+            foreign=foreign and f"it loads {self.place_of(foreign)}, and not its own build's",
+            is_past_inventory=any(path.startswith(self._unlisted) for path in seen.read),
+        )
+        if not self._differences:
+            return trail
+        shared = self._processes.private_files.made_by_the_other(self._side, seen.left)
+        if self._has_met_change or self._differences.reaches_everything:
+            self._processes.private_files.note_made(self._side, seen.made)
+        ran_before = self._processes.ran_before  # to read a cached table is to run what made it
+        for path in seen.written:
+            ran_before.setdefault(path, seen.called)
+        ran = {path for _, path in seen.code}
+        unmarked = (ran - set(seen.marked)).union(seen.in_children)
+        coverage = Coverage(
+            set(seen.called).union(*(ran_before.get(path, ()) for path in seen.left)),
+            self._differing({*seen.read, *ran}) | self._changed_in_tree(seen.inputs),
+            {*seen.taken, *filter(_is_python, self._differing(unmarked))},
+        )
+        return replace(
+            trail, borrowed=frozenset(ran & self._changed), shared=frozenset(shared), coverage=coverage
+        )
 
     def _differing(self, paths: set[str]) -> set[str]:
         assert self._differences

@@ -5,8 +5,8 @@ import os
 import re
 from collections.abc import Iterator
 
-from ..file_kinds import is_compiled, is_library, is_list_of_pins, is_metadata, is_module
-from ..model import CHECKOUT, Coverage, Gap, Unmeasured
+from ...file_kinds import is_compiled, is_library, is_list_of_pins, is_metadata, is_module
+from ...model import CHECKOUT, Coverage, Gap, Unmeasured
 from .differences import Differences, label_of
 from .functions import Module
 from .sources import IN_TREE, changed_sources, copies_in

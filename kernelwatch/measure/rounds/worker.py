@@ -15,10 +15,11 @@ from typing import IO, Any, Self
 
 import msgspec
 
-from ..model import Problem
+from ...model import Problem
+from .layout import fixed_addresses
 from .processes import Processes, processor_seconds, send_signal
 
-ENTRY = Path(__file__).with_name("standalone") / "__main__.py"
+ENTRY = Path(__file__).parents[1] / "standalone" / "__main__.py"
 NOT_INSTALLED = "not installed: "
 CRASHED = "crashed with signal"
 MAX_REASON_LENGTH = 300
@@ -78,7 +79,7 @@ class Worker:
     def spawn(cls, processes: Processes, python: Path, environ: Mapping[str, str], folder: Path) -> Self:
         processes.raise_if_cancelled()
         (ours, theirs), output = socket.socketpair(), _new_output()
-        with theirs:
+        with theirs, fixed_addresses():
             child = subprocess.Popen(
                 [python, ENTRY, f"{theirs.fileno():06}"],
                 env=environ,

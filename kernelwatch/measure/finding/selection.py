@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..errors import UsageError
+from ...errors import UsageError
 
 # Letters and dots that every match begins with: up to the last that no quantifier makes optional.
 _LITERAL_START = re.compile(r"(\^?)((?:(?:\w|\\\.|\.)(?![*?{]))*)")

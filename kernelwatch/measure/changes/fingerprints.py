@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from ..digests import digest_of, digest_of_path
-from ..model import Contender, Suite
-from ..quotas import usable_cpus
-from ..variables import variables_that_count
+from ...digests import digest_of, digest_of_path
+from ...model import Contender, Suite
+from ...quotas import usable_cpus
+from ...variables import variables_that_count
 
 _ONLY_HOW_LONG = ("timeout", "rounds", "repeat")
 _NO_INPUTS = {

@@ -5,8 +5,8 @@ import os
 import re
 from collections import defaultdict
 
-from ..file_kinds import is_beside_the_product, is_in_tests, is_metadata, is_named_as_test, is_prose
-from ..model import CHECKOUT, Installation
+from ...file_kinds import is_beside_the_product, is_in_tests, is_metadata, is_named_as_test, is_prose
+from ...model import CHECKOUT, Installation
 from .differences import import_paths
 
 IN_TREE = "working tree/"  # before a source that both sides have read from there

@@ -15,17 +15,18 @@ from pathlib import Path
 
 import msgspec
 
-from ..digests import digest_of
-from ..errors import UsageError
-from ..files import replacing
-from ..model import Benchmark, Case, Contender, Problem, Suite
-from . import fingerprints
-from .differences import Differences
-from .processes import Processes
-from .seat import Batch, Layout, Seat
+from ...digests import digest_of
+from ...errors import UsageError
+from ...files import replacing
+from ...model import Benchmark, Case, Contender, Problem, Suite
+from ..changes import fingerprints
+from ..changes.differences import Differences
+from ..rounds.launcher import Import, Launcher
+from ..rounds.layout import Layout
+from ..rounds.processes import Processes
+from ..rounds.witness import Observation
+from ..rounds.worker import CRASHED, ENTRY, NotMeasured, Worker, one_line
 from .selection import Selection
-from .witness import Observation
-from .worker import CRASHED, ENTRY, NotMeasured, Worker, one_line
 
 MOST_CASES = 1_000_000
 _THIS_RUN = secrets.token_hex(8)
@@ -111,7 +112,7 @@ def discover(
         if fingerprints.are_unchanged(each.inputs, suite.root)
     }
     wanted = [name for name in found.modules if name not in known]
-    for name, outcome in _import(Seat(processes, suite, contender, differences), wanted):
+    for name, outcome in _import(Launcher(processes, suite, contender, differences), wanted):
         if isinstance(outcome, Problem):
             found.broken[name] = outcome
         else:
@@ -131,25 +132,25 @@ def discover(
     return found
 
 
-def _import(seat: Seat, modules: list[str]) -> Iterator[tuple[str, _Module | Problem]]:
+def _import(launcher: Launcher, modules: list[str]) -> Iterator[tuple[str, _Module | Problem]]:
     worker: Worker | None = None
     try:
         for name in modules:
             if not (worker and worker.is_alive):
-                worker = seat.start(Batch((), is_watched=True, layout=Layout()))
-                seat.check_runner(worker)
+                worker = launcher.start(Import((), is_watched=True, layout=Layout()))
+                launcher.check_runner(worker)
             try:
                 module = worker.request("discover", _Module, module=name)
                 seen = worker.request("observe", Observation)
             except NotMeasured as error:
-                complaints = _COMPLAINT.findall(error.output) if seat.suite.kind == "pytest" else []
+                complaints = _COMPLAINT.findall(error.output) if launcher.suite.kind == "pytest" else []
                 yield name, Problem("failed", one_line(complaints[-1])) if complaints else error.problem
                 if not name:  # every other module is inside it
                     return
                 continue
-            seat.witness.trail_of(seen)  # for the files that it has made
+            launcher.witness.trail_of(seen)  # for the files that it has made
             module.inputs, module.run = (
-                fingerprints.digests_of_inputs(seen.inputs, seat.suite.root),
+                fingerprints.digests_of_inputs(seen.inputs, launcher.suite.root),
                 _THIS_RUN,
             )
             for benchmark in module.benchmarks:

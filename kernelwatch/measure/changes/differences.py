@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePath
 
-from ..file_kinds import is_in_tests, is_library, is_metadata, is_module
-from ..model import BASE, HEAD, Installation
+from ...file_kinds import is_in_tests, is_library, is_metadata, is_module
+from ...model import BASE, HEAD, Installation
 from .functions import Body, Module
 
 _DISTRIBUTION = re.compile(r"[^/]*\.(dist|egg)-info/")

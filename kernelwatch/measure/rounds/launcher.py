@@ -1,4 +1,4 @@
-"""A contender's place at the machine: its own folders, its `setup_cache` results, and its processes."""
+"""Starts one contender's workers, and keeps its own folders and its `setup_cache` results."""
 
 import contextlib
 import os
@@ -8,12 +8,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ..errors import UsageError
-from ..model import Benchmark, Contender, Suite
-from .differences import Differences, packages_of
-from .pages import move_libraries
+from ...errors import UsageError
+from ...model import Benchmark, Contender, Suite
+from ..changes.differences import Differences, packages_of
+from ..changes.trail import Trail
+from .layout import Layout, move_libraries
 from .processes import Processes
-from .witness import Observation, Trail, Witness
+from .witness import Observation, Witness
 from .worker import NotMeasured, Worker
 
 KNOWN_RUNNERS = {"asv": ("asv_runner", ("0.3.2",)), "pytest": ("pytest-benchmark", ("4.", "5."))}
@@ -26,24 +27,17 @@ class _Loaded(Struct):
 
 
 @dataclass(frozen=True)
-class Layout:
-    """What moves a process's code and data. All contenders of a round share it, and the next has another."""
-
-    hash_seed: int = 0
-    padding: int = 0
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Benchmarks that one import can serve."""
+class Import:
+    """That of a batch."""
 
     benchmarks: tuple[Benchmark, ...]
     is_watched: bool
     layout: Layout
+    cases: int = 1
     with_markers: bool = True  # if it is watched
 
 
-class Seat:
+class Launcher:
     def __init__(
         self, processes: Processes, suite: Suite, contender: Contender, differences: Differences | None = None
     ) -> None:
@@ -57,13 +51,14 @@ class Seat:
         self._folders = 0
         self._folder = self._home
         self._parent: Worker | None = None  # has imported the batch's module
-        self._loaded: _Loaded | None = None
+        self._can_fork = False
+        self._made_by_import: set[str] = set()
         (self._home / "tmp").mkdir()
 
-    def start(self, batch: Batch, folder: Path | None = None) -> Worker:
+    def start(self, batch: Import, folder: Path | None = None) -> Worker:
         """A new process, which has been sent "start". `check_runner` takes its reply."""
         suite, contender, layout = self.suite, self.contender, batch.layout
-        environ = {"PYTHONHASHSEED": str(layout.hash_seed), **contender.environ}
+        environ = {"PYTHONHASHSEED": str(layout.seed), **contender.environ}
         paths = [contender.path, environ.pop("PYTHONPATH", None)]
         environ |= {"TMPDIR": str(self._home / "tmp"), "KERNELWATCH_PADDING": "." * layout.padding}
         if any(paths):
@@ -88,6 +83,7 @@ class Seat:
                 if installed and suite.kind == "pytest"
                 else [],
             },
+            layout=layout.seed,
             install=str(contender.path or ""),
             redirections=self._processes.private_files.places_for(contender.name) if installed else {},
             watching={"own": own, "known": known, "changes": changes} if batch.is_watched else None,
@@ -106,30 +102,37 @@ class Seat:
                 + " and ".join(each.rstrip(".") for each in known)
             )
 
-    def begin_loading(self, batch: Batch, benchmark: Benchmark) -> None:
-        """Start to import the batch's module, unless a process has. `take` waits for it."""
-        if not (self._parent and self._parent.is_alive):
-            if self.contender.installation and not batch.is_watched:
-                move_libraries(self.contender.installation)
-            self._folder = self._cache_folder if benchmark.cache_key else self._new_folder()
-            self._parent, self._loaded = self.start(batch, self._folder), None
-            self.check_runner(self._parent)
-            # A fork's memory is not a new process's: it has yet to touch its libraries' pages.
-            self._parent.send("load", module=benchmark.module, may_fork=benchmark.unit != "bytes")
+    def begin_loading(self, batch: Import, benchmark: Benchmark) -> bool:
+        """Start a process for the batch's module, unless there is one. `load` and `finish_loading` follow."""
+        if self._parent and self._parent.is_alive:
+            return False
+        if self.contender.installation and not batch.is_watched:
+            move_libraries(self.contender.installation)
+        self._folder = self._cache_folder if benchmark.cache_key else self._new_folder()
+        self._parent = self.start(batch, self._folder)
+        return True
+
+    def load(self, benchmark: Benchmark) -> None:
+        assert self._parent
+        self.check_runner(self._parent)
+        # A fork's memory is not a new process's: it has yet to touch its libraries' pages.
+        self._parent.send("load", module=benchmark.module, may_fork=benchmark.unit != "bytes")
+
+    def finish_loading(self) -> None:
+        assert self._parent
+        try:
+            loaded = self._parent.wait(_Loaded)
+        except NotMeasured:
+            self.dismiss()
+            raise
+        self.imported, self._can_fork = self.witness.trail_of(loaded.seen), loaded.can_fork
+        self._made_by_import = set(os.listdir(self._folder))
 
     def take(self, benchmark: Benchmark, *, may_fork: bool) -> Worker:
         """A process that no other case has run in. Follow it with `give_back`."""
         assert self._parent
-        if self._loaded is None:
-            try:
-                self._loaded = self._parent.wait(_Loaded)
-            except NotMeasured:
-                self.dismiss()
-                raise
-            self.imported = self.witness.trail_of(self._loaded.seen)
-            self._made_by_import = set(os.listdir(self._folder))
         # What the import wrote there, a case may change.
-        if may_fork and self._loaded.can_fork and (benchmark.cache_key or not self._made_by_import):
+        if may_fork and self._can_fork and (benchmark.cache_key or not self._made_by_import):
             return self._parent.fork()
         worker, self._parent = self._parent, None
         return worker
@@ -143,10 +146,10 @@ class Seat:
         if not benchmark.cache_key:
             _empty(self._folder)
 
-    def fill_cache(self, batch: Batch, benchmark: Benchmark, *, again: bool) -> Observation:
+    def fill_cache(self, batch: Import, benchmark: Benchmark, *, again: bool) -> Observation | None:
         """Run `setup_cache`, once, in a process of its own. With `again`, one that shares things is rerun."""
         if benchmark.cache_key is None:
-            return Observation()
+            return None
         marked, plain = ((benchmark.cache_key, with_markers) for with_markers in (True, False))
         has_marked = marked in self._caches and isinstance(self._caches[marked][1], Observation)
         is_marked = batch.with_markers and self.witness.has_markers if batch.is_watched else has_marked
@@ -161,7 +164,7 @@ class Seat:
             raise outcome
         return outcome
 
-    def _run_setup_cache(self, batch: Batch, benchmark: Benchmark) -> tuple[Path, Observation | NotMeasured]:
+    def _run_setup_cache(self, batch: Import, benchmark: Benchmark) -> tuple[Path, Observation | NotMeasured]:
         folder = self._new_folder()
         timeouts = (each.cache_timeout or each.timeout or self.suite.timeout for each in batch.benchmarks)
         with contextlib.closing(self.start(replace(batch, is_watched=True), folder)) as worker:

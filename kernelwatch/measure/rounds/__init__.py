@@ -1,0 +1,1 @@
+"""Runs rounds: the only code that touches a process or a clock."""
