@@ -14,7 +14,7 @@ from ..model import SIDES
 if TYPE_CHECKING:
     from ..asv_adapter.project import Project
     from ..jobs.options import Options
-    from ..jobs.sides import Variant
+    from ..jobs.sides import BuildRequest
 
 _ATTRIBUTES: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(["timeout", "warmup_time", "sample_time"], float),
@@ -126,12 +126,12 @@ def options_of(args: argparse.Namespace, project: "Project", **more: Any) -> "Op
     )
 
 
-def variants_of(args: argparse.Namespace) -> list["Variant"]:
-    from ..jobs.sides import Variant
+def variants_of(args: argparse.Namespace) -> list["BuildRequest"]:
+    from ..jobs.sides import BuildRequest
 
     given = vars(args)
     return [
-        Variant(
+        BuildRequest(
             given[side], tuple(given[f"{side}_with"]), dict(given[f"{side}_env"]), given[f"{side}_python"]
         )
         for side in SIDES

@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     from ..asv_adapter.project import Project
     from ..files import write_output
     from ..jobs.bench import Bench
-    from ..jobs.keeping import storing
+    from ..jobs.pair_store import storing
     from ..measure.finding.selection import Selection
     from ..quotas import usable_cpus
     from ..report.bench import print_run

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from ..jobs.compare import compare
-    from ..jobs.keeping import storing
+    from ..jobs.pair_store import storing
     from ..report.flame_graph import write_flame_graphs
 
     project = load_project(args)

@@ -14,12 +14,12 @@ from ..verdict import Comparison
 from .compare import compare_sides
 from .options import Options
 from .results import fill_gaps, findings_of
-from .sides import Variant, build_sides
+from .sides import BuildRequest, build_sides
 
 
 def compare_and_enter(project: Project, base: str, head: str, options: Options) -> Comparison:
     with project.lock(stores=options.stores):
-        old, new = build_sides(project, Variant(base), Variant(head))
+        old, new = build_sides(project, BuildRequest(base), BuildRequest(head))
         paired = compare_sides(old, new, options)
         is_identical = any(state.measurement.basis == "identical" for state in paired.states)
         for name, side in [(HEAD if is_identical else BASE, old), (HEAD, new)]:

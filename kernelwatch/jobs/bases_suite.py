@@ -20,7 +20,7 @@ from .suite_history import suite_of_commit
 
 
 def pair_with_bases_suite(today: Pairing, base: Side, head: Side, options: Options) -> Pairing | None:
-    """Its states are those that both sides could run. Today's are marked where a slowdown may still hide."""
+    """Its cases are those that both sides could run. Today's are marked where a slowdown may still hide."""
     new = {state.name: state for state, found in _judged(today.states) if found.verdict is Verdict.NEW}
     if not new:
         return None

@@ -14,7 +14,15 @@ from .bases_suite import pair_with_bases_suite
 from .explain import explain_regressions
 from .options import Options
 from .pairing import Pairing, pair
-from .sides import Side, Variant, build_sides, describe_differences, differences_between, origin_of, suite_for
+from .sides import (
+    BuildRequest,
+    Side,
+    build_sides,
+    describe_differences,
+    differences_between,
+    origin_of,
+    suite_for,
+)
 from .suite_history import place_in_repository
 
 
@@ -24,7 +32,7 @@ class Paired:
     states: list[CaseState]  # of today's suite
 
 
-def compare(project: Project, base: Variant, head: Variant, options: Options) -> Comparison:
+def compare(project: Project, base: BuildRequest, head: BuildRequest, options: Options) -> Comparison:
     with project.lock(stores=base.is_plain and head.is_plain):
         old, new = build_sides(project, base, head)
         return compare_sides(old, new, options).comparison
@@ -70,7 +78,7 @@ def compare_sides(base: Side, head: Side, options: Options, *, always_pairs: boo
         _explain(comparison, pairing, own, base, head, options)
         if options.stores:
             news = [measurements[state.name] for state in own if _is_news(state)]
-            pairing.keeper.keep(news, cases, comparison.explanations, pairing.compared)
+            pairing.store.keep(news, cases, comparison.explanations, pairing.compared)
     return Paired(comparison, today.states)
 
 

@@ -20,7 +20,7 @@ from ..terminal import say, saying_while
 from ..verdict import Comparison, Verdict
 from .measuring import find_cases, jobs_for
 from .options import Options
-from .sides import Side, Variant, build_sides, describe_differences, suite_for
+from .sides import BuildRequest, Side, build_sides, describe_differences, suite_for
 
 DEFAULT_BUDGET, FEWEST_ROUNDS = 30.0, 6
 # For a regression that is explained unasked. The round that is under way at the second limit is given up.
@@ -33,7 +33,7 @@ class NotExplained(Exception):
 
 
 def explain(
-    project: Project, base: Variant, head: Variant, patterns: Sequence[str], options: Options
+    project: Project, base: BuildRequest, head: BuildRequest, patterns: Sequence[str], options: Options
 ) -> Explanation:
     """Of the one case that `patterns` match, or that one of them spells out. Nothing is stored."""
     native_library()

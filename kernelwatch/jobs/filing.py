@@ -9,7 +9,7 @@ from ..asv_adapter.result_files import ResultFile, result_path
 from ..formatting import counted
 from ..measure.finding.selection import Selection
 from ..model import Benchmark, Problem
-from ..store.records import Subject
+from ..store.records import RecordedBuild
 from ..store.runs import run_records
 from ..terminal import say
 from .options import Request
@@ -60,12 +60,12 @@ class Filing:
         findings = Findings()
         self._fail(findings, "", Problem("failed", "the commit does not build"))
         self.has_failed = True
-        self.enter(findings, Subject(commit, {}), only_gaps=True)
+        self.enter(findings, RecordedBuild(commit, {}), only_gaps=True)
 
     def enter(
         self,
         findings: Findings,
-        subject: Subject | None = None,
+        build: RecordedBuild | None = None,
         build_seconds: float = 0,
         *,
         only_gaps: bool = False,
@@ -91,8 +91,8 @@ class Filing:
         try:
             if saves and entered:
                 results.save()
-            if subject and self.is_history and (kept := entered if only_gaps else findings.outcomes):
-                record_run(self._project, subject, replace(findings, outcomes=kept))
+            if build and self.is_history and (kept := entered if only_gaps else findings.outcomes):
+                record_run(self._project, build, replace(findings, outcomes=kept))
         finally:
             results.show(benchmarks, entered, with_output=request.shows_output)
             self._tell_problems(findings)

@@ -13,9 +13,9 @@ from ..measure.schedule.verdicts import Verdicts
 from ..model import BASE, HEAD, Coverage, Explanation, Measurement, Suite
 from ..store.pairs import StoredPairs
 from ..verdict import Shard, is_comparable, judge_all
-from .keeping import Keeper
 from .measuring import find_cases, jobs_for, measure
 from .options import Options
+from .pair_store import PairStore
 from .sides import Side, differences_between
 from .suite_history import edited_in_suite, place_in_repository, with_edited_code
 
@@ -26,7 +26,7 @@ LOOK_SECONDS, LONGEST_LOOK = 12.0, 3.0
 @dataclass
 class Pairing:
     suite: Suite
-    keeper: Keeper
+    store: PairStore
     states: list[CaseState]
     names: set[str]  # of all shards' cases
     shard: Shard | None
@@ -58,15 +58,15 @@ def pair(
     is_wanted: Callable[[CaseState], bool] = bool,
 ) -> Pairing:
     """An interruption returns what was measured, marked as such."""
-    differences, keeper = differences_between(base, head), Keeper.of(suite, base, head)
+    differences, store = differences_between(base, head), PairStore.of(suite, base, head)
     is_identical = differences.is_identical and not always_pairs
     with Processes() as processes:
         contenders = [head.contender(HEAD)] if is_identical else [base.contender(BASE), head.contender(HEAD)]
         found = find_cases(processes, suite, contenders, options, head.project.threshold_for, differences)
         states, shard = _take_shard(list(filter(is_wanted, found)), options.shard)
-        stored = StoredPairs({}, {}, Coverage()) if options.fresh else keeper.load(states)
+        stored = StoredPairs({}, {}, Coverage()) if options.fresh else store.load(states)
         states = [_with_stored(each, stored, options) for each in states]
-        pairing = Pairing(suite, keeper, states, {each.name for each in found}, shard, stored)
+        pairing = Pairing(suite, store, states, {each.name for each in found}, shard, stored)
         measured = (_run_alone if is_identical else _pair)(processes, pairing, base, head, options)
         states, pairing.interruption = measured
         pairing.states = states

@@ -7,9 +7,9 @@ from ..asv_adapter.project import Project
 from ..asv_adapter.result_files import ResultFile, Value, listed_benchmarks, save_listing
 from ..measure.schedule.state import CaseState
 from ..model import Benchmark, Problem, Suite
-from ..store.records import Subject, rounded, save_machine
+from ..store.records import RecordedBuild, rounded, save_machine
 from ..store.runs import save_run
-from .keeping import shelf_of, storing, subjects_of
+from .pair_store import destination_of, recorded_builds, storing
 from .sides import Side
 
 
@@ -50,7 +50,7 @@ def findings_of(states: Sequence[CaseState], contender: str, *, only_new: bool =
     return found
 
 
-def record_run(project: Project, subject: Subject, findings: Findings) -> None:
+def record_run(project: Project, build: RecordedBuild, findings: Findings) -> None:
     """Times keep five digits. Tracked values stay exact."""
     timed = {
         case.name for each in findings.benchmarks.values() if each.type == "time" for case in each.cases()
@@ -61,7 +61,7 @@ def record_run(project: Project, subject: Subject, findings: Findings) -> None:
         else [rounded(v) if name in timed else v for v in found.samples]
         for name, found in findings.outcomes.items()
     }
-    save_run(shelf_of(project), subject, samples, findings.copied_from, findings.benchmarks.values())
+    save_run(destination_of(project), build, samples, findings.copied_from, findings.benchmarks.values())
 
 
 def fill_gaps(side: Side, suite: Suite, findings: Findings) -> None:
@@ -81,4 +81,4 @@ def fill_gaps(side: Side, suite: Suite, findings: Findings) -> None:
         save_listing(project, news, lambda name: False)
         save_machine(project.results_dir, project.machine)
         results.save()
-        record_run(project, subjects_of(suite, side)[0], replace(findings, outcomes=entered))
+        record_run(project, recorded_builds(suite, side)[0], replace(findings, outcomes=entered))

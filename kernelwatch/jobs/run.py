@@ -24,10 +24,10 @@ from ..store.runs import outcomes_in, run_records
 from ..terminal import say
 from .compare import Paired, compare_sides
 from .filing import Filing
-from .keeping import Keeper, subjects_of
 from .listing import survey_suite
 from .measuring import find_cases, measure
 from .options import Options, Request
+from .pair_store import PairStore, recorded_builds
 from .pairing import as_identical
 from .partners import choose_bases, last_good_base
 from .results import Findings, fill_gaps, findings_of
@@ -142,7 +142,7 @@ class _CommitRun:
 
     def _measure_unpaired(self, twins: Sequence[Side], head: Side) -> tuple[list[CaseState], Findings]:
         """What an identical build has given in the same setting is copied, unless this is a rerun."""
-        (subject,) = subjects_of(self._suite, head)
+        (build,) = recorded_builds(self._suite, head)
         copies: dict[str, tuple[list[float], str]] = {}
         is_first = not result_path(self._project, head.commit).exists() and not self._options.profiles
         differences = differences_between(twins[0], head) if twins else None
@@ -150,7 +150,7 @@ class _CommitRun:
             is_first = False  # the cases may get at it in some other way
         place = self._project.results_dir, self._project.machine.name, self._project.env_name
         for record in run_records(*place, twins[0].commit) if twins and is_first else ():
-            if record.summary.setting == subject.setting:
+            if record.summary.setting == build.setting:
                 origin = record.summary.copied_from
                 copies |= {
                     name: (found, origin.get(name, twins[0].commit))
@@ -220,7 +220,7 @@ class _CommitRun:
             each.rounds = [{HEAD: samples[HEAD]} for samples in each.rounds if HEAD in samples][-1:]
             each.problems = {side: problem for side, problem in each.problems.items() if side == HEAD}
             as_identical(each)
-        Keeper.of(self._suite, twin, head).keep(measurements, None, {})
+        PairStore.of(self._suite, twin, head).keep(measurements, None, {})
         copied_from = dict.fromkeys(findings.outcomes, head.commit) | findings.copied_from
         fill_gaps(twin, self._suite, replace(findings, copied_from=copied_from))
         say(f"The build is identical to that of {twin.commit[:8]}, so every case is the same.")
@@ -229,7 +229,7 @@ class _CommitRun:
             say(line)
 
     def _enter_head(self, findings: Findings, head: Side) -> None:
-        self._filing.enter(findings, subjects_of(self._suite, head)[0], head.build.seconds)
+        self._filing.enter(findings, recorded_builds(self._suite, head)[0], head.build.seconds)
 
 
 def _without_profile(outcome: Value | Problem) -> Value | Problem:

@@ -22,7 +22,7 @@ _MOST_NAMED = 12
 
 
 @dataclass(frozen=True)
-class Variant:
+class BuildRequest:
     revision: str | None  # None for the working tree
     requirements: tuple[str, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -30,7 +30,7 @@ class Variant:
 
     @property
     def is_plain(self) -> bool:
-        return self == Variant(self.revision or "")
+        return self == BuildRequest(self.revision or "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,17 +52,17 @@ def side_of_commit(project: Project, commit: str) -> Side:
     return Side(project, project.build(Source(commit)))
 
 
-def build_sides(project: Project, *variants: Variant) -> list[Side]:
+def build_sides(project: Project, *requests: BuildRequest) -> list[Side]:
     """Every name is checked before anything is built."""
     chosen = []
-    for variant in variants:
-        commit = project.repository.resolve(variant.revision or "HEAD")
-        snapshot = project.snapshot() if variant.revision is None else None
-        source = Source(commit, snapshot, variant.requirements, variant.variables)
-        within = project.with_python(variant.python) if variant.python else project
-        is_plain = variant.is_plain and not project.is_users_own_python
+    for request in requests:
+        commit = project.repository.resolve(request.revision or "HEAD")
+        snapshot = project.snapshot() if request.revision is None else None
+        source = Source(commit, snapshot, request.requirements, request.variables)
+        within = project.with_python(request.python) if request.python else project
+        is_plain = request.is_plain and not project.is_users_own_python
         chosen.append((within, source, is_plain))
-    if all(variant.revision is not None for variant in variants):
+    if all(request.revision is not None for request in requests):
         warn_of_uncommitted_edits(project)
     return up_to_date([Side(within, within.build(source), is_plain) for within, source, is_plain in chosen])
 

@@ -15,9 +15,9 @@ from ..model import BASE, HEAD, Basis, Coverage, Explanation, Function, Measurem
 from ..verdict import Judgement
 from . import format_1
 from .records import (
+    Destination,
     Record,
-    Shelf,
-    Subject,
+    RecordedBuild,
     Summary,
     iter_records,
     read_records,
@@ -95,9 +95,9 @@ class StoredPairs(NamedTuple):
 
 
 def save_pairs(
-    shelf: Shelf,
-    base: Subject,
-    head: Subject,
+    destination: Destination,
+    base: RecordedBuild,
+    head: RecordedBuild,
     judged: Sequence[tuple[Measurement, Judgement]],
     explanations: Mapping[str, Explanation],
     coverage: Coverage | None = None,
@@ -108,18 +108,18 @@ def save_pairs(
     summary = PairRecord(
         base.commit,
         head.commit,
-        shelf.environment,
+        destination.environment,
         thread_settings(),
         _columns(measurements, judgements),
         head.libraries,
         dict(sorted(base.libraries.items() - head.libraries.items())),
         (base.setting, head.setting),
-        shelf.is_suite_edited,
+        destination.is_suite_edited,
         {each.case: each.causes for each in explained},
     )
     parts = {"samples": measurements, "explanations": explained, "coverage": coverage or Coverage()}
     return write_record(
-        shelf.results_dir, shelf.machine, KIND, _label(base.commit, head.commit), summary, **parts
+        destination.results_dir, destination.machine, KIND, _label(base.commit, head.commit), summary, **parts
     )
 
 
@@ -159,14 +159,16 @@ def explanations_in(record: Record[PairRecord]) -> list[Explanation]:
     return (record.summary.causes and record.part(list[Explanation], "explanations")) or []
 
 
-def load_pairs(shelf: Shelf, base: Subject, head: Subject) -> StoredPairs:
+def load_pairs(destination: Destination, base: RecordedBuild, head: RecordedBuild) -> StoredPairs:
     """What was measured in exactly these settings. Versions and inputs are for the caller to check."""
     found, settings = StoredPairs({}, {}, Coverage()), (base.setting, head.setting)
     coverages = []
-    for record in pair_records(shelf.results_dir, shelf.machine.name, base.commit, head.commit):
+    for record in pair_records(destination.results_dir, destination.machine.name, base.commit, head.commit):
         summary = record.summary
         is_forward = (summary.base, summary.settings) == (base.commit, settings)
-        if summary.environment != shelf.environment or not (is_forward or summary.settings == settings[::-1]):
+        if summary.environment != destination.environment or not (
+            is_forward or summary.settings == settings[::-1]
+        ):
             continue
         for each in measurements_in(record):
             found.measurements[each.name] = each if is_forward else reversed_sides(each)

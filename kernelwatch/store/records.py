@@ -41,7 +41,7 @@ class _Format(Struct):
 
 
 @dataclass(frozen=True)
-class Shelf:
+class Destination:
     """Where a run's records go, and what all of them say."""
 
     results_dir: Path
@@ -50,7 +50,7 @@ class Shelf:
     is_suite_edited: bool = False
 
 
-class Subject(NamedTuple):
+class RecordedBuild(NamedTuple):
     """A build, as a record speaks of it."""
 
     commit: str

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..model import Benchmark, Problem
-from .records import Record, Shelf, Subject, Summary, read_records, thread_settings, write_record
+from .records import Destination, Record, RecordedBuild, Summary, read_records, thread_settings, write_record
 
 KIND = "runs"
 
@@ -24,8 +24,8 @@ class RunRecord(Summary):
 
 
 def save_run(
-    shelf: Shelf,
-    subject: Subject,
+    destination: Destination,
+    build: RecordedBuild,
     outcomes: Mapping[str, Problem | list[float]],
     copied_from: Mapping[str, str] | None = None,
     benchmarks: Iterable[Benchmark] = (),
@@ -33,20 +33,20 @@ def save_run(
     """Keep each case's samples, or the reason why it has none."""
     samples = {name: found for name, found in outcomes.items() if not isinstance(found, Problem)}
     summary = RunRecord(
-        subject.commit,
-        shelf.environment,
+        build.commit,
+        destination.environment,
         list(samples),
         {name: (found.kind, found.reason) for name, found in outcomes.items() if isinstance(found, Problem)},
         thread_settings(),
-        subject.libraries,
-        subject.setting,
-        shelf.is_suite_edited,
+        build.libraries,
+        build.setting,
+        destination.is_suite_edited,
         {name: commit for name, commit in (copied_from or {}).items() if name in outcomes},
         {each.name: [each.unit, *each.param_names] for each in benchmarks},
     )
-    label = subject.commit[:12]
+    label = build.commit[:12]
     return write_record(
-        shelf.results_dir, shelf.machine, KIND, label, summary, samples=list(samples.values())
+        destination.results_dir, destination.machine, KIND, label, summary, samples=list(samples.values())
     )
 
 

@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from kernelwatch.measure.rounds.sampling import FEWEST_TURNS
+from kernelwatch.measure.rounds.sampling import FEWEST_TURNS, SECONDS_FOR_A_MEDIAN
 from kernelwatch.measure.schedule.batches import Batch
 from kernelwatch.measure.schedule.long_rounds import affordable_calls
 from kernelwatch.measure.schedule.loop import Budget, Loop
@@ -78,7 +78,7 @@ class SimulatedLanes:
         planned = plan.calls if state.seen or work.is_untouched else 1
         calls = affordable_calls(planned, plan.seconds_for_calls, call, work.seconds)
         exact = 2 * max(FEWEST_TURNS, math.ceil((machine.turn_noise / plan.precision) ** 2))
-        calls = max(calls, min(exact, int(plan.seconds / call)))
+        calls = max(calls, min(exact, int(plan.seconds / call)), min(6, int(SECONDS_FOR_A_MEDIAN / call)))
         turns = max(1, calls // 2)
         error = machine.turn_noise / math.sqrt(turns)
         change = math.log(work.ratio) + bias + self._difference(work.bias) + chance.gauss(0, error)

@@ -138,6 +138,41 @@ def test_shards_cover_the_cases_and_are_joined_only_when_all_are_there(make_scra
     assert "was not written by" in project.kernelwatch("report", "all.md", expect=2).stdout
 
 
+def test_groups_are_joined_across_shards(make_scratch):
+    suite = """
+import toy
+now = 0.0
+
+def timer():
+    return now
+
+def time_it(n):
+    global now
+    now += toy.SIZE if n < 3 else 1
+
+time_it.params = range(4)
+"""
+    project = make_scratch(plugin=False, suite=suite)
+    project.commit("Grow", {"toy.py": toy(size=116)})
+    for index in 1, 2:
+        project.kernelwatch(
+            "compare",
+            "HEAD~1",
+            "HEAD",
+            f"--shard={index}/2",
+            f"--json={index}.json",
+            "--no-explain",
+            expect=1,
+        )
+    output = project.kernelwatch("report", "1.json", "2.json", "--json", "all.json", expect=1).stdout
+    groups = json.loads((project.root / "all.json").read_text())["groups"]
+    assert [(each["name"], each["cases"], each["verdict"]) for each in groups] == [
+        (name, 4, "slower") for name in ("whole suite", "suite", "suite.time_it")
+    ]
+    assert groups[0]["ratio"] == pytest.approx(1.16**0.75, rel=1e-4)
+    assert "The whole suite: slower, 1.118" in output
+
+
 def test_a_result_that_cannot_be_stored_is_still_printed(project):
     project.commit("Shrink", {"toy.py": toy(size=50)})
     project.write({"results/box/pairs": "in the way"})

@@ -6,7 +6,8 @@ from markdown_it import MarkdownIt
 
 from kernelwatch.model import BASE, Function, Gap, Measurement, Problem, Samples, Unmeasured
 from kernelwatch.report import as_json, as_markdown, print_comparison
-from kernelwatch.verdict import Comparison, judge_all
+from kernelwatch.verdict import Comparison, Verdict, judge_all
+from kernelwatch.verdict.groups import WHOLE_SUITE, Group
 from tests.verdict.made_up import measured, problems
 
 HOSTILE = "x('[red]a|b[/red] `` <img src=x> @someone *c* \\| \x1b[2J\n:smile:')"
@@ -128,3 +129,19 @@ def test_a_case_shows_the_threshold_that_applied_and_one_that_never_ran_no_ratio
     assert {"its threshold is 40%", "same not run unseen"} <= set(lines)
     cases = json.loads(as_json(comparison))["cases"]
     assert [(each["threshold"], each["ratio"]) for each in cases] == [(0.4, pytest.approx(1.3)), (0.02, None)]
+
+
+def test_the_suites_line_leads_the_summary_and_a_slower_group_is_a_regression(capsys):
+    groups = [
+        Group(WHOLE_SUITE, 9, Verdict.SAME, 1.01, 1.005, 1.015),
+        Group("[b]\n", 3, Verdict.SLOWER, 1.03, 1.025, 1.035),
+        Group("quiet", 6, Verdict.SAME, 1.0, 0.99, 1.01),
+    ]
+    comparison = comparison_of(CASES["inconclusive"], groups=groups)
+    print_comparison(comparison)
+    assert capsys.readouterr().out.split("\n\n")[-1].splitlines()[:3] == [
+        "The whole suite: same, 1.010 (1.005–1.015), the geometric mean of 9 cases.",
+        "[b]\\n: slower, 1.030 (1.025–1.035), the geometric mean of 3 cases.",
+        "1 inconclusive.",
+    ]
+    assert "`[b]\\n`: slower, 1.030" in as_markdown(comparison) and comparison.exit_code == 1

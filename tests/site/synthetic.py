@@ -14,7 +14,7 @@ from kernelwatch.jobs.publish import publish
 from kernelwatch.model import BASE, HEAD, Machine, Measurement, Problem, Samples, Work, case_names
 from kernelwatch.store.bench import BenchRun, CaseResult, PeerResult, save_bench
 from kernelwatch.store.pairs import save_pairs
-from kernelwatch.store.records import Shelf, Subject, save_machine
+from kernelwatch.store.records import Destination, RecordedBuild, save_machine
 from kernelwatch.store.runs import save_run
 from kernelwatch.verdict import judge_all
 from kernelwatch.verdict.turns import sample_change
@@ -128,8 +128,8 @@ class MadeUp(ScratchProject):
         outcomes = {case: value if isinstance(value, Problem) else [value] for case, value in values.items()}
         if is_edited or any(isinstance(value, Problem) for value in values.values()):
             outcomes = {case: outcome for case, outcome in outcomes.items() if outcome != [None]}
-            shelf = Shelf(self.results, self.machine(machine), environment, is_edited)
-            save_run(shelf, Subject(self.hashes[position], {}), outcomes)
+            destination = Destination(self.results, self.machine(machine), environment, is_edited)
+            save_run(destination, RecordedBuild(self.hashes[position], {}), outcomes)
 
     def add_pair(self, base, head, values, machine="desk", noise=0.001, explanations=(), is_edited=False):
         """`values` maps a case's name to a `Measurement`, or to its (base, head) values or `Problem`s."""
@@ -145,10 +145,10 @@ class MadeUp(ScratchProject):
             spread = noise if unit == "seconds" else 0
             rounds = [] if problems else (np.exp(random.normal(0, spread, (12, 2))) * sides).tolist()
             measurements.append(measurement(case, rounds, unit, problems=problems))
-        shelf = Shelf(self.results, self.machine(machine), ENVIRONMENT, is_edited)
-        ends = [Subject(self.hashes[position], {}) for position in (base, head)]
+        destination = Destination(self.results, self.machine(machine), ENVIRONMENT, is_edited)
+        ends = [RecordedBuild(self.hashes[position], {}) for position in (base, head)]
         judged = list(zip(measurements, judge_all(measurements), strict=True))
-        save_pairs(shelf, *ends, judged, {each.case: each for each in explanations})
+        save_pairs(destination, *ends, judged, {each.case: each for each in explanations})
 
     def add_bench(self, position, limits, cases, machine="desk", threads=2):
         """A run just after the commit at `position`. `cases` maps a name to (seconds, {peer: seconds})."""

@@ -8,7 +8,7 @@ from kernelwatch.jobs.stored import compare_in
 from kernelwatch.model import Benchmark, Problem
 from kernelwatch.store.history import History
 from kernelwatch.store.ledger import NO_REASON, SUITE_EDITED
-from kernelwatch.store.records import Shelf, Subject
+from kernelwatch.store.records import Destination, RecordedBuild
 from kernelwatch.store.runs import save_run
 
 from ..plugin.helpers import contents
@@ -123,8 +123,8 @@ def test_verdicts_follow_todays_thresholds_and_directions(made_up, head):
 def test_values_in_another_unit_or_under_swapped_names_are_left_out(tmp_path, unit, names, is_kept):
     made_up, case = MadeUp(tmp_path, [benchmark(RATE, "Hz", a=[1], b=[2])], ["A"]), f"{RATE}(1, 2)"
     made_up.add_result(0, {case: 5.0})
-    shelf = Shelf(made_up.results, made_up.machine("desk"), ENVIRONMENT)
+    destination = Destination(made_up.results, made_up.machine("desk"), ENVIRONMENT)
     then = Benchmark(RATE, unit=unit, param_names=names)
-    save_run(shelf, Subject(made_up.hashes[0], {}), {case: [5.0]}, benchmarks=[then])
+    save_run(destination, RecordedBuild(made_up.hashes[0], {}), {case: [5.0]}, benchmarks=[then])
     (ledger,) = History(made_up.results).ledgers("desk")
     assert (ledger.measured[0, 0] == 5, not ledger.problems[0]) == (is_kept, is_kept)

@@ -86,6 +86,11 @@ def test_noisy_cases_do_not_use_up_the_time_for_finding_a_rare_cost():
     assert simulate(workloads).verdicts()[:3] == ["slower"] * 3
 
 
+def test_confirming_some_rare_costs_leaves_the_time_for_finding_the_others():
+    workloads = [Workload(0.001, rare_cost=0.5 * (at % 3 == 0), module=str(at // 9)) for at in range(99)]
+    assert simulate(workloads).verdicts() == ["slower", "same", "same"] * 33
+
+
 def test_a_rare_cost_is_found_in_a_large_suite_that_the_change_hardly_reaches():
     workloads = [Workload(0.001, rare_cost=0.5)] + [Workload(0.001, is_untouched=True)] * 1000
     result = simulate(workloads)
@@ -133,6 +138,13 @@ def test_a_large_slowdown_is_confirmed_before_other_modules_have_had_their_look(
 def test_a_hopeless_case_is_given_up_on_unless_a_budget_was_asked_for():
     hopeless = [Workload(0.1, bias=normal(0.05))] * 2
     assert simulate(hopeless).lanes.now() < 0.7 * simulate(hopeless, budget=200).lanes.now()
+
+
+def test_a_few_hopeless_cases_do_not_keep_a_large_run_going():
+    result = simulate(
+        [Workload(bias=normal(0.1 if at % 25 == 0 else 0.003)) for at in range(1000)], Machine(2)
+    )
+    assert max(state.measurement.seconds for state in result.states.values()) < 7
 
 
 def test_two_lanes_share_a_single_module():

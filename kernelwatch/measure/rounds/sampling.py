@@ -25,6 +25,8 @@ LONE_SAMPLE_SECONDS = 0.015
 # Data that only just fits the last cache takes a dozen calls to win it back. Its turns are as long as it
 # takes to get this close to their least sample.
 TURN_LENGTHS, WARM_WITHIN = (2, 6, 12, 24), 1.04
+WARM_UP_SECONDS = 0.001  # in which Python specialises a short call's code
+SECONDS_FOR_A_MEDIAN = 0.12  # three turns outvote a stalled one, which is worth more than the plan's time
 FEWEST_TURNS = 6  # that show how exact a round is
 SLOW_CALL_SECONDS = 0.1  # past this, the first call is worth keeping as a sample,
 FIRST_CALL_WITHIN = 1.15  # if it takes no longer than this, beside the later ones
@@ -102,6 +104,11 @@ class OpenCase:
         return statistics.median(later) if later else None
 
     @property
+    def is_warm(self) -> bool:
+        wanted = self.settings.warm_up_seconds
+        return self.seconds >= (WARM_UP_SECONDS if wanted is None else wanted)
+
+    @property
     def has_fixed_calls(self) -> bool:
         """Whether the benchmark says exactly how often a process may call it."""
         return bool(self.settings.number and self.settings.most_samples)
@@ -170,7 +177,7 @@ class Sampling:
     def _warm_up(self) -> None:
         """Find each contender's pace. The last pass is kept as the first samples."""
         while True:
-            was_warm = all(each.seconds >= (each.settings.warm_up_seconds or 0) for each in self._able)
+            was_warm = all(each.is_warm for each in self._able)
             self._start_anew(self._paces())
             paces = zip(self._able, self._paces(), strict=True)
             if was_warm and all(pace.calls <= 2 * each.pace.calls for each, pace in paces):
@@ -223,7 +230,8 @@ class Sampling:
         # A rare cost comes on top of the calls that were thought to fit.
         if self._calls() < calls and seconds < 4 * plan.seconds_for_calls:
             return False
-        return seconds * (turns + 1) / turns > plan.seconds or self._is_exact_enough(turns)
+        most_seconds = max(plan.seconds, SECONDS_FOR_A_MEDIAN if plan.precision and turns < 3 else 0)
+        return seconds * (turns + 1) / turns > most_seconds or self._is_exact_enough(turns)
 
     def _is_exact_enough(self, turns: int) -> bool:
         if not self._plan.precision or turns < self._next_look:

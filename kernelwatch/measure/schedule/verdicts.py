@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from ...verdict import Evidence, Rule, Verdict
 from ...verdict.evidence import LONG_ROUND_CALLS, THOROUGH_CALLS
 from ...verdict.judgement import Judgement, is_borne_out, judge, rule_for
-from ...verdict.rules import GROSS_CHANGE, ROUNDS_FOR_SAME
+from ...verdict.rules import ROUNDS_FOR_SAME
 from .goals import Assessment, Census, Urgency
 from .long_rounds import (
     CALLS_NEAR_A_CHANGE,
@@ -78,13 +78,10 @@ class Verdicts:
     def _plan(self, state: CaseState, evidence: Evidence, rule: Rule, census: Census) -> Plan:
         """Sampling for as long as the rest of the round takes is never far from best, whatever the noise."""
         seconds = min(max(SHORTEST_ROUND, state.cost.overhead), LONGEST_ROUND)
-        if evidence.changes and min(map(abs, evidence.changes)) > GROSS_CHANGE:
-            seconds = SHORTEST_ROUND  # only more rounds can confirm it, and none need be exact
         precision = PRECISION * math.log1p(rule.threshold)
-        if len(evidence.changes) >= ROUNDS_FOR_SAME:  # that has not been enough
-            precision /= 2
         plan = Plan(seconds, precision, is_watched=not state.seen, is_recorded=self.is_recorded)
-        if not state.seen:  # if the case turns out untouched, this round is its only one
+        if not state.seen or (state.seen.is_untouched and not state.new_rounds):
+            # For an untouched case, this round is the only one.
             for_calls = seconds_for_a_long_round(census.cases) * LONG_ROUND_CALLS / CALLS_OF_A_TOUCHED_CASE
             return replace(plan, calls=LONG_ROUND_CALLS, seconds_for_calls=for_calls)
         if evidence.needs_long_rounds:  # each should meet the cost twice, or go as far as one that has

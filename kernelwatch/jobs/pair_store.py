@@ -10,7 +10,7 @@ from ..measure.changes import fingerprints
 from ..measure.schedule.state import CaseState
 from ..model import Coverage, Explanation, Measurement, Suite
 from ..store.pairs import StoredPairs, load_pairs, save_pairs
-from ..store.records import Shelf, Subject
+from ..store.records import Destination, RecordedBuild
 from ..terminal import say
 from ..verdict import judge_all
 from .sides import Side
@@ -19,15 +19,15 @@ _OUTSIDE_HISTORY = "comparisons"
 _MOST_OUTSIDE_HISTORY = 100
 
 
-def shelf_of(project: Project, *, is_history: bool = True) -> Shelf:
+def destination_of(project: Project, *, is_history: bool = True) -> Destination:
     folder = project.results_dir if is_history else project.env_dir / _OUTSIDE_HISTORY
-    return Shelf(folder, project.machine, project.env_name, project.is_suite_edited())
+    return Destination(folder, project.machine, project.env_name, project.is_suite_edited())
 
 
-def subjects_of(suite: Suite, *sides: Side) -> list[Subject]:
+def recorded_builds(suite: Suite, *sides: Side) -> list[RecordedBuild]:
     digest = fingerprints.digest_of_suite(suite)
     return [
-        Subject(
+        RecordedBuild(
             side.commit, side.build.versions, fingerprints.circumstances(suite, digest, side.contender(""))
         )
         for side in sides
@@ -44,22 +44,22 @@ def storing(what: str) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Keeper:
+class PairStore:
     suite: Suite
-    shelf: Shelf
-    base: Subject
-    head: Subject
+    destination: Destination
+    base: RecordedBuild
+    head: RecordedBuild
     is_history: bool
 
     @classmethod
     def of(cls, suite: Suite, base: Side, head: Side) -> Self:
         is_history = base.is_plain and head.is_plain and base.commit != head.commit
-        old, new = subjects_of(suite, base, head)
-        return cls(suite, shelf_of(head.project, is_history=is_history), old, new, is_history)
+        old, new = recorded_builds(suite, base, head)
+        return cls(suite, destination_of(head.project, is_history=is_history), old, new, is_history)
 
     def load(self, states: Sequence[CaseState]) -> StoredPairs:
         """Those of the cases whose code and inputs are as they were."""
-        stored = load_pairs(self.shelf, self.base, self.head)
+        stored = load_pairs(self.destination, self.base, self.head)
         versions = {state.name: state.measurement.version for state in states}
         valid = {
             name: old
@@ -82,7 +82,7 @@ class Keeper:
             each.among = max(each.among, cases or 0)
         judged = list(zip(measurements, judge_all(measurements, cases=cases), strict=True))
         with storing("pairs"):
-            path = save_pairs(self.shelf, self.base, self.head, judged, explanations, coverage)
+            path = save_pairs(self.destination, self.base, self.head, judged, explanations, coverage)
             if not self.is_history:
                 for stale in sorted(path.parent.iterdir(), key=lambda each: -each.stat().st_mtime)[
                     _MOST_OUTSIDE_HISTORY:
