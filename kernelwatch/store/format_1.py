@@ -1,9 +1,11 @@
 """Reads the paired samples of format 1, the one part of its records that format 2 did not keep."""
 
+import statistics
+
 from msgspec import Struct
 
 from ..model import BASE, HEAD, Measurement, Problem, Round, Samples
-from ..verdict.turns import offset_of
+from ..verdict.turns import sample_change
 
 
 class _Pair(Struct):
@@ -13,7 +15,7 @@ class _Pair(Struct):
     def as_round(self) -> Round:
         offset = 0.0
         if self.base and self.head:
-            offset, _ = offset_of([[value] for value in self.head], [[value] for value in self.base])
+            offset = statistics.median(map(sample_change, self.base, self.head))
         sides = {BASE: Samples(self.base), HEAD: Samples(self.head, offset)}
         return {side: samples for side, samples in sides.items() if samples.values}
 
