@@ -52,7 +52,11 @@ def compare_sides(base: Side, head: Side, options: Options, *, always_pairs: boo
     cases = today.shard.cases if today.shard else sum(map(is_comparable, measurements.values()))
     change = Change(differences_between(base, head), place_in_repository(today.suite))
     judgements = judge_all(list(measurements.values()), options.threshold, cases)
-    groups_of = {name: state.benchmark.groups for name, state in states.items() if state.cases}
+    # Several shards may measure a case that only the base's suite has.
+    own = today.states if today.shard else states.values()
+    groups_of = {
+        each.name: each.benchmark.groups for each in own if each.cases and each.benchmark.type == "time"
+    }
     sums = sum_groups(
         zip(measurements.values(), judgements, strict=True), groups_of, options.threshold, cases
     )
@@ -74,10 +78,10 @@ def compare_sides(base: Side, head: Side, options: Options, *, always_pairs: boo
         group_sums=sums if today.shard else {},
     )
     for pairing in pairings:
-        own = [state for state in pairing.states if states[state.name] is state]
-        _explain(comparison, pairing, own, base, head, options)
+        kept = [state for state in pairing.states if states[state.name] is state]
+        _explain(comparison, pairing, kept, base, head, options)
         if options.stores:
-            news = [measurements[state.name] for state in own if _is_news(state)]
+            news = [measurements[state.name] for state in kept if _is_news(state)]
             pairing.store.keep(news, cases, comparison.explanations, pairing.compared)
     return Paired(comparison, today.states)
 

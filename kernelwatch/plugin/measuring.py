@@ -82,7 +82,7 @@ def continuous(invocation: Invocation) -> int:
     for each in project.in_each_environment():
         comparison = compare_and_enter(each, bases[0], head, options)
         statuses.append(_show(comparison, args))
-        verdicts |= {found.verdict for found in comparison.judgements}
+        verdicts |= comparison.verdicts
         if comparison.interruption:
             return statuses[-1]
     if not args.use_stats and not args.quick and not project.is_users_own_python:

@@ -9,7 +9,7 @@ from ..terminal import printable
 from ..verdict import Comparison, Evidence, Verdict, is_comparable
 from ..verdict.judgement import rule_for
 from .table import print_failure_outputs, print_rows, print_skips
-from .wording import cells, tally
+from .wording import cells, group_lines, tally
 
 HEADINGS = ("Verdict", "Resolves", "Pair noise", "Ratio", "Value", "Pairs", "Case")
 
@@ -36,10 +36,10 @@ def print_selfcheck(comparison: Comparison, measurements: Sequence[Measurement])
     print(f"{comparison.head[:8]} against itself on {printable(comparison.machine)}\n")
     print_rows(HEADINGS, rows, comparison.threshold)
     print_skips(comparison.judgements)
-    print(f"{tally(comparison)}.")
+    print(*group_lines(comparison), f"{tally(comparison)}.", sep="\n")
     print("Resolves: the slowdown that this many pairs would find nine times in ten.")
     print("Pair noise: the standard deviation of the ratio from one pair of processes to the next.")
-    if any(found.verdict in (Verdict.SLOWER, Verdict.FASTER) for found in comparison.judgements):
+    if comparison.verdicts & {Verdict.SLOWER, Verdict.FASTER}:
         print("A build differed from itself. If that happens in more than 1 run in 20, distrust the case.")
 
 

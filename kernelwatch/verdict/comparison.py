@@ -67,15 +67,20 @@ class Comparison:
         return all(found.verdict in (Verdict.NEW, Verdict.SKIPPED) for found in self.judgements)
 
     @property
+    def verdicts(self) -> set[Verdict]:
+        """Of its cases and its groups."""
+        return {found.verdict for found in self.judgements} | {group.verdict for group in self.groups}
+
+    @property
     def exit_code(self) -> int:
-        verdicts = {found.verdict for found in self.judgements}
+        verdicts = self.verdicts
         if self.interruption:
             return 128 + self.interruption
         if verdicts & {Verdict.FAILED, Verdict.LOST} or self.unjudged:
             return EXIT_NOT_MEASURED
         if self.is_empty and not self.shard:  # another shard may have the cases that run
             return EXIT_NOT_MEASURED
-        return EXIT_REGRESSION if Verdict.SLOWER in verdicts | {each.verdict for each in self.groups} else 0
+        return EXIT_REGRESSION if Verdict.SLOWER in verdicts else 0
 
 
 def _importance(found: Judgement) -> tuple[bool, int, float, str]:

@@ -10,8 +10,6 @@ from .turns import sample_change
 
 # A round of this many calls meets every cost that is paid on one call in as many.
 THOROUGH_CALLS = 50
-# Each case that can afford it has one round of this many.
-LONG_ROUND_CALLS = 512
 # Of a long round's excess. A cost that has gone is less worth the time than one that has come.
 _NO_RARE_COST_WITHIN = math.log(0.8), math.log(1.05)
 
@@ -32,7 +30,7 @@ class Evidence:
     def of(cls, measurement: Measurement, base: str = BASE, head: str = HEAD) -> Self:
         rounds = [(each[base], each[head]) for each in measurement.rounds if base in each and head in each]
         calls = max((_calls(*both) for both in rounds), default=1)
-        totals, excesses = _totals(rounds, max(LONG_ROUND_CALLS, calls // 2))
+        totals, excesses = _totals(rounds, max(THOROUGH_CALLS, calls // 2))
         low, high = _NO_RARE_COST_WITHIN
         needs_long_rounds = not low < statistics.fmean(excesses or [0.0]) < high
         if not needs_long_rounds:

@@ -34,6 +34,7 @@ class Sums(Struct, frozen=True):
     """All that a group's verdict needs. Shards have no import in common, so theirs add up."""
 
     cases: int = 0
+    same: int = 0  # those of them with that verdict
     change: float = 0.0  # of the cases' log ratios
     threshold: float = 0.0  # of the logs of theirs
     variance: float = 0.0  # of `change`, over the imports
@@ -58,11 +59,10 @@ def sum_groups(
     threshold: float,
     cases: int,
 ) -> dict[str, Sums]:
-    """Of the times that have a ratio. `groups_of` names each case's module, and then its grid."""
+    """Of the cases that have a ratio. `groups_of` names the module and the grid of each that is timed."""
     members: dict[str, list[_Part]] = defaultdict(list)
     for measurement, found in judged:
-        if found.ratio and measurement.unit == "seconds" and not measurement.higher_is_better:
-            names = groups_of[found.name]
+        if found.ratio and not measurement.higher_is_better and (names := groups_of.get(found.name)):
             part = _part_of(measurement, found, rule_for(measurement, threshold, cases), names[0])
             for name in dict.fromkeys(filter(None, [WHOLE_SUITE, *names])):
                 members[name].append(part)
@@ -80,12 +80,15 @@ def judge_groups(sums: Mapping[str, Sums], cases: int) -> list[Group]:
 
 def _part_of(measurement: Measurement, found: Judgement, rule: Rule, module: str) -> _Part:
     assert found.ratio
-    sums = Sums(1, math.log(found.ratio), math.log1p(rule.threshold))
+    sums = Sums(1, int(found.verdict is Verdict.SAME), math.log(found.ratio), math.log1p(rule.threshold))
     evidence = Evidence.of(measurement)
     # Older records do not name their imports. A module's cases then shared one for each round.
     imports = [
         each[HEAD].layout or (module, at) for at, each in enumerate(measurement.rounds) if len(each) > 1
     ]
+    if found.verdict is Verdict.INCONCLUSIVE and rule.is_hinted_worse(evidence):
+        excess = evidence.total - sums.change  # too little for its own verdict, but many such add up
+        return _Part(sums + Sums(change=excess), [(found.name, excess)])
     if len(imports) <= 1:  # it has no spread of its own, so all of its change may be error
         return _Part(sums, [(each, sums.change) for each in imports])
     series = evidence.totals if found.reason == OF_TOTALS else evidence.changes
@@ -119,6 +122,6 @@ def _judge(name: str, sums: Sums, cases: int) -> Group:
     freedom = max(1, round(telling * (1 - sums.fitted / sums.cases)))
     found = Estimate(sums.change / sums.cases, math.sqrt(sums.variance) / sums.cases, freedom, round(imports))
     rule = Rule(math.expm1(sums.threshold / sums.cases), max(cases, sums.cases))
-    verdict, change, margin, _ = rule.decide_group(found, sums.cases)
+    verdict, change, margin, _ = rule.decide_group(found, sums.cases, are_all_same=sums.same == sums.cases)
     interval = [math.exp(change + sign * margin) for sign in (-1, 1) if margin < WIDEST_INTERVAL]
     return Group(name, sums.cases, verdict, math.exp(change), *interval)

@@ -58,7 +58,7 @@ class Decision(NamedTuple):
     is_of_totals: bool = False
 
 
-def leeway_of_a_look(error: float | None) -> float:
+def _leeway_of_a_look(error: float | None) -> float:
     """How far the times of a case that the change does not reach may differ, given a round's error."""
     least, most = LOOK_AGREES_WITHIN
     return min(max(least, 3 * (LONE_SAMPLE_ERROR if error is None else error)), most)
@@ -107,13 +107,15 @@ class Rule:
             return Decision(Verdict.SAME, near.change, within, is_of_totals)
         return Decision(Verdict.INCONCLUSIVE, found.change, margin, is_of_totals)
 
-    def decide_group(self, found: Estimate, members: int) -> Decision:
+    def decide_group(self, found: Estimate, members: int, *, are_all_same: bool) -> Decision:
         """`found` has a round for each import. A group's share of the error rate goes by its size."""
         margin = _margin(found, GROUPS_ERROR_RATE * members / self.cases)
         if abs(found.change) > max(margin, self._least_change):
             return Decision(Verdict.SLOWER if found.change > 0 else Verdict.FASTER, found.change, margin)
         if self._is_close(found.change, within := _margin(found, SAME_ERROR_RATE)):
             return Decision(Verdict.SAME, found.change, within)
+        if are_all_same and abs(found.change) <= self._least_change:
+            return Decision(Verdict.SAME, found.change, math.inf)
         return Decision(Verdict.INCONCLUSIVE, found.change, margin)
 
     def is_settled(self, evidence: Evidence) -> bool:
@@ -152,29 +154,31 @@ class Rule:
         return agreeing >= 0.8 * len(evidence.excesses)
 
     def may_be_grossly_worse(self, evidence: Evidence) -> bool:
-        return not self._rules_out_gross(evidence) or self._may_reach_gross(evidence, self._worse(1))
+        return not self._rules_out_gross(evidence) or self._may_reach_gross(evidence)
 
     def lacks_only_rounds(self, evidence: Evidence) -> bool:
         """Whether nothing hints at a gross change, and yet none can be ruled out."""
         is_early = len(evidence.changes) <= 2 and not self._rules_out_gross(evidence)
-        return is_early and not self._may_reach_gross(evidence, self._worse(1))
-
-    def may_be_grossly_better(self, evidence: Evidence) -> bool:
-        return self._may_reach_gross(evidence, -self._worse(1))
+        return is_early and not self._may_reach_gross(evidence)
 
     def look_agrees(self, evidence: Evidence, is_time: bool) -> bool:
         """Whether the few samples of a case that the change does not reach bear that out."""
         _, most = LOOK_AGREES_WITHIN
-        allowed = max(self._least_change, min(map(leeway_of_a_look, evidence.errors)) if is_time else 0.0)
+        allowed = max(self._least_change, min(map(_leeway_of_a_look, evidence.errors)) if is_time else 0.0)
         return abs(statistics.median(evidence.changes)) <= allowed and abs(evidence.total) <= max(
             allowed, most
         )
 
+    def is_hinted_worse(self, evidence: Evidence) -> bool:
+        """By the means of its long rounds."""
+        return evidence.needs_long_rounds and self._totals_are_worse(evidence)
+
     def leans(self, evidence: Evidence) -> bool:
         """Towards a change, as four such cases in five would not by chance."""
         found = combine(self._series(evidence)[0], self.error_rate)
-        is_hinted = evidence.needs_long_rounds and self._totals_are_worse(evidence)
-        return is_hinted or abs(found.change) > max(self._least_change, found.half_width(0.2))
+        return self.is_hinted_worse(evidence) or abs(found.change) > max(
+            self._least_change, found.half_width(0.2)
+        )
 
     def resolution(self, evidence: Evidence) -> float:
         """The log ratio that as many rounds, as noisy as these, would flag nine times in ten."""
@@ -206,10 +210,10 @@ class Rule:
         found, margin = self._interval(changes, GROSS_MISS_RATE / count)
         return found.change + margin < gross
 
-    def _may_reach_gross(self, evidence: Evidence, sign: float) -> bool:
+    def _may_reach_gross(self, evidence: Evidence) -> bool:
         gross = max(GROSS_CHANGE, self._least_change)
-        changes = [sign * change for change in evidence.changes]
-        if not changes or sign * evidence.total >= gross - MODES_APART / 2:
+        changes = list(map(self._worse, evidence.changes))
+        if not changes or self._worse(evidence.total) >= gross - MODES_APART / 2:
             return True
         if len(changes) == 1:
             (error,) = evidence.errors

@@ -12,7 +12,7 @@ import random
 import statistics
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,6 +43,7 @@ class Run(NamedTuple):
     load: str
     seconds: float
     verdicts: dict[str, str]
+    groups: Sequence[str] = ()  # their verdicts
 
 
 def come_and_go() -> None:
@@ -77,7 +78,8 @@ def take_run(scratch: Scratch, number: int, name: str, tool: str, load: str) -> 
         else:
             options = "-b", pattern, f"--threshold={threshold}", *([f"--budget={budget}"] if budget else [])
             verdicts = {case["name"]: case["verdict"] for case in scratch.kernelwatch(base, head, *options)}
-    return Run(name, tool, load, time.monotonic() - start, verdicts)
+    groups = [group["verdict"] for group in scratch.groups()] if tool == "kernelwatch" else []
+    return Run(name, tool, load, time.monotonic() - start, verdicts, groups)
 
 
 def print_table(runs: list[Run]) -> None:
@@ -88,7 +90,7 @@ def print_table(runs: list[Run]) -> None:
     )
     for key in itertools.product(EXPERIMENTS, TOOLS, LOADS):
         if alike := [run for run in runs if run[:3] == key]:
-            flagged = sum(bool({"slower", "faster"} & set(run.verdicts.values())) for run in alike)
+            flagged = sum(bool({"slower", "faster"} & {*run.verdicts.values(), *run.groups}) for run in alike)
             counts = Counter(verdict for run in alike for verdict in run.verdicts.values())
             cases = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
             seconds = statistics.fmean(run.seconds for run in alike)

@@ -13,11 +13,11 @@ FUNCTIONS_IN_A_MODULE = 10
 FACTORS = {3: 3.0, 17: 1.1}  # by function
 
 
-def library(functions: int, factors: dict[int, float], constant: int) -> str:
+def library(functions: int, factors: dict[int, float]) -> str:
     bodies = (
         f"def f{at}(n):\n    return sum(range(int(n * {factors.get(at, 1.0)})))\n" for at in range(functions)
     )
-    return "\n".join([f"UNUSED = {constant}\n", *bodies])
+    return "\n".join(bodies)
 
 
 def suite_module(functions: range) -> str:
@@ -29,7 +29,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m scripts.validation.large", description=__doc__)
     parser.add_argument("--folder", type=Path, default=Path(".asv/large"), help="(default: %(default)s)")
     parser.add_argument("--cases", type=int, default=2000, help="(default: %(default)s)")
-    parser.add_argument("--touch-all", action="store_true", help="also change a constant that all cases load")
     parser.add_argument("--made-up", action="store_true", help="run no case, to time the tool's own work")
     args, options = parser.parse_known_args()
 
@@ -39,8 +38,8 @@ def main() -> None:
         range(functions)[at : at + FUNCTIONS_IN_A_MODULE] for at in range(0, functions, FUNCTIONS_IN_A_MODULE)
     ]
     scratch.write({f"benchmarks/m{group.start}.py": suite_module(group) for group in groups})
-    scratch.commit("base", {"package/library.py": library(functions, {}, 0)})
-    scratch.commit("head", {"package/library.py": library(functions, FACTORS, int(args.touch_all))})
+    scratch.commit("base", {"package/library.py": library(functions, {})})
+    scratch.commit("head", {"package/library.py": library(functions, FACTORS)})
     scratch.build("base", "head")
 
     start = time.monotonic()

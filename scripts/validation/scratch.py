@@ -74,6 +74,10 @@ class Scratch:
         self._run(sys.executable, "-m", module, *command, ok=(0, 1, 3))
         return json.loads((self.root / "verdicts.json").read_text())["cases"]
 
+    def groups(self) -> list[dict[str, Any]]:
+        """Of the last comparison."""
+        return json.loads((self.root / "verdicts.json").read_text())["groups"]
+
     def asv_continuous(self, base: str, head: str, pattern: str, threshold: float) -> dict[str, str]:
         """asv gets the same threshold: at its default of 10% it could find none of the small slowdowns."""
         options = "--factor", str(1 + threshold), "--no-only-changed", "-b", pattern

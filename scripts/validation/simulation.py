@@ -96,7 +96,7 @@ class SimulatedLanes:
         return Sampled(
             samples,
             Cost(own, sampling, call, machine.import_seconds, machine.import_seconds / len(batch)),
-            planned_calls=plan.calls if state.seen else 1,
+            is_long=plan.is_long,
             seen=Seen(is_untouched=work.is_untouched) if plan.is_watched else None,
         )
 

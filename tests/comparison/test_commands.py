@@ -151,6 +151,11 @@ def time_it(n):
     now += toy.SIZE if n < 3 else 1
 
 time_it.params = range(4)
+
+def track_latency():
+    return 1
+
+track_latency.unit = "seconds"
 """
     project = make_scratch(plugin=False, suite=suite)
     project.commit("Grow", {"toy.py": toy(size=116)})

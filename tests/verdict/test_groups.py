@@ -66,9 +66,14 @@ def test_a_slowdown_that_a_case_tolerates_is_not_held_against_its_group():
     assert groups(tolerant, case("m.b", [1.0] * 8))[WHOLE_SUITE].verdict == "same"
 
 
-def test_only_times_are_averaged():
-    others = case("m.size", [9] * 6, unit="bytes"), Measurement("m.unseen")
-    assert groups(case("m.a", RATIOS), *others)[WHOLE_SUITE].cases == 1 and not groups(*others)
+def test_a_group_is_the_same_if_all_its_cases_are_and_their_mean_is_within_the_threshold():
+    for ratio, verdict in (1.001, "same"), (1.04, "inconclusive"):
+        untouched = (case(f"m.f({at})", [ratio], basis="untouched") for at in range(12))
+        assert groups(*untouched)[WHOLE_SUITE].verdict == verdict
+
+
+def test_a_case_without_a_ratio_is_left_out():
+    assert groups(case("m.a", RATIOS), Measurement("m.unseen"))[WHOLE_SUITE].cases == 1
 
 
 def test_shards_add_up_to_the_whole_run():

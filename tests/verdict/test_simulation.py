@@ -156,3 +156,32 @@ def test_two_lanes_share_a_single_module():
 def test_a_slow_import_is_paid_a_few_times_for_all_its_cases():
     result = simulate([Workload(2e-4, bias=normal(0.002))] * 20, Machine(import_seconds=2, turn_noise=0.05))
     assert result.verdicts() == ["same"] * 20 and result.lanes.imports <= 8
+
+
+@pytest.mark.parametrize("lanes", [1, 2, 4])
+def test_a_long_round_waits_until_it_is_known_how_few_cases_the_change_reaches(lanes):
+    untouched = [Workload(is_untouched=True, module=str(at // 400)) for at in range(800)]
+    assert (
+        simulate([Workload(0.001, rare_cost=2, period=1900), *untouched], Machine(lanes)).verdicts()[0]
+        == "slower"
+    )
+
+
+@pytest.mark.parametrize(("cases", "budget", "period"), [(1, 3, 100), (30, 60, 50), (1000, None, 20)])
+def test_a_case_makes_as_many_calls_as_its_share_of_the_budget_allows(cases, budget, period):
+    rare = Workload(0.001, rare_cost=period / 1000, period=period)
+    for seed in range(1 if cases > 100 else 5):
+        result = simulate([rare] + [Workload(0.001)] * (cases - 1), budget=budget, seed=seed)
+        assert result.verdicts()[0] == "slower"
+
+
+def test_long_rounds_keep_to_a_budget():
+    assert simulate([Workload(0.001, is_untouched=True)] * 100, budget=10).lanes.now() < 10
+    assert simulate([Workload(0.001, rare_cost=0.5)], budget=2).lanes.now() < 2 + 10 + 1
+
+
+@pytest.mark.parametrize("cases", [40, 99])
+def test_a_rare_cost_in_more_cases_than_can_be_confirmed_does_not_pass(cases):
+    result = simulate([Workload(0.001, rare_cost=0.1)] * cases)
+    assert result.comparison.exit_code == 1 and result.comparison.groups[0].verdict == "slower"
+    assert "same" not in result.verdicts()

@@ -98,17 +98,17 @@ class _Round:
         start = time.monotonic()
         try:
             if self._isolation is Isolation.TOGETHER:
-                self._play(names, plan)
+                self._run_together(names, plan)
             else:
                 for name in names:
                     if not self._must_start_over:
-                        self._play([name], replace(plan, seconds=plan.seconds / len(names)))
+                        self._run_together([name], replace(plan, seconds=plan.seconds / len(names)))
         finally:
             self._lane.common.gate.leave(self._is_whole)
         self._lane.was_threaded = self._needs.is_threaded
         return self._outcome(time.monotonic() - start - self._uncounted_seconds)
 
-    def _play(self, names: Sequence[str], plan: Plan) -> None:
+    def _run_together(self, names: Sequence[str], plan: Plan) -> None:
         is_time = self._state.benchmark.type == "time"
         try:
             self._open(names)
@@ -143,7 +143,7 @@ class _Round:
                     made_by_cache[name] = seen.written if seen else []
                     if seen:
                         self._watching.note(name, seen)
-        if not is_alone and self._has_company and any(self._watching.shares[name] for name in names):
+        if not is_alone and self._has_rivals and any(self._watching.shares[name] for name in names):
             return self._start_over(isolation=Isolation.ALONE)
 
         names = list(made_by_cache)
@@ -213,7 +213,7 @@ class _Round:
                     self._watching.observe(each)
 
     def _sample(self, names: Sequence[str], plan: Plan) -> None:
-        def is_a_look() -> bool:
+        def is_only_round() -> bool:
             for each in able:
                 self._watching.observe(each)
             return not self._state.seen and self._watching.is_untouched
@@ -225,7 +225,7 @@ class _Round:
             self._needs = replace(self._needs, is_threaded=True)
         if self._state.benchmark.type == "time":
             cpu = self._take_cores()
-            self._sampling_seconds += sampling.go_on(cpu, self._state, is_a_look)
+            self._sampling_seconds += sampling.go_on(cpu, self._state, is_only_round)
         for each in able:
             if each.error:
                 self._errors[each.contender] = each.error
@@ -245,14 +245,15 @@ class _Round:
         return current_cpu() if self._lane.cpu is None else self._lane.cpu
 
     def _act_on_sharing(self, *, is_setting_up: bool = False) -> None:
-        # asv starts the process of a `timeraw_` benchmark, and has ended it by the end of the turn.
-        shares = set().union(*self._watching.shares.values()) - {"a process" * self._state.benchmark.is_raw}
+        shares = set().union(*self._watching.shares.values())
+        if self._state.benchmark.is_raw:  # asv starts its process, and has ended it by the end of the turn
+            shares.discard("a process")
         files = self._needs.private_files.union(*(each.shared for each in self._watching.trails.values()))
         if files != self._needs.private_files:
             for launcher in self._lane.launchers.values():
                 launcher.start_over()
             self._start_over(private_files=files)
-        elif shares and self._has_company and self._isolation is Isolation.TOGETHER:
+        elif shares and self._has_rivals and self._isolation is Isolation.TOGETHER:
             # A set-up may have filled a cache, which the next only reads.
             if is_setting_up and shares == {"a file"} and not self._needs.has_written:
                 self._start_over(has_written=True)
@@ -283,7 +284,7 @@ class _Round:
             {} if self._must_start_over else self._samples(able),
             Cost(seconds, self._sampling_seconds, call, imports, imports / self._import.cases),
             self._needs,
-            self._plan.calls if self._state.seen else 1,
+            self._plan.is_long,
             self._seen() if self._plan.is_watched else None,
             self._problems(able),
             {each.contender: warm for each in able if (warm := each.warm_seconds) is not None},
@@ -311,7 +312,7 @@ class _Round:
             fingerprints.digests_of_inputs(sorted(trail.inputs), common.suite.root),
             self._watching.is_untouched and not trail.is_touched,
             self._watching.is_near_a_change,
-            is_first=not self._state.seen,
+            self._state.seen.rounds + 1 if self._state.seen else 1,
         )
 
     def _problems(self, able: Sequence[OpenCase]) -> dict[str, Problem]:
@@ -348,7 +349,7 @@ class _Round:
         return is_met or self._errors[name].has_collided
 
     @property
-    def _has_company(self) -> bool:
+    def _has_rivals(self) -> bool:
         return len(self._lane.launchers) > 1 or self._lane.cpu is not None
 
     def _able(self, names: Sequence[str]) -> list[OpenCase]:

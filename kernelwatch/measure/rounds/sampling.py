@@ -141,19 +141,19 @@ class Sampling:
             each.pace = Pace(each.settings.number or 1, 1)
         self._pass()
 
-    def go_on(self, cpu: int | None, state: CaseState, is_a_look: Callable[[], bool]) -> float:
+    def go_on(self, cpu: int | None, state: CaseState, is_only_round: Callable[[], bool]) -> float:
         """Returns the seconds that gave samples.
 
         The first round of an untouched case is its only one. It need not be exact, but must be long.
         """
         self._cpu, self._start = cpu, time.monotonic() - sum(each.seconds for each in self._able)
         with _held_on(cpu):
-            if not self._keeps_first_calls(state.warm_seconds, is_a_look):
+            if not self._keeps_first_calls(state.warm_seconds, is_only_round):
                 self._warm_up()
                 self._lengthen_turns()
             self._sample(calls=1)
             calls = self._affordable_calls()
-            if calls > self._calls() and (state.seen or is_a_look()):
+            if calls > self._calls() and (state.seen or is_only_round()):
                 self._sample(calls)
         return time.monotonic() - self._start
 
@@ -162,7 +162,7 @@ class Sampling:
             each.take_turn(self._cpu)
         self._able = [each for each in self._able if not each.error]
 
-    def _keeps_first_calls(self, warm: Mapping[str, float], is_a_look: Callable[[], bool]) -> bool:
+    def _keeps_first_calls(self, warm: Mapping[str, float], is_only_round: Callable[[], bool]) -> bool:
         if all(each.settings.number and each.settings.warm_up_seconds == 0 for each in self._able):
             return True
         if any(
@@ -172,7 +172,7 @@ class Sampling:
             return False
         if all(each.first_value < FIRST_CALL_WITHIN * warm.get(each.contender, 0) for each in self._able):
             return True
-        return not self._plan.is_recorded and is_a_look()
+        return not self._plan.is_recorded and is_only_round()
 
     def _warm_up(self) -> None:
         """Find each contender's pace. The last pass is kept as the first samples."""

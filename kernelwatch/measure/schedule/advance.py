@@ -69,7 +69,7 @@ def _with_round(state: CaseState, sampled: Sampled) -> CaseState:
         seen=sampled.seen or state.seen,
         reused_rounds=reused,
         new_rounds=state.new_rounds + bool(samples),
-        planned_calls=max(state.planned_calls, sampled.planned_calls * bool(samples)),
+        has_had_long_round=state.has_had_long_round or (sampled.is_long and bool(samples)),
         costs=(*state.costs, sampled.cost),
         warm_seconds={**state.warm_seconds, **warm},
         output=sampled.output or state.output,

@@ -1,5 +1,7 @@
 """Picks the cases that a free lane serves next, from one import."""
 
+import itertools
+import math
 from collections.abc import Collection, Hashable, Sequence
 from typing import NamedTuple
 
@@ -39,10 +41,16 @@ class TimeLeft(NamedTuple):
     for_suspects: float
     for_each: float  # a lane's seconds, if all cases that wait had the same
 
+    def seconds_for(self, urgency: Urgency) -> float:
+        return {Urgency.OPEN: self.seconds, Urgency.OWED: math.inf, Urgency.SUSPECT: self.for_suspects}[
+            urgency
+        ]
+
     def allows(self, assessment: Assessment) -> bool:
-        if assessment.urgency is Urgency.OPEN:
-            return assessment.cost <= self.seconds
-        return assessment.urgency is Urgency.OWED or self.for_suspects > 0
+        """A suspect's last round may overrun."""
+        return self.seconds_for(assessment.urgency) > (
+            assessment.cost if assessment.urgency is Urgency.OPEN else 0
+        )
 
 
 def next_batch(queues: Collection[Batch], running: Collection[Batch], time_left: TimeLeft) -> Batch | None:
@@ -51,22 +59,13 @@ def next_batch(queues: Collection[Batch], running: Collection[Batch], time_left:
     The case that goes first takes along those that are as pressing, and those that the budget will pay for.
     """
     for queue in sorted(filter(None, queues), key=lambda queue: queue[0].rank):
-        batch: list[Waiting] = []
-        for each in queue:
-            if time_left.allows(each.assessment) and (not batch or _joins(each, batch[0], time_left)):
-                batch.append(each)
-            if len(batch) == MOST_IN_A_BATCH:
-                break
-        if batch:
-            return batch
+        allowed = (each for each in queue if time_left.allows(each.assessment))
+        if first := next(allowed, None):
+            lead = first.assessment
+            highest = max(time_left.for_each, 2 * lead.price if lead.urgency is Urgency.OPEN else 0)
+            others = (each for each in allowed if each.rank <= (-Urgency.OPEN, highest))
+            return [first, *itertools.islice(others, MOST_IN_A_BATCH - 1)]
     # Rather than idle, take over half of another lane's batch, if that is worth an import.
     longest = max(running, key=len, default=())
     half = longest[(len(longest) + 1) // 2 :]
     return half if half and sum(each.assessment.cost for each in half) >= half[0].state.cost.imports else None
-
-
-def _joins(one: Waiting, first: Waiting, time_left: TimeLeft) -> bool:
-    own, lead = one.assessment, first.assessment
-    if own.urgency is not Urgency.OPEN:
-        return True
-    return own.price <= max(time_left.for_each, 2 * lead.price * (lead.urgency is Urgency.OPEN))

@@ -18,8 +18,9 @@ class Urgency(IntEnum):
 class Assessment(NamedTuple):
     urgency: Urgency
     plan: Plan
-    cost: float = 0.0  # a guess at the seconds of that round
+    cost: float = 0.0  # the seconds that a round is likely to take, at least
     price: float = 0.0  # among equally urgent cases, the lowest goes first
+    seconds_to_go: float = 0.0  # a guess at what it will take in all
 
 
 class Census(NamedTuple):
@@ -27,11 +28,15 @@ class Census(NamedTuple):
 
     cases: int  # that every contender can run
     reached: int  # those of them that are not untouched
+    budget: float  # the seconds of all lanes together
+    is_final: bool  # every case has had a round
 
     @classmethod
-    def of(cls, states: Collection[CaseState]) -> "Census":
+    def of(cls, states: Collection[CaseState], budget: float, *, is_final: bool) -> "Census":
         able = [state.measurement for state in states if not state.measurement.problems]
-        return cls(max(1, len(able)), max(1, sum(each.basis != "untouched" for each in able)))
+        return cls(
+            max(1, len(able)), max(1, sum(each.basis != "untouched" for each in able)), budget, is_final
+        )
 
 
 class Goal(Protocol):

@@ -4,7 +4,7 @@ import math
 import random
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from .advance import advance
@@ -70,18 +70,18 @@ class Loop:
     ) -> None:
         self.states = {state.name: state for state in states}
         self._goal, self._budget, self._lanes, self._chance = goal, budget, lanes, random.Random(seed)
-        self._census = Census.of(self.states.values())
+        self._census = self._count(is_final=False)
         self._queues: dict[Hashable, list[Waiting]] = defaultdict(list)
         self._running: dict[int, _Running] = {}
         self._finished: list[CaseState] = []
-        self._prices: dict[str, float] = {}  # of the cases that want more
+        self._to_go: dict[str, float] = {}  # the seconds of the cases that want more
         self._start, self._for_suspects, self._overtime = lanes.now(), 0.0, 0.0
         self._enqueue(self._assess(state) for state in self.states.values())
-        self._unseen, self._is_counted = set(self._prices), False
+        self._unseen = set(self._to_go)
 
     @property
     def unfinished(self) -> Collection[str]:
-        return self._prices.keys()
+        return self._to_go.keys()
 
     def run(self, report: Callable[[Status], None] = lambda status: None) -> None:
         next_report = self._start + _REPORT_SECONDS
@@ -90,7 +90,7 @@ class Loop:
                 if lane not in self._running:
                     self._begin_batch(lane)
             if not self._running:
-                self._prices.clear()
+                self._to_go.clear()
                 return
             if ended := self._lanes.wait():
                 self._take(*ended)
@@ -99,7 +99,7 @@ class Loop:
                 next_report = self._lanes.now() + _REPORT_SECONDS
 
     def _begin_batch(self, lane: int) -> None:
-        if not self._unseen and not self._is_counted:
+        if not self._unseen and not self._census.is_final:
             self._count_again()
         others = [each.ahead for each in self._running.values()]
         if batch := next_batch(self._queues.values(), list(map(list, others)), self._time_left()):
@@ -118,7 +118,9 @@ class Loop:
             running.current, running.began = running.ahead.popleft(), self._lanes.now()
             if is_first or time_left.allows(running.current.assessment):
                 state, assessment = running.current
-                return self._lanes.start(lane, running.batch, state, assessment.plan)
+                for_calls = min(assessment.plan.seconds_for_calls, time_left.seconds_for(assessment.urgency))
+                plan = replace(assessment.plan, seconds_for_calls=for_calls)
+                return self._lanes.start(lane, running.batch, state, plan)
         # They were held back, or an idle lane would have paid an import for each.
         self._enqueue(self._running.pop(lane).done)
 
@@ -129,31 +131,34 @@ class Loop:
         state = self.states[name] = advance(self.states[name], outcome)
         if isinstance(outcome, Retry) or state.doubt:
             return self._lanes.start(lane, running.batch, state, assessment.plan)
-        if assessment.urgency is Urgency.SUSPECT:
-            seconds = (self._lanes.now() - running.began) / self._lanes.count
-            self._for_suspects += seconds
-            self._overtime += seconds * (self._time_left().seconds <= 0)
         self._unseen.discard(name)
         if waiting := self._assess(state):
             running.done.append(waiting)
         else:
             self._finished.append(state)
+        seconds = (self._lanes.now() - running.began) / self._lanes.count
+        if Urgency.SUSPECT in (assessment.urgency, waiting and waiting.assessment.urgency):
+            self._for_suspects += seconds
+        if assessment.urgency is Urgency.SUSPECT and self._time_left().seconds <= 0:
+            self._overtime += seconds
         self._begin_round(lane)
+
+    def _count(self, *, is_final: bool) -> Census:
+        return Census.of(self.states.values(), self._budget.seconds * self._lanes.count, is_final=is_final)
 
     def _count_again(self) -> None:
         """Once all have had a look. The fewer the change reaches, the more time each of those is worth."""
-        self._census, self._is_counted = Census.of(self.states.values()), True
-        busy = {each.state.name for running in self._running.values() for each in running.batch}
+        self._census = self._count(is_final=True)
+        held = (each for run in self._running.values() for each in (run.current, *run.ahead, *run.done))
+        busy = {each.state.name for each in held if each}
         self._queues.clear()
         self._enqueue(self._assess(state) for state in self.states.values() if state.name not in busy)
 
     def _assess(self, state: CaseState) -> Waiting | None:
-        self._prices.pop(state.name, None)
+        self._to_go.pop(state.name, None)
         assessment = None if state.is_answered else self._goal.assess(state, self._census)
         if assessment:
-            self._prices[state.name] = max(
-                assessment.cost, assessment.price * (assessment.urgency is Urgency.OPEN)
-            )
+            self._to_go[state.name] = max(assessment.cost, assessment.seconds_to_go)
         return assessment and Waiting(state, assessment)
 
     def _enqueue(self, cases: Iterable[Waiting | None]) -> None:
@@ -171,13 +176,13 @@ class Loop:
         else:
             left += self._for_suspects
         for_suspects = max(left, for_suspects)
-        return TimeLeft(left, for_suspects, left * self._lanes.count / max(1, len(self._prices)))
+        return TimeLeft(left, for_suspects, left * self._lanes.count / max(1, len(self._to_go)))
 
     def _status(self) -> Status:
         cases, spent = len(self.states), self._lanes.now() - self._start
         looked_at, left = cases - len(self._unseen), None
         if seen := sum(bool(state.costs) for state in self.states.values()):
             looks = len(self._unseen) * spent / seen
-            later = sum(self._prices.values()) / self._lanes.count * (1 + len(self._unseen) / seen)
+            later = sum(self._to_go.values()) / self._lanes.count * (1 + len(self._unseen) / seen)
             left = max(looks, min(looks + later, self._time_left().seconds))
-        return Status(looked_at, cases - len(self._prices), cases, spent, left, self._finished)
+        return Status(looked_at, cases - len(self._to_go), cases, spent, left, self._finished)

@@ -42,6 +42,7 @@ class Plan:
     seconds_for_calls: float = 0.0  # as far as they fit in this; see `long_rounds.affordable_calls`
     is_watched: bool = False  # for what the case shares and reaches
     is_recorded: bool = False  # its samples go to asv's results, so the benchmark's `repeat` counts
+    is_long: bool = False  # each case has one such
     limit: float = math.inf  # a request that takes longer is given up on, and is no failure
     profiler: Mapping[str, object] | None = None  # its settings, if the turns are to be profiled
 
@@ -73,7 +74,7 @@ class Seen:
     inputs: Mapping[str, str] = field(default_factory=dict)  # their digests
     is_untouched: bool = False
     is_near_a_change: bool = False  # changed code has not run, though code that leads to it has
-    is_first: bool = True
+    rounds: int = 1  # that have been watched
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Sampled:
     samples: Round  # none if watching has distorted them
     cost: Cost
     needs: Needs = Needs()
-    planned_calls: int = 1
+    is_long: bool = False
     seen: Seen | None = None
     problems: Mapping[str, Problem] = field(default_factory=dict)
     warm_seconds: Mapping[str, float] = field(default_factory=dict)  # of a call after the first
@@ -125,7 +126,7 @@ class CaseState:
     stored: Measurement | None = None  # whose rounds count if the first new one bears them out
     reused_rounds: int = 0
     new_rounds: int = 0  # those that this run has added
-    planned_calls: int = 0  # the most that any of those was to make
+    has_had_long_round: bool = False
     costs: tuple[Cost, ...] = ()  # of each of this run's rounds, those that gave nothing too
     warm_seconds: Mapping[str, float] = field(default_factory=dict)
     output: str = ""

@@ -5,16 +5,17 @@ import statistics
 from dataclasses import dataclass, replace
 
 from ...verdict import Evidence, Rule, Verdict
-from ...verdict.evidence import LONG_ROUND_CALLS, THOROUGH_CALLS
+from ...verdict.evidence import THOROUGH_CALLS
 from ...verdict.judgement import Judgement, is_borne_out, judge, rule_for
 from ...verdict.rules import ROUNDS_FOR_SAME
 from .goals import Assessment, Census, Urgency
 from .long_rounds import (
     CALLS_NEAR_A_CHANGE,
     CALLS_OF_A_TOUCHED_CASE,
+    CALLS_OF_AN_UNTOUCHED_CASE,
     SECONDS_NEAR_A_CHANGE,
     affordable_calls,
-    seconds_for_a_long_round,
+    seconds_for_calls,
 )
 from .state import CaseState, Plan
 
@@ -40,20 +41,19 @@ class Verdicts:
         rule = rule_for(measurement, self.threshold, self.cases or census.cases)
         evidence = Evidence.of(measurement)
         plan = self._plan(state, evidence, rule, census)
-        owed = Assessment(Urgency.OWED, plan, _cost(state, plan), price=len(state.costs))
+        owed = Assessment(Urgency.OWED, plan, state.cost.total, price=len(state.costs))
         if measurement.problems:
             return owed if state.live and not any(map(measurement.values_of, state.live)) else None
         if not state.new_rounds or (self.is_recorded and state.new_rounds < state.benchmark.rounds):
             return owed
-        if state.new_rounds >= MOST_ROUNDS:
-            return None
         verdict = rule.decide(evidence).verdict
         if verdict in (Verdict.SAME, Verdict.INCONCLUSIVE) and is_borne_out(measurement, evidence, rule):
             return None
-        if verdict is Verdict.INCONCLUSIVE and rule.may_be_grossly_worse(evidence):
+        is_suspect = verdict is Verdict.INCONCLUSIVE and rule.may_be_grossly_worse(evidence)
+        if is_suspect and state.new_rounds < MOST_ROUNDS:
             return owed if rule.lacks_only_rounds(evidence) else owed._replace(urgency=Urgency.SUSPECT)
 
-        usual = self._open(state, evidence, rule, plan, census)
+        usual = self._usual_round(state, evidence, rule, plan, census)
         long = None if verdict is Verdict.SLOWER else _long_round(state, evidence, plan, census)
         # A noisy case must not put off its long round until the time is up.
         return long if long and not (usual and usual.price < long.price) else usual
@@ -61,54 +61,61 @@ class Verdicts:
     def judge(self, state: CaseState, cases: int) -> Judgement:
         return judge(state.measurement, rule_for(state.measurement, self.threshold, self.cases or cases))
 
-    def _open(
+    def _usual_round(
         self, state: CaseState, evidence: Evidence, rule: Rule, plan: Plan, census: Census
     ) -> Assessment | None:
-        if rule.is_settled(evidence):
+        if state.new_rounds >= MOST_ROUNDS or rule.is_settled(evidence):
             return None
-        rounds, leans = len(evidence.changes), rule.leans(evidence)
-        weight, fewest = (WEIGHT_OF_A_LEANING, rule.enough_rounds) if leans else (1, ROUNDS_FOR_SAME)
+        rounds = len(evidence.totals if evidence.needs_long_rounds else evidence.changes)
+        weight, fewest = (
+            (WEIGHT_OF_A_LEANING, rule.enough_rounds) if rule.leans(evidence) else (1, ROUNDS_FOR_SAME)
+        )
         patience = weight * min(PATIENCE, PATIENCE_OF_A_RUN / census.reached)
         if not self.is_patient and rounds >= fewest and state.measurement.seconds > patience:
             return None
         # One that has not settled in some rounds is likely to take as many again.
-        cost = _cost(state, plan)
-        return Assessment(Urgency.OPEN, plan, cost, cost * max(fewest - rounds, rounds) / weight)
+        seconds = _seconds(state, plan) * max(fewest - rounds, rounds)
+        return Assessment(Urgency.OPEN, plan, state.cost.total, seconds / weight, seconds)
 
     def _plan(self, state: CaseState, evidence: Evidence, rule: Rule, census: Census) -> Plan:
         """Sampling for as long as the rest of the round takes is never far from best, whatever the noise."""
+        if not state.seen or (state.seen.is_untouched and not state.new_rounds):  # which may be its only one
+            calls = CALLS_OF_AN_UNTOUCHED_CASE
+            for_calls = seconds_for_calls(calls, census.cases, census.budget)
+        elif evidence.needs_long_rounds or rule.has_rare_cost(
+            evidence
+        ):  # as far as one that has met the cost
+            calls, for_calls = max(THOROUGH_CALLS, evidence.calls), PATIENCE
+        else:
+            calls, for_calls = 1, 0.0
         seconds = min(max(SHORTEST_ROUND, state.cost.overhead), LONGEST_ROUND)
         precision = PRECISION * math.log1p(rule.threshold)
-        plan = Plan(seconds, precision, is_watched=not state.seen, is_recorded=self.is_recorded)
-        if not state.seen or (state.seen.is_untouched and not state.new_rounds):
-            # For an untouched case, this round is the only one.
-            for_calls = seconds_for_a_long_round(census.cases) * LONG_ROUND_CALLS / CALLS_OF_A_TOUCHED_CASE
-            return replace(plan, calls=LONG_ROUND_CALLS, seconds_for_calls=for_calls)
-        if evidence.needs_long_rounds:  # each should meet the cost twice, or go as far as one that has
-            calls = max(2 * LONG_ROUND_CALLS, evidence.calls)
-        else:
-            calls = THOROUGH_CALLS if rule.has_rare_cost(evidence) else 1
-        return replace(plan, calls=calls, seconds_for_calls=PATIENCE)
+        return Plan(seconds, precision, calls, for_calls, not state.seen, self.is_recorded)
 
 
 def _long_round(state: CaseState, evidence: Evidence, plan: Plan, census: Census) -> Assessment | None:
-    """The one round in which a case that the change reaches makes all the calls that it can afford."""
-    if state.benchmark.type != "time" or not state.seen:
+    """The one in which a case makes all the calls that it can afford, once all have had their first."""
+    if state.benchmark.type != "time" or not state.seen or state.has_had_long_round or not census.is_final:
         return None
-    call, seconds = state.cost.call, seconds_for_a_long_round(census.reached)
-    wanted = CALLS_OF_A_TOUCHED_CASE
-    if state.seen.is_near_a_change:
-        wanted = max(CALLS_NEAR_A_CHANGE, int(SECONDS_NEAR_A_CHANGE / max(call, 1e-9)))
-    timed = min(statistics.median(each.values) for each in state.measurement.rounds[-1].values())
-    calls = affordable_calls(wanted, seconds, call, timed)
-    if calls <= evidence.calls or state.planned_calls > THOROUGH_CALLS or calls <= state.planned_calls:
-        return None
+    is_near, wanted = state.seen.is_near_a_change, CALLS_OF_A_TOUCHED_CASE
+    seconds = seconds_for_calls(wanted, census.reached, census.budget)
+    if is_near:
+        wanted = max(CALLS_NEAR_A_CHANGE, int(SECONDS_NEAR_A_CHANGE / max(state.cost.call, 1e-9)))
     # Watched, it tells whether that changed code runs.
-    is_watched = state.seen.is_near_a_change and state.seen.is_first
-    plan = replace(plan, calls=calls, seconds_for_calls=2 * seconds, is_watched=is_watched)
-    return Assessment(Urgency.OPEN, plan, _cost(state, plan), _cost(state, plan))
+    is_watched = is_near and state.seen.rounds == 1
+    plan = replace(plan, calls=wanted, seconds_for_calls=seconds, is_watched=is_watched, is_long=True)
+    if _calls(state, plan) < THOROUGH_CALLS:
+        seconds = seconds_for_calls(THOROUGH_CALLS, census.reached, census.budget)
+        plan = replace(plan, calls=THOROUGH_CALLS, seconds_for_calls=seconds)
+    if _calls(state, plan) <= evidence.calls:
+        return None
+    return Assessment(Urgency.OPEN, plan, state.cost.total, _seconds(state, plan), _seconds(state, plan))
 
 
-def _cost(state: CaseState, plan: Plan) -> float:
-    cost = state.cost
-    return max(cost.total, cost.overhead + min(plan.calls * cost.call, plan.seconds_for_calls))
+def _calls(state: CaseState, plan: Plan) -> int:
+    timed = min(statistics.median(each.values) for each in state.measurement.rounds[-1].values())
+    return affordable_calls(plan.calls, plan.seconds_for_calls, state.cost.call, timed)
+
+
+def _seconds(state: CaseState, plan: Plan) -> float:
+    return max(state.cost.total, state.cost.overhead + _calls(state, plan) * state.cost.call)
