@@ -277,7 +277,7 @@ class _Round:
         collided = frozenset(filter(self._has_collided, failures))
         if self._must_start_over and collided == failures.keys():
             return Retry(self._needs)
-        able = [each for each in self._able(self._state.live) if each.turns]
+        able = [each for each in self._able(list(self._opened)) if each.turns]  # in the order of their turns
         imports = 0.0 if self._isolation is Isolation.ALONE else self._lane.import_seconds
         call = sum(each.cost for each in able)
         sampled = Sampled(

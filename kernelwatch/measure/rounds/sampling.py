@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -133,7 +134,6 @@ class Sampling:
     def __init__(self, opened: Sequence[OpenCase], plan: Plan) -> None:
         self._able, self._plan = list(opened), plan
         self._cpu: int | None = None
-        self._next_look = FEWEST_TURNS
         self._start = 0.0  # of the turns that are kept
 
     def make_first_calls(self) -> None:
@@ -151,9 +151,10 @@ class Sampling:
             if not self._keeps_first_calls(state.warm_seconds, is_only_round):
                 self._warm_up()
                 self._lengthen_turns()
-            self._sample(calls=1)
             calls = self._affordable_calls()
-            if calls > self._calls() and (state.seen or is_only_round()):
+            if not state.seen:
+                self._sample(calls=1)
+            if state.seen or (calls > self._calls() and is_only_round()):
                 self._sample(calls)
         return time.monotonic() - self._start
 
@@ -214,29 +215,32 @@ class Sampling:
         return affordable_calls(self._plan.calls, self._plan.seconds_for_calls, call_seconds, timed)
 
     def _sample(self, calls: int) -> None:
-        while self._able and not self._is_enough(calls):
-            self._pass()
+        """Work between two turns changes the next by a few percent, so most follow each other at once."""
+        while self._able and (count := self._turns_wanted(calls)) > 0:
+            for _ in range(min(count, max(FEWEST_TURNS - 1, len(self._able[0].turns) // 2))):
+                self._pass()
 
-    def _is_enough(self, calls: int) -> bool:
+    def _turns_wanted(self, calls: int) -> int:
         plan, slowest = self._plan, min(self._able, key=lambda each: each.pace.calls)
         settings, turns, seconds = slowest.settings, len(slowest.turns), time.monotonic() - self._start
-        if slowest.has_fixed_calls and turns >= settings.most_samples:
-            return True
+        most = settings.most_samples - turns if slowest.has_fixed_calls else sys.maxsize
+
+        def turns_until(end: float) -> int:
+            return int((min(end, settings.most_seconds or math.inf) - seconds) * turns / seconds)
+
         steady = turns * math.ceil(slowest.pace.samples / 2)
         if plan.is_recorded and (steady < settings.least_samples or self._calls() < settings.least_calls):
-            return False
-        if seconds > (settings.most_seconds or math.inf):
-            return True
+            return min(1, most)
         # A rare cost comes on top of the calls that were thought to fit.
-        if self._calls() < calls and seconds < 4 * plan.seconds_for_calls:
-            return False
-        most_seconds = max(plan.seconds, SECONDS_FOR_A_MEDIAN if plan.precision and turns < 3 else 0)
-        return seconds * (turns + 1) / turns > most_seconds or self._is_exact_enough(turns)
+        lacking = min(
+            math.ceil((calls - self._calls()) / slowest.pace.calls), turns_until(4 * plan.seconds_for_calls)
+        )
+        for_a_median = min(3 - turns, turns_until(SECONDS_FOR_A_MEDIAN)) if plan.precision else 0
+        if lacking <= 0 and turns >= FEWEST_TURNS and plan.precision and self._is_exact_enough():
+            return 0
+        return min(most, lacking if lacking > 0 else max(for_a_median, turns_until(plan.seconds)))
 
-    def _is_exact_enough(self, turns: int) -> bool:
-        if not self._plan.precision or turns < self._next_look:
-            return False
-        self._next_look = turns + max(2, turns // 4)
+    def _is_exact_enough(self) -> bool:
         reference, *others = self._able
         offsets = (offset_of(other.turns, reference.turns) for other in others)
         # A large change shows through more noise.
