@@ -26,7 +26,7 @@ def sampled(still_cold=0.0, noise=lambda: 1):
     case = Case("time_it", Benchmark("time_it"), ())
     opened = [OpenCase(name, case, Worker(still_cold, noise)) for name in "ab"]
     sampling = Sampling(opened, Plan(60, precision=0.01))
-    sampling.make_first_calls()
+    sampling.make_first_calls(None)
     sampling.go_on(None, CaseState(Measurement(case.name), {}), lambda: False)
     return opened[0]
 

@@ -218,13 +218,13 @@ class _Round:
                 self._watching.observe(each)
             return not self._state.seen and self._watching.is_untouched
 
-        able, cpu = self._able(names), None
+        able, cpu = self._able(names), self._one_core()
         sampling = Sampling(able, plan)
-        sampling.make_first_calls()
+        sampling.make_first_calls(cpu)
         if any(each.is_threaded for each in able) or self._state.benchmark.is_raw:
-            self._needs = replace(self._needs, is_threaded=True)
+            self._needs, cpu = replace(self._needs, is_threaded=True), None
         if self._state.benchmark.type == "time":
-            cpu = self._take_cores()
+            self._take_the_machine_if_threaded()
             self._sampling_seconds += sampling.go_on(cpu, self._state, is_only_round)
         for each in able:
             if each.error:
@@ -233,14 +233,19 @@ class _Round:
         if cpu is not None and any(each.is_threaded for each in able):
             self._start_over(is_threaded=True)
 
-    def _take_cores(self) -> int | None:
-        """All of them, or else the one that is returned."""
+    def _take_the_machine_if_threaded(self) -> None:
         if self._needs.is_threaded and not self._is_whole:
             with self._uncounted():
                 self._lane.common.gate.leave(whole=False)
                 self._lane.common.gate.enter(whole=True)
             self._is_whole = True
-        if self._needs.is_threaded or not hasattr(os, "sched_setaffinity"):
+
+    def _one_core(self) -> int | None:
+        if (
+            self._needs.is_threaded
+            or self._state.benchmark.type != "time"
+            or not hasattr(os, "sched_setaffinity")
+        ):
             return None
         return current_cpu() if self._lane.cpu is None else self._lane.cpu
 

@@ -136,7 +136,9 @@ class Sampling:
         self._cpu: int | None = None
         self._start = 0.0  # of the turns that are kept
 
-    def make_first_calls(self) -> None:
+    def make_first_calls(self, cpu: int | None) -> None:
+        """On the core that the turns are likely to have, or one contender would find it cold."""
+        self._cpu = cpu
         for each in self._able:
             each.pace = Pace(each.settings.number or 1, 1)
         self._pass()

@@ -20,7 +20,7 @@ from .long_rounds import (
 from .state import CaseState, Plan
 
 MOST_ROUNDS = 100
-SHORTEST_ROUND, LONGEST_ROUND = 0.03, 2.0  # the seconds that one may sample for
+SHORTEST_ROUND, LONGEST_ROUND = 0.015, 2.0  # the seconds that one may sample for
 # Rounds whose error is this share of the threshold give a verdict in the fewest that can.
 PRECISION = 0.6
 # With no budget asked for, a case is given up on after this long, or its part of this much in a large run.

@@ -160,12 +160,17 @@ class Opened:
 
         The calls themselves are never held to it: they may size a pool by the cores that they may use.
         """
+        if not self._cpus:
+            self._wait_on(cpu)
         self.let_go()
         turn = self._turn(number, count)
+        self._wait_on(cpu)
+        return turn
+
+    def _wait_on(self, cpu: int | None) -> None:
         if cpu is not None and cpu in os.sched_getaffinity(0):  # a benchmark may have chosen its own
             self._cpus = os.sched_getaffinity(0)
             os.sched_setaffinity(0, {cpu})
-        return turn
 
     def let_go(self) -> None:
         if self._cpus:
