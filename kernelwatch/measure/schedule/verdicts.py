@@ -75,7 +75,9 @@ class Verdicts:
             return None
         # One that has not settled in some rounds is likely to take as many again.
         seconds = _seconds(state, plan) * max(fewest - rounds, rounds)
-        return Assessment(Urgency.OPEN, plan, state.cost.total, seconds / weight, seconds)
+        # Long rounds that confirm a hint must not take the time of other cases' first.
+        price = seconds if evidence.needs_long_rounds else seconds / weight
+        return Assessment(Urgency.OPEN, plan, state.cost.total, price, seconds)
 
     def _plan(self, state: CaseState, evidence: Evidence, rule: Rule, census: Census) -> Plan:
         """Sampling for as long as the rest of the round takes is never far from best, whatever the noise."""
