@@ -4,11 +4,11 @@ import random
 import pytest
 
 from kernelwatch.measure.rounds.sampling import OpenCase, Sampling
-from kernelwatch.measure.schedule.state import CaseState, Plan
+from kernelwatch.measure.schedule.state import CaseState, Plan, Seen
 from kernelwatch.model import Benchmark, Case, Measurement
 from kernelwatch.verdict.turns import condense, offset_of
 
-WARM_SECONDS = 4e-4
+WARM_SECONDS = 2e-4
 
 
 class Worker:
@@ -22,12 +22,12 @@ class Worker:
         return reply(values, number * sum(values), False, 0.0)
 
 
-def sampled(still_cold=0.0, noise=lambda: 1):
+def sampled(still_cold=0.0, noise=lambda: 1, calls=1):
     case = Case("time_it", Benchmark("time_it"), ())
     opened = [OpenCase(name, case, Worker(still_cold, noise)) for name in "ab"]
-    sampling = Sampling(opened, Plan(60, precision=0.01))
+    sampling = Sampling(opened, Plan(60, precision=0.01, calls=calls, seconds_for_calls=60))
     sampling.make_first_calls(None)
-    sampling.go_on(None, CaseState(Measurement(case.name), {}), lambda: False)
+    sampling.go_on(None, CaseState(Measurement(case.name), {}, seen=Seen()), lambda: False)
     return opened[0]
 
 
@@ -44,6 +44,12 @@ def test_turns_stay_short_where_caches_warm_at_once():
 def test_a_round_goes_on_until_it_is_exact_enough():
     chance = random.Random(0)
     assert len(sampled(noise=lambda: chance.uniform(1, 2)).turns) > 10 * len(sampled().turns)
+
+
+def test_a_long_round_that_is_exact_makes_the_rest_of_its_calls_in_fewer_turns():
+    turns = sampled(calls=2048).turns
+    assert 2048 <= condense(turns, turns).calls < 2060
+    assert len(turns[0]) < len(turns[-1])
 
 
 def test_a_steady_drift_drops_out_of_the_ratio():

@@ -26,6 +26,8 @@ LONE_SAMPLE_SECONDS = 0.015
 # Data that only just fits the last cache takes a dozen calls to win it back. Its turns are as long as it
 # takes to get this close to their least sample.
 TURN_LENGTHS, WARM_WITHIN = (2, 6, 12, 24), 1.04
+# The turns of a round that is exact, and lacks only calls. Shorter ones cost as much again as they time.
+LONG_TURN_SECONDS = 0.001
 WARM_UP_SECONDS = 0.001  # in which Python specialises a short call's code
 SECONDS_FOR_A_MEDIAN = 0.12  # three turns outvote a stalled one, which is worth more than the plan's time
 FEWEST_TURNS = 6  # that show how exact a round is
@@ -209,7 +211,7 @@ class Sampling:
         return [pace if pace.calls > 4 * slowest.calls else slowest for pace in suited]
 
     def _calls(self) -> int:
-        return min((len(each.turns) * each.pace.calls for each in self._able), default=0)
+        return min((sum(map(len, each.turns)) * each.pace.number for each in self._able), default=0)
 
     def _affordable_calls(self) -> int:
         timed = min((min(each.turns[-1]) for each in self._able), default=0.0)
@@ -221,6 +223,14 @@ class Sampling:
         while self._able and (count := self._turns_wanted(calls)) > 0:
             for _ in range(min(count, max(FEWEST_TURNS - 1, len(self._able[0].turns) // 2))):
                 self._pass()
+            if self._calls() < calls and self._is_exact_enough():
+                self._stretch_turns()
+
+    def _stretch_turns(self) -> None:
+        if not any(each.has_fixed_calls for each in self._able):
+            times = int(LONG_TURN_SECONDS / max(each.pace.calls * each.cost for each in self._able))
+            for each in self._able:
+                each.pace = Pace(each.pace.number, each.pace.samples * max(1, times))
 
     def _turns_wanted(self, calls: int) -> int:
         plan, slowest = self._plan, min(self._able, key=lambda each: each.pace.calls)
@@ -230,7 +240,7 @@ class Sampling:
         def turns_until(end: float) -> int:
             return int((min(end, settings.most_seconds or math.inf) - seconds) * turns / seconds)
 
-        steady = turns * math.ceil(slowest.pace.samples / 2)
+        steady = sum(math.ceil(len(turn) / 2) for turn in slowest.turns)
         if plan.is_recorded and (steady < settings.least_samples or self._calls() < settings.least_calls):
             return min(1, most)
         # A rare cost comes on top of the calls that were thought to fit.
@@ -238,11 +248,13 @@ class Sampling:
             math.ceil((calls - self._calls()) / slowest.pace.calls), turns_until(4 * plan.seconds_for_calls)
         )
         for_a_median = min(3 - turns, turns_until(SECONDS_FOR_A_MEDIAN)) if plan.precision else 0
-        if lacking <= 0 and turns >= FEWEST_TURNS and plan.precision and self._is_exact_enough():
+        if lacking <= 0 and self._is_exact_enough():
             return 0
         return min(most, lacking if lacking > 0 else max(for_a_median, turns_until(plan.seconds)))
 
     def _is_exact_enough(self) -> bool:
+        if not (self._plan.precision and self._able and len(self._able[0].turns) >= FEWEST_TURNS):
+            return False
         reference, *others = self._able
         offsets = (offset_of(other.turns, reference.turns) for other in others)
         # A large change shows through more noise.
