@@ -24,16 +24,25 @@ def sample_change(base: float, head: float) -> float:
 def offset_of(turns: Turns, reference: Turns) -> tuple[float, float | None]:
     """The log ratio and its standard error.
 
-    Each turn is set against the reference's before and after it, which share the machine's drift. A turn's
-    least sample is the one that found its caches warm and was not interrupted, and the median ignores turns
-    that had none such.
+    A turn's least sample found its caches warm and was not interrupted. But on some processors a turn's first
+    is quicker and less steady than the rest, so the last samples count instead where they agree better.
     """
     own, theirs = list(map(min, turns)), list(map(min, reference))
-    changes = sorted([*map(sample_change, theirs, own), *map(sample_change, theirs[1:], own)])
-    if (count := min(len(own), len(theirs))) < _FEWEST_FOR_QUARTILES:
-        return statistics.median(changes), changes[-1] - changes[0] if len(changes) > 1 else None
-    low, middle, high = statistics.quantiles(changes)
-    return middle, _MEDIAN_ERROR * (high - low) / math.sqrt(count)
+    if min(len(own), len(theirs)) < _FEWEST_FOR_QUARTILES:
+        changes = _changes(own, theirs)
+        return statistics.median(changes), max(changes) - min(changes) if len(changes) > 1 else None
+    last = _median_change([turn[-1] for turn in turns], [turn[-1] for turn in reference])
+    return min(_median_change(own, theirs), last, key=lambda found: found[1])
+
+
+def _changes(own: Sequence[float], theirs: Sequence[float]) -> list[float]:
+    """Each turn against the reference's before and after it, which share the machine's drift."""
+    return [*map(sample_change, theirs, own), *map(sample_change, theirs[1:], own)]
+
+
+def _median_change(own: Sequence[float], theirs: Sequence[float]) -> tuple[float, float]:
+    low, middle, high = statistics.quantiles(_changes(own, theirs))
+    return middle, _MEDIAN_ERROR * (high - low) / math.sqrt(min(len(own), len(theirs)))
 
 
 def condense(turns: Turns, reference: Turns, number: int = 1, kept: int = KEPT_VALUES) -> Samples:

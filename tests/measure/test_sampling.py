@@ -1,4 +1,5 @@
 import itertools
+import math
 import random
 
 import pytest
@@ -50,6 +51,16 @@ def test_a_long_round_that_is_exact_makes_the_rest_of_its_calls_in_fewer_turns()
     turns = sampled(calls=2048).turns
     assert 2048 <= condense(turns, turns).calls < 2060
     assert len(turns[0]) < len(turns[-1])
+
+
+@pytest.mark.parametrize(("first", "last"), [((0.8, 1), (1, 1)), ((1, 1), (1, 3))])
+def test_the_ratio_rests_on_the_steadier_samples_of_the_turns(first, last):
+    chance = random.Random(0)
+    base, head = (
+        [[time * chance.uniform(*first), time * chance.uniform(*last)] for _ in range(8)]
+        for time in (1, 1.01)
+    )
+    assert offset_of(head, base) == pytest.approx((math.log(1.01), 0))
 
 
 def test_a_steady_drift_drops_out_of_the_ratio():
