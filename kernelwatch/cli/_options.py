@@ -54,7 +54,7 @@ def add_measuring_options(
             "--jobs",
             type=_count,
             metavar="N",
-            help="cores that take single-threaded cases side by side (default: all from 100 cases, else 1)",
+            help="cores that take single-threaded cases side by side (default: all from 20 cases, else 1)",
         )
     parser.add_argument(
         "-a",

@@ -24,8 +24,8 @@ from ..terminal import saying_while
 from ..verdict.judgement import incomparable
 from .options import Options
 
-# In a smaller suite, a core that is left free is worth more than the time that it would save.
-FEWEST_CASES_FOR_JOBS = 100
+# Cases that run side by side read slower. That cancels in a ratio, but not in a time that is recorded.
+FEWEST_FOR_RATIOS, FEWEST_FOR_TIMES = 20, 100
 _MOST_JOBS_UNASKED = 8
 _BYTES_FOR_A_JOB = 4 << 30
 
@@ -100,12 +100,12 @@ def _unlike(base: Benchmark, head: Benchmark) -> str:
     return head.unlike(base.unit, base.param_names)
 
 
-def jobs_for(options: Options, cases: int) -> int:
+def jobs_for(options: Options, cases: int, fewest: int = FEWEST_FOR_TIMES) -> int:
     if unknown := set(options.cpus or ()) - set(allowed_cpus()):
         raise UsageError(f"--cpu-affinity names CPU {min(unknown)}, which this process may not use")
     cores = min(len(options.cpus or allowed_cpus()), usable_cpus())
     unasked = min(cores, _MOST_JOBS_UNASKED, max(1, usable_memory() // _BYTES_FOR_A_JOB))
-    return min(cores, options.jobs or (unasked if cases >= FEWEST_CASES_FOR_JOBS else 1))
+    return min(cores, options.jobs or (unasked if cases >= fewest else 1))
 
 
 def measure(
@@ -129,10 +129,12 @@ def measure(
                 opened.worker.request("profile_calls", path=str(path))
                 profiles[state.name] = path.read_bytes()
 
-    jobs, interruption = jobs_for(options, len(states)), 0
+    is_for_ratios = isinstance(goal, Verdicts) and not goal.is_recorded
+    jobs = jobs_for(options, len(states), FEWEST_FOR_RATIOS if is_for_ratios else FEWEST_FOR_TIMES)
     lanes = RealLanes(processes, suite, contenders, jobs, options.cpus, differences, take_profile)
     loop = Loop(states, goal, budget or Budget(), lanes)
     judge = functools.partial(goal.judge, cases=len(states)) if isinstance(goal, Verdicts) else None
+    interruption = 0
     try:
         with lanes, showing_progress(title, judge) as report:
             loop.run(report)
