@@ -35,7 +35,10 @@ def add_measuring_options(
         help="only the cases whose name(params) matches; may be repeated",
     )
     parser.add_argument(
-        "--pytest", type=Path, metavar="PATH", help="take the tests there that use the `benchmark` fixture"
+        "--pytest",
+        type=Path,
+        metavar="PATH",
+        help="take the tests there with the `benchmark` fixture or mark",
     )
     usual = "570 s at most, or 0.2 s a case" if judges else "30 s at most"
     parser.add_argument(

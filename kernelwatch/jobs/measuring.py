@@ -60,7 +60,7 @@ def find_cases(
         if len(problems) == len(found):
             states.append(CaseState(Measurement(module or suite.folder.name, problems=problems), {}))
     if suite.kind == "pytest" and not states and not any(each.benchmarks for each in discoveries):
-        raise UsageError(f"no test under {suite.folder} uses the `benchmark` fixture")
+        raise UsageError(f"no test under {suite.folder} has the `benchmark` fixture or mark")
     return states
 
 

@@ -8,7 +8,9 @@ from .packaged import cases_of, files_of
 SETTINGS = """
 [pytest]
 addopts = -x --strict-config --strict-markers --benchmark-disable --cov=toy --cov-report term -n 2
-    --junitxml=junit.xml --benchmark-autosave --doctest-modules
+    --junitxml=junit.xml --benchmark-autosave --benchmark-only --doctest-modules
+    -p pytest_cov --cov-context test --codspeed --codspeed-mode walltime
+required_plugins = pytest-cov
 filterwarnings = error
 faulthandler_timeout = 5
 log_file = pytest.log
@@ -31,7 +33,7 @@ def database():
 """
 
 TESTS = """
-import gc, itertools, time, warnings
+import gc, itertools, time, unittest, warnings
 import pytest
 import toy
 
@@ -65,7 +67,7 @@ class TestMarks:
 def test_pedantic(benchmark):
     calls = []
     benchmark.pedantic(calls.append, args=(1,), rounds=3, iterations=2, warmup_rounds=1)
-    assert len(calls) == (3 + 1) * 2 + 1
+    assert len(calls) == (3 + 1) * 2 + 1 and benchmark.stats.stats.rounds == 3
 
 def test_pedantic_setup(benchmark):
     assert benchmark.pedantic(list.pop, setup=lambda: (([7],), {}), rounds=5) == 7
@@ -73,6 +75,25 @@ def test_pedantic_setup(benchmark):
 @pytest.mark.xfail(reason="known")
 def test_xfail(benchmark):
     assert benchmark(int)
+
+@pytest.mark.benchmark(max_rounds=3)
+def test_whole(numbers, request):
+    assert numbers == [3, 1, 2] and request.config.getoption("--codspeed")
+
+@pytest.mark.codspeed_benchmark
+class TestWhole(unittest.TestCase):
+    def test_right(self):
+        self.assertTrue(toy.SIZE)
+
+    def test_raises(self):
+        raise KeyError(1)
+
+@pytest.mark.benchmark
+def test_whole_skipped():
+    pytest.skip("not today")
+
+def test_codspeed(codspeed_benchmark):
+    assert codspeed_benchmark(int, "3") == 3
 
 def test_wrong(benchmark):
     assert benchmark(lambda: toy.SIZE) == 1
@@ -100,6 +121,8 @@ def test_spawned(benchmark):
 """
 
 EXPECTED = {
+    "test_whole_skipped": ("skipped", "not today"),
+    "TestWhole::test_raises": ("failed", "KeyError: 1"),
     "test_each[2]": ("skipped", "too large"),
     "test_xfail": ("skipped", "expected to fail: known"),
     "test_wrong": ("failed", "AssertionError: assert 100 == 1"),
@@ -109,6 +132,7 @@ EXPECTED = {
 PASSING = [
     *("test_returns", "test_keywords", "test_generator", "test_each[1]"),
     *("TestMarks::test_marked", "test_pedantic", "test_pedantic_setup"),
+    *("test_whole", "TestWhole::test_right", "test_codspeed"),
 ]
 
 
@@ -131,19 +155,23 @@ def test_each_kind_of_test_gets_its_verdict_and_the_tree_is_left_alone(project):
     cases, _ = cases_of(project, "HEAD", "--pytest", "tests", expect=3)
     assert files_of(project) == before
 
-    assert "No module named 'nonesuch'" in cases.pop("tests/test_broken.py")["reason"]
+    assert (
+        "No module named 'nonesuch' (tests/test_broken.py:1)" in cases.pop("tests/test_broken.py")["reason"]
+    )
     cases = {name.removeprefix("tests/test_all.py::"): case for name, case in cases.items()}
     assert cases.keys() == {*EXPECTED, *PASSING}
     assert {name: (cases[name]["verdict"], cases[name]["reason"]) for name in EXPECTED} == EXPECTED
     assert all(cases[name]["verdict"] == "same" and cases[name]["head_value"] > 0 for name in PASSING)
 
 
-def test_a_flat_package_comes_from_the_build_and_the_tests_inside_it_from_the_checkout(project):
+@pytest.mark.parametrize("mode", ["prepend", "importlib"])
+def test_a_flat_package_comes_from_the_build_and_the_tests_inside_it_from_the_checkout(project, mode):
     tests = {"toy/tests/values.py": "ORIGIN = 'checkout'", "toy/tests/test_inside.py": INSIDE}
     tests["toy/t_test.py"] = tests["toy/backtest/__init__.py"] = ORIGIN.format("checkout")
     tests["toy/backtest/tests/test_it.py"] = (
         "from .. import origin\ndef test_it(benchmark): assert benchmark(origin) == 'built'"
     )
+    tests["pytest.ini"] = f"[pytest]\naddopts = --import-mode={mode}"
     project.write({"toy/test.py": ORIGIN.format("checkout"), **tests})
     try:
         cases, _ = cases_of(project, "HEAD", "HEAD", "--pytest", "toy", expect=0)
@@ -155,7 +183,7 @@ def test_a_flat_package_comes_from_the_build_and_the_tests_inside_it_from_the_ch
 @pytest.mark.parametrize(
     ("path", "message"),
     [
-        ("empty", "empty uses the `benchmark` fixture"),
+        ("empty", "empty has the `benchmark` fixture or mark"),
         ("unfit", "No module named 'missing_plugin'"),
         ("nowhere", "nowhere to find benchmarks in"),
     ],

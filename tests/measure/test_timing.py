@@ -1,10 +1,9 @@
 import resource
-import time
 from types import SimpleNamespace
 
 import pytest
 
-from kernelwatch.measure.standalone import system
+from kernelwatch.measure.standalone import system, timing
 from kernelwatch.measure.standalone.timing import Timed
 
 
@@ -13,8 +12,8 @@ class Machine:
 
     def __init__(self, monkeypatch):
         self.wall = self.cpu = self.preemptions = 0
-        monkeypatch.setattr(time, "perf_counter", lambda: self.wall)
-        monkeypatch.setattr(time, "thread_time", lambda: self.cpu)
+        monkeypatch.setattr(timing, "perf_counter", lambda: self.wall)
+        monkeypatch.setattr(timing, "thread_time", lambda: self.cpu)
         monkeypatch.setattr(resource, "getrusage", self.usage)
         monkeypatch.setattr(system, "HAS_PROC", True)
         monkeypatch.setattr(system, "thread_count", lambda: 1)

@@ -10,8 +10,9 @@ import math
 import os
 import pickle
 import re
-import time
+import traceback
 from collections.abc import Callable, Iterator
+from time import perf_counter
 from typing import Any
 
 from asv_runner._aux import update_sys_path
@@ -19,7 +20,7 @@ from asv_runner.benchmarks import _base
 from asv_runner.discovery import _get_benchmark
 
 from . import system
-from .channel import MissingPeer, Refusal, Skip, as_text, describe_error
+from .channel import MissingPeer, Refusal, Skip, as_text, describe_error, place_among
 from .timing import RawTimed, Sampled, Timed, finish
 
 VERSION = system.version_of("asv_runner")
@@ -41,7 +42,19 @@ class Suite:
         begin_watching()
 
     def discover(self, module: str) -> dict[str, Any]:
-        self._import(module)
+        try:
+            self._import(module)
+        except Exception as error:
+            if isinstance(error, NotImplementedError):  # as asv's skips are
+                raise
+            traceback.print_exc()
+            frames = [(each.filename, each.lineno) for each in traceback.extract_tb(error.__traceback__)]
+            place = (
+                ""
+                if isinstance(error, SyntaxError)
+                else place_among(frames, os.path.dirname(self._folder[:-1]))
+            )
+            raise Refusal(describe_error(error) + place) from None
         errors: dict[str, str] = {}
         found = [(target, self._make(target)) for target in self._targets()]
         described = [_describe(benchmark, module, target, errors) for target, benchmark in found if benchmark]
@@ -79,11 +92,11 @@ class Suite:
         if benchmark.setup_cache_key is not None:
             with open(CACHE_FILE, "rb") as file:
                 benchmark.set_cache(pickle.load(file))
-        start = time.perf_counter()
+        start = perf_counter()
         _set_up(benchmark)
         try:
             sampled = _sampled(benchmark)
-            sampled.first_setup_seconds = time.perf_counter() - start
+            sampled.first_setup_seconds = perf_counter() - start
             check = attribute(benchmark, "check_answer")
             bound_check = check and functools.partial(check, *benchmark._build_params())
             serve(sampled, {**_settings(benchmark), "has_check": bool(check)}, bound_check)

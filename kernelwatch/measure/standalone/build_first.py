@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import importlib
 import os
 import re
 import sys
@@ -55,6 +56,18 @@ class BuildFirst:
         if not spec and PathFinder.find_spec(name, folders):
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
         return spec
+
+    def lead_importlib_mode(self) -> None:
+        """With `--import-mode=importlib`, pytest loads a test's packages by path, whatever a finder says."""
+
+        def load_tests_only(name: str, path: Any, *rest: Any, **named: Any) -> Any:
+            if name.partition(".")[0] in self._packages and not self.is_test(os.path.realpath(path)):
+                return importlib.import_module(name)
+            return load(name, path, *rest, **named)
+
+        pytests: Any = importlib.import_module("_pytest.pathlib")
+        load: Any = getattr(pytests, "_import_module_using_spec", None)  # from pytest 8.1
+        pytests._import_module_using_spec = load_tests_only
 
     def put_checkout_last(self) -> None:
         """For the processes that `multiprocessing` starts, which inherit the path and not this finder."""

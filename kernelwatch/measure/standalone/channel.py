@@ -10,6 +10,7 @@ import os
 import socket
 import sys
 import traceback
+from collections.abc import Iterable
 from typing import Any
 
 _COLLISIONS = (errno.EADDRINUSE, errno.EAGAIN, errno.EBUSY)
@@ -32,6 +33,17 @@ def describe_error(error: BaseException) -> str:
     if isinstance(error, Refusal):
         return str(error)
     return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+
+
+def place_among(frames: Iterable[tuple[str, object]], folder: str) -> str:
+    """The innermost file and line of a traceback that lies under `folder`, to follow an error's message."""
+    inside = ((os.path.relpath(os.path.join(folder, path), folder), line) for path, line in frames)
+    places = [
+        f"{path}:{line}"
+        for path, line in inside
+        if not path.startswith(("..", "<")) and "-packages" not in path
+    ]
+    return as_text(f" ({places[-1]})") if places else ""
 
 
 def as_text(text: object) -> str:
@@ -93,7 +105,7 @@ def _plain(value: Any) -> object:
 
 
 def _outcome_of(error: BaseException) -> dict[str, str]:
-    if isinstance(error, Skip) or type(error).__name__ == "SkipNotImplemented":
+    if isinstance(error, Skip) or type(error).__name__ in ("SkipNotImplemented", "Skipped"):
         return {"problem": "skipped", "reason": as_text(error) or "the benchmark skipped itself"}
     if isinstance(error, MissingPeer):
         return {"problem": "missing", "reason": as_text(error)}

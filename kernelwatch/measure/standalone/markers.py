@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
+from . import system
+
 MARKER = "__kernelwatch_reached__"
 PREFIX = "kernelwatch marker: "
 
@@ -30,7 +32,7 @@ def blocks_in(node: ast.AST) -> Iterator[tuple[ast.AST, list[ast.stmt]]]:
 
 def marked(source: bytes, path: str, labels: list[tuple[int, str]], cache: str) -> CodeType:
     """`labels` go by a block's place in `blocks_in`. Only the first process has to compile."""
-    with contextlib.suppress(OSError), open(cache, "rb") as file:
+    with contextlib.suppress(OSError), system.real_open(cache, "rb") as file:
         return marshal.loads(file.read())
     tree = ast.parse(source, path)
     blocks = list(blocks_in(tree))
@@ -43,7 +45,7 @@ def marked(source: bytes, path: str, labels: list[tuple[int, str]], cache: str) 
         block.insert(is_function and ast.get_docstring(owner) is not None, call)  # type: ignore[arg-type]
     code = compile(tree, path, "exec", dont_inherit=True)
     with contextlib.suppress(OSError):
-        with open(f"{cache}.{os.getpid()}", "wb") as draft:
+        with system.real_open(f"{cache}.{os.getpid()}", "wb") as draft:
             draft.write(marshal.dumps(code))
         os.replace(draft.name, cache)
     return code

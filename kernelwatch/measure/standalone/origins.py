@@ -47,7 +47,7 @@ class Origins:
 
     def tell_if_forked(self, label: str) -> None:
         if os.getpid() != self._pid:
-            with open(self._log, "a") as log:
+            with system.real_open(self._log, "a") as log:
                 log.write(json.dumps({"called": [label]}) + "\n")
 
     def report(self) -> dict[str, list]:
@@ -71,7 +71,7 @@ class Origins:
         }
 
     def _read_log(self) -> list[dict[str, list]]:
-        with contextlib.suppress(OSError, ValueError), open(self._log, "r+") as log:
+        with contextlib.suppress(OSError, ValueError), system.real_open(self._log, "r+") as log:
             lines = log.readlines()
             log.truncate(0)
             return list(map(json.loads, lines))

@@ -108,7 +108,7 @@ class Reach:
             self._origins.tell_if_forked(label[len(markers.PREFIX) :])
 
     def _source(self, path: str) -> bytes:
-        with open(path, "rb") as file:
+        with system.real_open(path, "rb") as file:
             return file.read()
 
     def _probing(self, probe: Callable) -> Any:

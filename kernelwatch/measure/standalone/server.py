@@ -23,6 +23,9 @@ from .redirection import redirect
 from .timing import Sampled, finish
 from .watch import Watch
 
+with contextlib.suppress(ImportError):  # a Python may have been built without ctypes
+    from .profiler import Profiler
+
 
 def main(descriptor: int) -> None:
     channel = Channel(descriptor)
@@ -57,6 +60,9 @@ class Started:
         random.seed(os.environ["PYTHONHASHSEED"])
         kind = importlib.import_module(f"{__package__}.{suite['kind']}_suite")
         sys.dont_write_bytecode = True  # the suite lies in the user's working tree
+        # freezegun and pyfakefs put their fakes into every module that they find there.
+        for name in [each for each in sys.modules if each.partition(".")[0] == __package__]:
+            del sys.modules[name]
         if redirections:
             redirect(redirections)
         self.watch = Watch(**watching) if watching else None
@@ -150,8 +156,6 @@ class Opened:
             sampled.overhead = started.watch.overhead
         if profiling:
             with started.unseen():
-                from .profiler import Profiler
-
                 profiler = Profiler(sampled, **profiling)
             self._turn, self.recording = profiler.turn, profiler.recording
 

@@ -12,11 +12,12 @@ import threading
 IS_LINUX = sys.platform == "linux"
 HAS_PROC = IS_LINUX and os.access("/proc/self/maps", os.R_OK)
 stat = os.stat  # `reach` replaces the one in `os`
+real_open = open  # a benchmark may replace the built-in one
 own_threads = 0  # the profiler's, which are none of the benchmark's
 
 
 def read(name: str) -> str:
-    with open(f"/proc/self/{name}", errors="surrogateescape") as file:
+    with real_open(f"/proc/self/{name}", errors="surrogateescape") as file:
         return file.read()
 
 
@@ -59,7 +60,7 @@ def bytes_written() -> int:
 
 
 def restart_peak_memory() -> None:
-    with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w") as file:
+    with contextlib.suppress(OSError), real_open("/proc/self/clear_refs", "w") as file:
         file.write("5")
 
 

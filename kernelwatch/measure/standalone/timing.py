@@ -6,9 +6,9 @@ import inspect
 import math
 import resource
 import sys
-import time
 import timeit
 from collections.abc import Callable, Sequence
+from time import perf_counter, process_time, thread_time
 from typing import Any
 
 from . import system
@@ -79,7 +79,7 @@ def _after(waits: Sequence[Callable[[], object]], clock: Callable[[], float]) ->
 
 
 def _seconds_of_other_threads() -> float:
-    return time.process_time() - time.thread_time()
+    return process_time() - thread_time()
 
 
 def checked(value: Any) -> float:
@@ -118,10 +118,10 @@ class Sampled:
 
     def turn(self, number: int, count: int) -> dict[str, Any]:
         before = self._helped if self._turns else _seconds_of_other_threads()
-        start, self._timed_overhead = time.perf_counter(), 0.0
+        start, self._timed_overhead = perf_counter(), 0.0
         prepaid = self.first_setup_seconds if self._renew and not self._is_used else 0.0
         values = [checked(self.sample(number)) for _ in range(count)]
-        seconds, self._helped = time.perf_counter() - start, _seconds_of_other_threads()
+        seconds, self._helped = perf_counter() - start, _seconds_of_other_threads()
         # A thread that is still running may be counted only by the next turn.
         self._has_helpers |= self._helped - before > _HELPERS_SHARE * min(seconds, self._last_seconds) + 1e-4
         self._turns, self._last_seconds = self._turns + 1, seconds
@@ -167,7 +167,7 @@ class Timed(Sampled):
         self.is_deferred = False  # calling it only makes a coroutine or a generator
         self.around: Callable[[bool], None] | None = None  # told when timing starts and stops
         self._function, self._arguments, self._keywords = function, arguments, keywords or {}
-        self._clock = clock or time.perf_counter
+        self._clock = clock or perf_counter
         self._collects_garbage, self._keeps_result = collects_garbage, keeps_result
         self._loop: Callable[[int], float] = self._first_calls
         self._least_undisturbed = 0.0  # seconds a call by the clock, of the samples that kept their core
@@ -193,9 +193,9 @@ class Timed(Sampled):
             self.around(True)
         self._timed_overhead -= self.overhead()
         before = resource.getrusage(resource.RUSAGE_SELF)
-        busy = time.thread_time()
+        busy = thread_time()
         seconds = self._loop(number)
-        busy = time.thread_time() - busy
+        busy = thread_time() - busy
         after = resource.getrusage(resource.RUSAGE_SELF)
         self._timed_overhead += self.overhead()
         if self.around:
@@ -205,7 +205,7 @@ class Timed(Sampled):
         # A lone thread that never waited was off its core only while something else had it.
         if (
             busy < seconds
-            and self._clock is time.perf_counter
+            and self._clock is perf_counter
             and system.HAS_PROC
             and not self.uses_gpu
             and after.ru_nvcsw == before.ru_nvcsw
