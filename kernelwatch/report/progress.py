@@ -35,6 +35,21 @@ class _Announcer:
                 self._announced += 1
 
 
+class _FailureLog:
+    """Shows each reason once, as soon as a case has failed for it."""
+
+    def __init__(self) -> None:
+        self.count, self._seen, self._reasons = 0, 0, set[str]()
+
+    def __call__(self, status: Status) -> None:
+        for state in (each for each in status.finished[self._seen :] if each.failure):
+            self.count += 1
+            if state.failure not in self._reasons and len(self._reasons) < MOST_ANNOUNCED:
+                self._reasons.add(state.failure)
+                say(printable(f"Failed: {state.name}: {state.failure}"))
+        self._seen = len(status.finished)
+
+
 @contextlib.contextmanager
 def showing_progress(
     title: str, judge: Callable[[CaseState], Judgement] | None = None
@@ -50,27 +65,29 @@ def showing_progress(
         expand=True,
     )
     task, next_line = bar.add_task(""), float(FIRST_LINE_SECONDS)
-    announce = _Announcer(judge) if judge else None
+    announce, failures = _Announcer(judge) if judge else None, _FailureLog()
 
     def report(status: Status) -> None:
         nonlocal next_line
+        failures(status)
+        text = _text(status, failures.count)
         if announce:
             announce(status)
         if console.is_terminal:
             total = status.seconds_left and status.seconds_spent + status.seconds_left
-            bar.update(
-                task, description=_text(status), completed=status.seconds_spent, total=total, refresh=True
-            )
+            bar.update(task, description=text, completed=status.seconds_spent, total=total, refresh=True)
         elif status.seconds_spent >= next_line:
             next_line = status.seconds_spent + LINE_EVERY_SECONDS
-            say(f"{title}: {_text(status)}")
+            say(f"{title}: {text}")
 
     with bar if console.is_terminal else contextlib.nullcontext():
         yield report
 
 
-def _text(status: Status) -> str:
-    parts = [f"{status.settled:,} of {counted(status.cases, 'case')} settled"]
+def _text(status: Status, failed: int) -> str:
+    parts = [f"{status.settled - failed:,} of {counted(status.cases, 'case')} settled"]
+    if failed:
+        parts.append(f"{failed:,} failed")
     if status.looked_at < status.cases:
         parts.append(f"{status.looked_at:,} looked at")
     if status.seconds_left is not None:

@@ -32,6 +32,7 @@ STYLES = {
     Verdict.INCONCLUSIVE: "yellow",
 }
 MOST_UNCHANGED_ROWS = 200  # of one verdict; more are folded into their count
+MOST_FAILURES_ALIKE = 3  # rows for one reason
 MOST_OUTPUTS_SHOWN = 3
 OUTPUT_LINES_SHOWN = 12
 
@@ -53,6 +54,7 @@ def print_comparison(
     folded = [verdict for verdict in others if folds and counts[verdict] > MOST_UNCHANGED_ROWS]
     listed = {*CHANGES, *others} - {*folded}
     shown = [found for found in comparison.judgements if found.verdict in listed and not found.is_unjudged]
+    shown, alike = _without_repeated_failures(shown) if folds else (shown, {})
     if sort == "name":
         shown.sort(key=lambda found: found.name)
     elif sort == "ratio":
@@ -66,6 +68,8 @@ def print_comparison(
     )
     for group in filter(None, [comparison.unjudged, *groups]):
         print_rows(HEADINGS, [(found, cells(found)) for found in group], comparison.threshold)
+    for reason, count in alike.items():
+        print(f"{counted(count, 'more case')} failed, not listed: {printable(reason)}")
     for verdict in folded:
         print(f"{counted(counts[verdict], 'case')} {verdict}, not listed.")
     if not only_changed:
@@ -77,6 +81,16 @@ def print_comparison(
         *notes(comparison),
         sep="\n",
     )
+
+
+def _without_repeated_failures(judgements: list[Judgement]) -> tuple[list[Judgement], dict[str, int]]:
+    """Also returns how many are left out for each reason."""
+    kept, reasons = [], Counter[str]()
+    for found in judgements:
+        reasons[found.reason] += found.verdict is Verdict.FAILED
+        if found.verdict is not Verdict.FAILED or reasons[found.reason] <= MOST_FAILURES_ALIKE:
+            kept.append(found)
+    return kept, {each: n - MOST_FAILURES_ALIKE for each, n in reasons.items() if n > MOST_FAILURES_ALIKE}
 
 
 def print_rows(
@@ -106,10 +120,11 @@ def print_skips(judgements: Iterable[Judgement]) -> None:
 
 
 def print_failure_outputs(comparison: Comparison) -> None:
-    failed = [
-        f.name for f in comparison.judgements if f.verdict is Verdict.FAILED and f.name in comparison.outputs
-    ]
+    failed: dict[str, str] = {}  # the first case for each reason
+    for found in comparison.judgements:
+        if found.verdict is Verdict.FAILED and found.name in comparison.outputs:
+            failed.setdefault(found.reason, found.name)
     console = Console(stderr=True)
-    for name in itertools.islice(failed, MOST_OUTPUTS_SHOWN):
+    for name in itertools.islice(failed.values(), MOST_OUTPUTS_SHOWN):
         lines = comparison.outputs[name].splitlines()[-OUTPUT_LINES_SHOWN:]
         console.out("\n    ".join(map(printable, [f"{name} printed:", *lines])), "\n", highlight=False)

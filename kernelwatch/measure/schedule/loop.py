@@ -3,14 +3,16 @@
 import math
 import random
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from ...model import Problem
 from .advance import advance
 from .batches import Batch, TimeLeft, Waiting, next_batch
+from .failures import Failures
 from .goals import Census, Goal, Urgency
-from .state import CaseState, Outcome, Plan, Retry
+from .state import CaseState, Cost, Outcome, Plan, Retry, Sampled
 
 LEAST_DEFAULT_BUDGET, DEFAULT_SECONDS_A_CASE = 570.0, 0.2
 # Past the budget, suspects get this share of it again, or these seconds.
@@ -66,8 +68,17 @@ class Loop:
     """`states` hold what has been measured at every moment, so an interruption loses nothing."""
 
     def __init__(
-        self, states: Iterable[CaseState], goal: Goal, budget: Budget, lanes: Lanes, seed: int | None = None
+        self,
+        states: Iterable[CaseState],
+        goal: Goal,
+        budget: Budget,
+        lanes: Lanes,
+        seed: int | None = None,
+        *,
+        tries_all: bool = True,
     ) -> None:
+        """Without `tries_all`, a module is given up once its cases are seen to fail alike."""
+        self._failures = None if tries_all else Failures()
         self.states = {state.name: state for state in states}
         self._goal, self._budget, self._lanes, self._chance = goal, budget, lanes, random.Random(seed)
         self._census = self._count(is_final=False)
@@ -87,8 +98,8 @@ class Loop:
         next_report = self._start + _REPORT_SECONDS
         while True:
             for lane in range(self._lanes.count):
-                if lane not in self._running:
-                    self._begin_batch(lane)
+                while lane not in self._running and self._begin_batch(lane):
+                    pass  # all its cases were spared
             if not self._running:
                 self._to_go.clear()
                 return
@@ -98,7 +109,7 @@ class Loop:
                 report(self._status())
                 next_report = self._lanes.now() + _REPORT_SECONDS
 
-    def _begin_batch(self, lane: int) -> None:
+    def _begin_batch(self, lane: int) -> bool:
         if not self._unseen and not self._census.is_final:
             self._count_again()
         others = [each.ahead for each in self._running.values()]
@@ -111,18 +122,27 @@ class Loop:
             # A new order each time keeps one case from always following another.
             self._running[lane] = _Running(batch, deque(self._chance.sample(batch, len(batch))))
             self._begin_round(lane, is_first=True)
+        return bool(batch)
 
     def _begin_round(self, lane: int, *, is_first: bool = False) -> None:
         running, time_left = self._running[lane], self._time_left()
         while running.ahead:
             running.current, running.began = running.ahead.popleft(), self._lanes.now()
-            if is_first or time_left.allows(running.current.assessment):
+            if problems := self._failures and self._failures.foreseen(running.current.state):
+                self._spare(running.current.state, problems)
+            elif is_first or time_left.allows(running.current.assessment):
                 state, assessment = running.current
                 for_calls = min(assessment.plan.seconds_for_calls, time_left.seconds_for(assessment.urgency))
                 plan = replace(assessment.plan, seconds_for_calls=for_calls)
                 return self._lanes.start(lane, running.batch, state, plan)
         # They were held back, or an idle lane would have paid an import for each.
         self._enqueue(self._running.pop(lane).done)
+
+    def _spare(self, state: CaseState, problems: Mapping[str, Problem]) -> None:
+        state = self.states[state.name] = advance(state, Sampled({}, Cost(), problems=problems))
+        self._unseen.discard(state.name)
+        del self._to_go[state.name]
+        self._finished.append(state)
 
     def _take(self, lane: int, outcome: Outcome) -> None:
         running = self._running[lane]
@@ -131,6 +151,8 @@ class Loop:
         state = self.states[name] = advance(self.states[name], outcome)
         if isinstance(outcome, Retry) or state.doubt:
             return self._lanes.start(lane, running.batch, state, assessment.plan)
+        if self._failures and name in self._unseen:
+            self._failures.note(state)
         self._unseen.discard(name)
         if waiting := self._assess(state):
             running.done.append(waiting)

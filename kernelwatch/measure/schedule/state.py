@@ -149,6 +149,12 @@ class CaseState:
         return [name for name in self.cases if name not in self.measurement.problems]
 
     @property
+    def failure(self) -> str:
+        """Why it fails on the last contender, which in a comparison is the head."""
+        problem = self.measurement.problems.get([*self.cases][-1]) if self.cases else None
+        return problem.reason if problem and problem.kind == "failed" else ""
+
+    @property
     def trail(self) -> Trail:
         return self.seen.trail if self.seen else Trail()
 
