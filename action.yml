@@ -3,7 +3,7 @@ description: Times a pull request and its base in alternation, and says what got
 
 inputs:
   pytest:
-    description: The path of tests that use the `benchmark` fixture. Without it, the asv suite is run.
+    description: The path of tests with the `benchmark` fixture or mark. Without it, the asv suite is run.
     default: ""
   config:
     description: asv's configuration file, if it is not asv.conf.json.
@@ -42,7 +42,7 @@ inputs:
     description: With true, one comment on the pull request is kept up to date, where the token allows it.
     default: "false"
   token:
-    description: For the comment.
+    description: For the comment, and for fetching a commit that the checkout lacks.
     default: ${{ github.token }}
   name:
     description: Tells apart the artifacts and comments of several comparisons in one run.
@@ -75,10 +75,19 @@ runs:
       with:
         python-version: ${{ inputs.python-version }}
         update-environment: false
+    # Outside GitHub's own runners, that Python finds its library only by this variable.
+    - id: libraries
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        path="${PYTHON:+${PYTHON%/bin/*}/lib}${PYTHON:+${LD_LIBRARY_PATH:+:}}${LD_LIBRARY_PATH:-}"
+        printf 'path<<END\n%s\nEND\n' "$path" >>"$GITHUB_OUTPUT"
     - id: plan
       name: Read the inputs
       shell: bash
       env:
+        LD_LIBRARY_PATH: ${{ steps.libraries.outputs.path }}
         INPUTS: ${{ toJSON(inputs) }}
         PYTHON: ${{ steps.python.outputs.python-path || 'python3' }}
       run: '"$PYTHON" "$GITHUB_ACTION_PATH/.github/scripts/action.py" plan'
@@ -97,6 +106,7 @@ runs:
     - name: Install kernelwatch
       shell: bash
       env:
+        LD_LIBRARY_PATH: ${{ steps.libraries.outputs.path }}
         PYTHON: ${{ steps.python.outputs.python-path || 'python3' }}
         TOOL: ${{ steps.plan.outputs.tool }}
       run: |
@@ -110,11 +120,21 @@ runs:
         path: ${{ steps.plan.outputs.tool }}
         key: ${{ steps.plan.outputs.tool-key }}
 
-    - id: locate
-      if: inputs.join != 'true'
-      name: Find the commits and the environments
+    - if: inputs.join != 'true'
+      name: Find the commits
       shell: bash
       env:
+        LD_LIBRARY_PATH: ${{ steps.libraries.outputs.path }}
+        PLAN: ${{ steps.plan.outputs.plan }}
+        TOOL: ${{ steps.plan.outputs.tool }}
+        FETCH_TOKEN: ${{ inputs.token }}
+      run: '"$TOOL/bin/python" "$GITHUB_ACTION_PATH/.github/scripts/action.py" fetch'
+    - id: locate
+      if: inputs.join != 'true'
+      name: Find the environments
+      shell: bash
+      env:
+        LD_LIBRARY_PATH: ${{ steps.libraries.outputs.path }}
         PLAN: ${{ steps.plan.outputs.plan }}
         TOOL: ${{ steps.plan.outputs.tool }}
       run: '"$TOOL/bin/python" "$GITHUB_ACTION_PATH/.github/scripts/action.py" locate'
@@ -136,6 +156,7 @@ runs:
       name: Compare
       shell: bash
       env:
+        LD_LIBRARY_PATH: ${{ steps.libraries.outputs.path }}
         PLAN: ${{ steps.plan.outputs.plan }}
         TOOL: ${{ steps.plan.outputs.tool }}
       run: '"$TOOL/bin/python" "$GITHUB_ACTION_PATH/.github/scripts/action.py" compare'
@@ -156,6 +177,7 @@ runs:
     - name: Report
       shell: bash
       env:
+        LD_LIBRARY_PATH: ${{ steps.libraries.outputs.path }}
         PLAN: ${{ steps.plan.outputs.plan }}
         TOOL: ${{ steps.plan.outputs.tool }}
         STATUS: ${{ steps.compare.outputs.status }}

@@ -58,8 +58,10 @@ class Plan:
         options = [f"--{name}={self.inputs[name]}" for name in OPTIONS if self.inputs[name]]
         options += [f"--bench={line}" for line in self.inputs["bench"].splitlines() if line.strip()]
         # A job that is run again is meant to measure again, whatever the cache holds.
-        options += ["--fresh", f"--flame-graphs={self.result / 'flame-graphs'}"]
-        return ["compare", *self.commits, *options, *shlex.split(self.inputs["arguments"])]
+        options += ["--fresh", *shlex.split(self.inputs["arguments"])]
+        if not any(each.startswith(("--no-e", "--flame")) for each in options):
+            options.append(f"--flame-graphs={self.result / 'flame-graphs'}")
+        return ["compare", *self.commits, *options]
 
 
 def plan() -> int:
@@ -77,12 +79,11 @@ def plan() -> int:
     made.result.mkdir(parents=True)
     files = sorted(path for pattern in INSTALLED for path in SOURCE.glob(pattern) if _is_source(path))
     tool = _digest(_platform(), *(path.read_bytes() for path in files))
-    workspace = Path(os.environ["GITHUB_WORKSPACE"])
     _set_outputs(
         plan=made.save(),
         tool=home / f"tool-{tool}",
         tool_key=f"kernelwatch-tool-{tool}",
-        needs_checkout=str(inputs["join"] == "false" and not any(workspace.iterdir())).lower(),
+        needs_checkout=str(inputs["join"] == "false" and _needs_checkout(inputs)).lower(),
         artifact=artifact,
         result=made.result,
         shards=made.shards,
@@ -92,17 +93,21 @@ def plan() -> int:
     return 0
 
 
+def fetch() -> int:
+    """The only step with a token before the project's code has run."""
+    _settle_commits(Plan.load())
+    return 0
+
+
 def locate() -> int:
-    """Settles the commits, and says where the builds go and under which key they may be shared."""
+    """Says where the builds go and under which key they may be shared."""
     from kernelwatch.asv_adapter.machine import hardware
     from kernelwatch.cli import build_parser
     from kernelwatch.cli._options import load_project
     from kernelwatch.jobs.guard import exit_status
 
     made = Plan.load()
-    os.chdir(made.inputs["working-directory"])
-    made.commits = commits.to_compare(made.inputs["base"], made.inputs["head"], _event())
-    made.save()
+    _settle_commits(made)
 
     def name_cache() -> int:
         project = load_project(build_parser().parse_args(made.comparing()))
@@ -158,6 +163,22 @@ def report() -> int:
     return 0 if status == REGRESSION and made.inputs["fail-on-regression"] == "false" else status
 
 
+def _needs_checkout(inputs: dict[str, str]) -> bool:
+    """A self-hosted runner keeps its workspace from job to job."""
+    workspace = Path(os.environ["GITHUB_WORKSPACE"])
+    if inputs["head"] != "HEAD" or not commits.is_of_another_commit(workspace, _event()):
+        return not any(workspace.iterdir())
+    if not commits.is_about_a_commit(_event()):
+        sys.exit("the workspace holds another commit than this run's: check that out, or name one in `head`")
+    return True
+
+
+def _settle_commits(made: Plan) -> None:
+    os.chdir(made.inputs["working-directory"])
+    made.commits = made.commits or commits.to_compare(made.inputs["base"], made.inputs["head"], _event())
+    made.save()
+
+
 def _check(inputs: dict[str, str]) -> None:
     forms = {
         **dict.fromkeys(SWITCHES, ("true|false", "true or false")),
@@ -202,4 +223,6 @@ def _set_outputs(**values: object) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit({step.__name__: step for step in (plan, locate, compare, report)}[sys.argv[1]]())
+    Path(os.environ["RUNNER_TEMP"], "kernelwatch").mkdir(parents=True, exist_ok=True)
+    commits.trust_any_owner(Path(os.environ["RUNNER_TEMP"], "kernelwatch", "gitconfig"))
+    sys.exit({step.__name__: step for step in (plan, fetch, locate, compare, report)}[sys.argv[1]]())

@@ -2,11 +2,40 @@
 
 from __future__ import annotations
 
+import base64
+import os
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 _WHOLE_HISTORY = "Check out with `fetch-depth: 0`."
+
+
+def is_about_a_commit(event: dict[str, Any]) -> bool:
+    return bool(event.keys() & {"pull_request", "merge_group", "before"})
+
+
+def is_of_another_commit(folder: Path, event: dict[str, Any]) -> bool:
+    """Whether a checkout is there that lacks what the run is for, as one that an earlier job has left."""
+    wanted = [
+        os.environ["GITHUB_SHA"],
+        *([pull["head"]["sha"]] if (pull := event.get("pull_request")) else []),
+    ]
+    commands = (["git", "merge-base", "--is-ancestor", each, "HEAD"] for each in wanted)
+    return (folder / ".git").exists() and all(
+        subprocess.run(command, cwd=folder, capture_output=True).returncode for command in commands
+    )
+
+
+def trust_any_owner(settings: Path) -> None:
+    """In a container the steps run as root, and the workspace is the runner's. Git takes this only from a file."""
+    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    own = os.environ.get("GIT_CONFIG_GLOBAL")
+    settings.write_text("[safe]\n\tdirectory = *\n")
+    for path in [own] if own else [config / "git" / "config", Path.home() / ".gitconfig"]:
+        _git("config", "--file", str(settings), "--add", "include.path", str(path))
+    os.environ["GIT_CONFIG_GLOBAL"] = str(settings)
 
 
 def to_compare(base: str, head: str, event: dict[str, Any]) -> list[str]:
@@ -16,7 +45,7 @@ def to_compare(base: str, head: str, event: dict[str, Any]) -> list[str]:
         sys.exit("the working directory is not in a git checkout")
     # A build may take its version from the tags.
     if _git("rev-parse", "--is-shallow-repository") == "true":
-        _git("fetch", "--quiet", "--unshallow", "--tags", "origin", checked_out)
+        _fetch(checked_out, "--unshallow", "--tags")
     head = _resolve(head)
     return [_resolve(base or _base_of(head, event)), head]
 
@@ -32,18 +61,39 @@ def _base_of(head: str, event: dict[str, Any]) -> str:
         return _git("merge-base", target, head)
     if group := event.get("merge_group"):
         return group["base_sha"]
-    before = event.get("before", "")
-    return before if before.strip("0") else f"{head}~1"
+    if (before := event.get("before", "")).strip("0"):
+        return before
+    # All of a new branch's commits are new.
+    default = event.get("repository", {}).get("default_branch")
+    fork = before and default and _fetch(default) and _git("merge-base", "FETCH_HEAD", head)
+    return fork if fork and fork != head else f"{head}~1"
 
 
 def _resolve(revision: str) -> str:
     """A runner's checkout has only one branch of its own."""
     found = _find(revision) or _find(f"origin/{revision}")
-    if not found and subprocess.run(["git", "fetch", "--quiet", "--", "origin", revision]).returncode == 0:
+    if not found and _fetch(revision):
         found = _find("FETCH_HEAD")
     return found or sys.exit(
         f"there is no commit {revision!r} here, and it cannot be fetched. {_WHOLE_HISTORY}"
     )
+
+
+def _fetch(revision: str, *options: str) -> bool:
+    """A checkout need not have kept its credentials. The token goes to GitHub alone, and into no file."""
+    command = ["git", "fetch", "--quiet", *options, "--", "origin", revision]
+    attempts = [{"GIT_TERMINAL_PROMPT": "0"}]
+    if token := os.environ.get("FETCH_TOKEN"):
+        secret = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+        attempts.append(
+            {
+                **attempts[0],
+                "GIT_CONFIG_COUNT": "1",
+                "GIT_CONFIG_KEY_0": f"http.{os.environ['GITHUB_SERVER_URL']}/.extraheader",
+                "GIT_CONFIG_VALUE_0": f"Authorization: Basic {secret}",
+            }
+        )
+    return any(subprocess.run(command, env=os.environ | each).returncode == 0 for each in attempts)
 
 
 def _find(revision: str) -> str:

@@ -27,8 +27,9 @@ class Job:
         self.runner.root.mkdir()
         self.caches, self.log = [], ""
         self._origin, self._ref = project.root.as_uri(), ref
+        self._python = sys.executable
         (self.folder / "event").write_text(json.dumps(event))
-        self._environ = {
+        self.environ = {
             "RUNNER_TEMP": self.folder / "temp",
             "GITHUB_WORKSPACE": self.runner.root,
             "GITHUB_ACTION_PATH": REPOSITORY,
@@ -37,16 +38,20 @@ class Job:
             "GITHUB_STEP_SUMMARY": self.folder / "summary",
             "GITHUB_REPOSITORY": "owner/toy",
             "GITHUB_API_URL": api,
+            "GITHUB_SERVER_URL": "https://example.invalid",
+            "GITHUB_SHA": project.git("rev-parse", ref),
         }
 
     @property
     def summary(self):
         return (self.folder / "summary").read_text()
 
-    def check_out(self, depth=1):
+    def check_out(self, depth=1, ref=None):
+        shutil.rmtree(self.runner.root)
+        self.runner.root.mkdir()
         self.runner.git("init", "--quiet")
         self.runner.git("remote", "add", "origin", self._origin)
-        self.runner.git("fetch", "--quiet", *[f"--depth={depth}"] * bool(depth), "origin", self._ref)
+        self.runner.git("fetch", "--quiet", *[f"--depth={depth}"] * bool(depth), "origin", ref or self._ref)
         self.runner.git("checkout", "--quiet", "--detach", "FETCH_HEAD")
 
     def run(self, **given):
@@ -81,7 +86,7 @@ class Job:
     def _script(self, step):
         output = self.folder / "output"
         output.write_text("")
-        environ = {name: str(value) for name, value in self._environ.items()} | self._fill(step["env"])
+        environ = {name: str(value) for name, value in self.environ.items()} | self._fill(step["env"])
         result = self.runner.run("bash", "-eo", "pipefail", "-c", step["run"], expect=None, env=environ)
         self.log += result.stdout
         outputs = re.findall(r"(.+)<<(\w+)\n(.*)\n\2\n", output.read_text())
@@ -91,6 +96,8 @@ class Job:
         name, given = step["uses"].removeprefix("actions/").partition("@")[0], self._fill(step["with"])
         if name == "checkout":
             self.check_out(int(given["fetch-depth"]))
+        elif name == "setup-python":
+            return {"python-path": self._write_python(self.folder / "tool-cache")}
         elif name == "cache/restore" and step["id"] == "tool":
             self._write_tool(Path(given["path"], "bin"))
             return {"cache-hit": "true"}
@@ -105,8 +112,17 @@ class Job:
                 shutil.copytree(artifact, given["path"], dirs_exist_ok=True)
         return {}
 
+    def _write_python(self, folder):
+        """Like one that was built for another folder, it starts only if it is told where its library is."""
+        (folder / "bin").mkdir(parents=True)
+        check = f'[ "${{LD_LIBRARY_PATH%%:*}}" = "{folder}/lib" ] || exit 127'
+        (folder / "bin" / "python").write_text(f'#!/bin/sh\n{check}\nexec "{sys.executable}" "$@"\n')
+        (folder / "bin" / "python").chmod(0o755)
+        self._python = str(folder / "bin" / "python")
+        return self._python
+
     def _write_tool(self, folder):
         folder.mkdir(parents=True, exist_ok=True)
         for name, arguments in ("python", ""), ("kernelwatch", "-m kernelwatch"):
-            (folder / name).write_text(f'#!/bin/sh\nexec "{sys.executable}" {arguments} "$@"\n')
+            (folder / name).write_text(f'#!/bin/sh\nexec "{self._python}" {arguments} "$@"\n')
             (folder / name).chmod(0o755)

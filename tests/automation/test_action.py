@@ -1,3 +1,5 @@
+import base64
+import functools
 import http.server
 import json
 import re
@@ -124,6 +126,50 @@ def test_a_wrong_input_is_named(project, inputs, message):
     assert message in job.log
 
 
+def test_a_self_hosted_runner_with_an_old_workspace_and_another_owner(project):
+    job = Job(project, {"before": project.first}, "feature")
+    job.check_out(ref=project.first)
+    job.environ["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
+    assert job.run(name="kept", python_version="3.11", arguments="--no-explain") == 1, job.log
+    assert f"`{project.first[:8]}` → `{project.proposed[:8]}`" in job.summary
+
+
+def test_a_scheduled_run_refuses_an_old_workspace(project):
+    job = Job(project, {"schedule": "0 0 * * *"}, "feature")
+    job.check_out(ref=project.first)
+    assert job.run() and "another commit than this run's" in job.log
+
+
+class PrivateRepository(http.server.SimpleHTTPRequestHandler):
+    def do_GET(self):
+        if self.headers["Authorization"] == "Basic " + base64.b64encode(b"x-access-token:secret").decode():
+            return super().do_GET()
+        self.send_error(404)
+
+
+def test_the_commit_that_a_force_push_replaced_is_fetched_with_the_token(project, monkeypatch):
+    monkeypatch.syspath_prepend(REPOSITORY / ".github" / "scripts")
+    from commits import to_compare
+
+    job = Job(project, {}, "main")
+    job.check_out(depth=0)
+    project.git("update-server-info")
+    handler = functools.partial(PrivateRepository, directory=project.root)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        job.runner.git("remote", "set-url", "origin", f"{url}/.git")
+        monkeypatch.chdir(job.runner.root)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setenv("GITHUB_SERVER_URL", url)
+        with pytest.raises(SystemExit, match="cannot be fetched"):
+            to_compare("", "HEAD", {"before": project.proposed})
+        monkeypatch.setenv("FETCH_TOKEN", "secret")
+        assert to_compare("", "HEAD", {"before": project.proposed}) == [project.proposed, project.target]
+        server.shutdown()
+    assert "Basic" not in (job.runner.root / ".git" / "config").read_text()
+
+
 def test_the_event_decides_the_base(project, monkeypatch):
     monkeypatch.syspath_prepend(REPOSITORY / ".github" / "scripts")
     from commits import to_compare
@@ -138,6 +184,9 @@ def test_the_event_decides_the_base(project, monkeypatch):
     assert compared("feature", project.event, base="main") == [project.target, project.proposed]
     assert compared("feature", {"before": project.first}) == [project.first, project.proposed]
     assert compared("main", {"before": "0" * 40}) == [project.first, project.target]
+    new_branch = {"before": "0" * 40, "repository": {"default_branch": "main"}}
+    assert compared("feature", new_branch) == [project.first, project.proposed]
+    assert compared("main", new_branch) == [project.first, project.target]
     assert compared("feature", {"merge_group": {"base_sha": project.target}})[0] == project.target
     with pytest.raises(SystemExit, match="the checkout is not the pull request"):
         compared("main", project.event)
