@@ -112,7 +112,7 @@ runs:
       run: |
         if [ ! -x "$TOOL/bin/kernelwatch" ]; then
           "$PYTHON" -m venv --clear "$TOOL"
-          "$TOOL/bin/python" -m pip install --quiet "$GITHUB_ACTION_PATH"
+          "$TOOL/bin/python" -m pip install --quiet "$GITHUB_ACTION_PATH/tool"
         fi
     - if: inputs.cache == 'true' && steps.tool.outputs.cache-hit != 'true'
       uses: actions/cache/save@v5

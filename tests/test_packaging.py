@@ -1,11 +1,15 @@
 """The source distribution builds a wheel, and the wheel works away from the checkout."""
 
+import ctypes
 import json
 import os
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
+
+import pytest
 
 from .python import ROOT
 
@@ -51,3 +55,34 @@ def test_a_wheel_from_the_source_distribution_runs_the_suite(tmp_path, monkeypat
     case = "BiasAddGrad.track_peak_memory.*32x32x32x128.*native"
     python("-m", "kernelwatch", "bench", "-b", case, "--json", tmp_path / "run.json", cwd=site)
     assert [case["status"] for case in json.loads((tmp_path / "run.json").read_text())["cases"]] == ["ok"]
+
+
+def test_the_tool_alone_is_the_same_release():
+    whole, alone = (
+        tomllib.loads((each / "pyproject.toml").read_text())["project"] for each in (ROOT, ROOT / "tool")
+    )
+    whole["dependencies"].remove("google-crc32c>=1.5")  # only the kernels use it
+    assert {key for key in alone if alone[key] != whole[key]} == {"description"}
+
+
+@pytest.mark.parametrize("has_compiler", [True, False])
+def test_the_tool_alone_builds_with_or_without_a_compiler(tmp_path, monkeypatch, has_compiler):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(ROOT / "tool", source / "tool", symlinks=True, ignore=shutil.ignore_patterns("build"))
+    shutil.copytree(ROOT / "kernelwatch", source / "kernelwatch")
+    shutil.copy(ROOT / "LICENSE", source)
+    for name in [] if has_compiler else ["CC", "CXX"]:
+        monkeypatch.setenv(name, "no-such-compiler")
+    python("-c", "from setuptools.build_meta import build_sdist; build_sdist('../..')", cwd=source / "tool")
+    options = "--no-deps", "--no-build-isolation", "--no-index", "--no-cache-dir", "--no-compile"
+    python("-m", "pip", "install", *options, "--target", site, *tmp_path.glob("*.tar.gz"))
+
+    files = (
+        path
+        for path in (source / "kernelwatch").rglob("*.*")
+        if path.suffix not in (".cpp", ".h", ".so", ".pyc")
+    )
+    assert all((site / path.relative_to(source)).is_file() for path in files)
+    assert not (site / "kernels").exists()
+    libraries = [ctypes.CDLL(path) for path in site.glob("kernelwatch/*.so")]
+    assert [hasattr(each, "demangle") for each in libraries] == [True] * has_compiler

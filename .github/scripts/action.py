@@ -20,7 +20,7 @@ import commits
 from comment import keep_comment
 
 SOURCE = Path(__file__).resolve().parents[2]
-INSTALLED = ("pyproject.toml", "setup.py", "kernelwatch/**/*", "kernels/**/*", "benchmarks/**/*")
+INSTALLED = ("tool/*.*", "kernelwatch/**/*")
 SWITCHES = ("join", "fail-on-regression", "comment", "cache")
 OPTIONS = ("pytest", "config", "threshold", "budget", "shard")
 REGRESSION, USAGE = 1, 2

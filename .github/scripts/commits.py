@@ -29,7 +29,7 @@ def is_of_another_commit(folder: Path, event: dict[str, Any]) -> bool:
 
 
 def trust_any_owner(settings: Path) -> None:
-    """In a container the steps run as root, and the workspace is the runner's. Git takes this only from a file."""
+    """In a container the steps run as root, and the workspace is the runner's."""
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     own = os.environ.get("GIT_CONFIG_GLOBAL")
     settings.write_text("[safe]\n\tdirectory = *\n")

@@ -54,6 +54,8 @@ class Bench:
     def __init__(self, suite: Path | None, machine: dict[str, str], threads: int) -> None:
         in_wheel = (_PACKAGE / "suite").is_dir()
         folder = (suite or (_PACKAGE / "suite" if in_wheel else _PACKAGE.parent / "benchmarks")).resolve()
+        if not suite and not (in_wheel or (_PACKAGE.parent / "setup.py").exists()):
+            raise UsageError("the built-in suite comes with the kernels: install the whole of kernelwatch")
         self._suite = Suite(folder, folder.parent)
         environ = {**os.environ, **dict.fromkeys(_THREAD_VARIABLES, str(threads))}
         self._ours = Contender(

@@ -40,9 +40,9 @@ def measure_host_limits(threads: int) -> Limits:
 class _Probes:
     def __init__(self, pool: ThreadPoolExecutor, threads: int, largest: int) -> None:
         spec = importlib.util.find_spec("kernelwatch._probes")
-        if spec is None:
-            raise UsageError("the hardware probes are not built; in a checkout, run `pip install -e .`")
-        library = ctypes.CDLL(spec.origin)  # its calls release the GIL
+        library = spec and ctypes.CDLL(spec.origin)  # its calls release the GIL
+        if not library or not hasattr(library, "widest_instruction_set"):
+            raise UsageError("the hardware probes come with the kernels: install the whole of kernelwatch")
         library.widest_instruction_set.restype = ctypes.c_char_p
         suffix = library.widest_instruction_set().decode()
         self._move, self._multiply_add = library[f"move_{suffix}"], library[f"multiply_add_{suffix}"]

@@ -46,7 +46,7 @@ def native_library() -> ctypes.CDLL:
     spec = importlib.util.find_spec("kernelwatch._probes")
     library = spec and ctypes.CDLL(spec.origin)
     if not library or not hasattr(library, "demangle"):
-        raise UsageError("the profiler is not built; in a checkout, run `pip install -e .`")
+        raise UsageError("the profiler was not built: install a C++17 compiler, and then kernelwatch again")
     if not hasattr(library, "profiler_open"):
         raise UsageError("profiling needs Linux, on x86-64 or 64-bit Arm")
     return library
