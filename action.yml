@@ -71,7 +71,7 @@ runs:
   steps:
     - id: python
       if: inputs.python-version != ''
-      uses: actions/setup-python@v6
+      uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
       with:
         python-version: ${{ inputs.python-version }}
         update-environment: false
@@ -92,14 +92,14 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path || 'python3' }}
       run: '"$PYTHON" "$GITHUB_ACTION_PATH/.github/scripts/action.py" plan'
     - if: steps.plan.outputs.needs-checkout == 'true'
-      uses: actions/checkout@v5
+      uses: actions/checkout@fbc6f3992d24b796d5a048ff273f7fcc4a7b6c09 # v5.1.0
       with:
         fetch-depth: 0
         persist-credentials: false
 
     - id: tool
       if: inputs.cache == 'true'
-      uses: actions/cache/restore@v5
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ steps.plan.outputs.tool }}
         key: ${{ steps.plan.outputs.tool-key }}
@@ -115,7 +115,7 @@ runs:
           "$TOOL/bin/python" -m pip install --quiet "$GITHUB_ACTION_PATH/tool"
         fi
     - if: inputs.cache == 'true' && steps.tool.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v5
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ steps.plan.outputs.tool }}
         key: ${{ steps.plan.outputs.tool-key }}
@@ -140,13 +140,13 @@ runs:
       run: '"$TOOL/bin/python" "$GITHUB_ACTION_PATH/.github/scripts/action.py" locate'
     - id: builds
       if: inputs.cache == 'true' && inputs.join != 'true'
-      uses: actions/cache/restore@v5
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ steps.locate.outputs.builds }}
         key: ${{ steps.locate.outputs.key }}
         restore-keys: ${{ steps.locate.outputs.key-prefix }}
     - if: inputs.join == 'true'
-      uses: actions/download-artifact@v8
+      uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
       with:
         pattern: ${{ steps.plan.outputs.artifact }}.shard-*
         path: ${{ steps.plan.outputs.shards }}
@@ -163,12 +163,12 @@ runs:
     - if: >-
         inputs.cache == 'true' && inputs.join != 'true' && steps.builds.outputs.cache-hit != 'true'
         && steps.compare.outputs.status != '2'
-      uses: actions/cache/save@v5
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ steps.locate.outputs.builds }}
         key: ${{ steps.locate.outputs.key }}
     - id: upload
-      uses: actions/upload-artifact@v7
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
       with:
         name: ${{ steps.plan.outputs.artifact }}
         path: ${{ steps.plan.outputs.result }}

@@ -17,11 +17,11 @@ jobs:
     env:
       KERNELS_OBJECT_CACHE: ${{ github.workspace }}/.asv/objects
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@fbc6f3992d24b796d5a048ff273f7fcc4a7b6c09 # v5.1.0
         with:
           fetch-depth: 0
           persist-credentials: false
-      - uses: actions/cache@v5
+      - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           path: .asv/objects
           key: objects-${{ github.sha }}

@@ -1,9 +1,11 @@
+import re
 import shutil
 import subprocess
 
 import pytest
 import yaml
 
+from ..scratch_project import REPOSITORY
 from .composite import ACTION
 from .runner import WORKFLOWS, workflow
 
@@ -35,11 +37,12 @@ def test_actionlint_finds_nothing(tmp_path):
         assert result.returncode == 0, result.stdout + result.stderr
 
 
-def test_no_action_runs_on_node_20():
-    for step in all_steps():
-        if step.get("uses", "./") != "./" and not step["uses"].startswith("docker://"):
-            name, _, major = step["uses"].partition("@v")
-            assert int(major) >= FIRST_ON_NODE_24[name.split("/")[1]], step["uses"]
+def test_each_action_is_pinned_by_hash_and_none_runs_on_node_20():
+    texts = (path.read_text() for path in [*WORKFLOWS.glob("*.yml"), REPOSITORY / "action.yml"])
+    for used in (each for text in texts for each in re.findall(r"uses: (?!\./)(.*)", text)):
+        if not re.fullmatch(r"docker://.*@sha256:[0-9a-f]{64}", used):
+            name, major = re.fullmatch(r"actions/([\w-]+).*@[0-9a-f]{40} # v(\d+)\.\d+\.\d+", used).groups()
+            assert int(major) >= FIRST_ON_NODE_24[name], used
 
 
 def test_no_input_is_pasted_into_a_shell():
