@@ -3,10 +3,10 @@ description: Times a pull request and its base in alternation, and says what got
 
 inputs:
   pytest:
-    description: The path of tests with the `benchmark` fixture or mark. Without it, the asv suite is run.
+    description: The path of tests with the `benchmark` fixture or mark. Without it or `config`, the suite is found.
     default: ""
   config:
-    description: asv's configuration file, if it is not asv.conf.json.
+    description: asv's configuration file.
     default: ""
   working-directory:
     description: The folder that paths are relative to.

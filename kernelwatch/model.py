@@ -99,8 +99,9 @@ class Suite:
 
     folder: Path
     root: Path  # of the project
-    kind: Literal["asv", "pytest"] = "asv"
-    arguments: tuple[str, ...] = ()  # for pytest
+    kind: Literal["asv", "pytest", "statement"] = "asv"
+    arguments: tuple[str, ...] = ()  # for pytest; or the statements and commands, as JSON
+    files: tuple[str, ...] = ()  # from `root`: the tests to collect, if not all in `folder`
     excluded: tuple[Path, ...] = ()  # environments, results and the site, which may lie inside it
     timeout: float = 60.0  # for a benchmark that sets none
     import_timeout: float = 600.0

@@ -102,15 +102,15 @@ def fetch() -> int:
 def locate() -> int:
     """Says where the builds go and under which key they may be shared."""
     from kernelwatch.asv_adapter.machine import hardware
-    from kernelwatch.cli import build_parser
-    from kernelwatch.cli._options import load_project
+    from kernelwatch.cli import parse
+    from kernelwatch.cli._project import load_project
     from kernelwatch.jobs.guard import exit_status
 
     made = Plan.load()
     _settle_commits(made)
 
     def name_cache() -> int:
-        project = load_project(build_parser().parse_args(made.comparing()))
+        project = load_project(parse(made.comparing()))
         # A build may be tuned to the CPU, and an environment never loses a package that is no longer wanted.
         same = (
             _platform(),

@@ -20,7 +20,9 @@ from asv.environment import Environment
 from packaging.utils import canonicalize_name
 
 from ..building.build import Build, BuildFailed, Source
+from ..building.bytecode import compile_modules, compile_pytest_plugins
 from ..building.cloning import Clone
+from ..building.installer import Installer, InstallerFailed, Wheels
 from ..building.inventory import (
     Inventory,
     digests_of_sources,
@@ -29,7 +31,8 @@ from ..building.inventory import (
     is_built_here,
     take_inventory,
 )
-from ..building.members import Members, TestNeeds, declared_in, parsed, requirements_of
+from ..building.members import Members, Wanted, declared_in, parsed, requirements_of
+from ..building.uv import Uv
 from ..digests import digest_of
 from ..errors import UsageError
 from ..file_kinds import is_metadata
@@ -37,15 +40,15 @@ from ..files import replacing
 from ..model import CHECKOUT, WHEELS, Installation
 from ..terminal import say, saying_while
 from ..variables import variables_that_count
-from .environment import environ_of, environment_lock, run_python, versions_in
+from .environment import Pip, environ_of, environment_lock, versions_in
 from .repository import Repository
 from .seams import folder_of, last_lines, moved
 
-BUILD_WHEEL = "python -m pip wheel --no-deps --wheel-dir {build_cache_dir} {build_dir}"
+_BUILD_WHEEL = "python -m pip wheel --no-deps --wheel-dir {build_cache_dir} {build_dir}"
 # A commit, its parent and an anchor are in use at once, and asv's default keeps only two.
 _MIN_KEPT = 6
-_BUILDS, _MARKER, _PIP_LOG, _MEMBERS = "builds", "build.json", "pip.log", "members"
-_NOT_INSTALLED = (_BUILDS, CHECKOUT, WHEELS, "asv-install-status.json", _PIP_LOG, _MEMBERS)
+_BUILDS, _MARKER, _PIP_LOG, _KEPT_WHEELS = "builds", "build.json", "pip.log", "kept-wheels"
+_NOT_INSTALLED = (_BUILDS, CHECKOUT, WHEELS, "asv-install-status.json", _PIP_LOG, _KEPT_WHEELS, ".lock")
 _INSTALLED_BY_PIP = re.compile(r"Successfully installed (.*)")
 # With this, a Python that a watched case starts says what it has loaded.
 _CHILD_HOOK = "import os; os.environ.get('KERNELWATCH_CHILD') and exec(os.environ['KERNELWATCH_CHILD'], {})\n"
@@ -59,13 +62,14 @@ class _Marker(msgspec.Struct):
     members: list[str]
     began: float
     finished: float
+    date: float
 
 
 class Builds:
     """The builds of one environment; the least recently used go when there are more than it keeps.
 
     `is_told_commit` is for a suite that asks asv's variables which commit, or which folder, it runs with.
-    `tests` is given where the commands are ours.
+    `wanted` is given where we install the project, and no commands do.
     """
 
     def __init__(
@@ -75,13 +79,13 @@ class Builds:
         repository: Repository,
         *,
         is_told_commit: bool = False,
-        tests: TestNeeds | None = None,
+        wanted: Wanted | None = None,
     ) -> None:
         self._env, self._conf, self._repository = env, copy.copy(conf), repository
         if conf.build_command is None and conf.install_command is None:
             # asv's own also builds the dependencies' wheels, and then cannot choose among them.
-            self._conf.build_command = [BUILD_WHEEL]
-        self._is_told_commit, self._tests = is_told_commit, tests
+            self._conf.build_command = [_BUILD_WHEEL]
+        self._is_told_commit, self._wanted = is_told_commit, wanted
         self._root = folder_of(env) / _BUILDS
         self._failures: dict[Path, BuildFailed] = {}
 
@@ -93,10 +97,14 @@ class Builds:
             if home in self._failures:
                 raise self._failures[home]
             marker = None if again else _read_marker(home / _MARKER)
-            is_new = marker is None
+            is_new, store = marker is None, self._store_of(source, home)
+            if again:
+                _remove(store)
             marker = marker or self._build_or_clean_up(source, home)
-            os.utime(home, (time.time(),) * 2)  # finer than the file system's own clock
-            self._evict()
+            for folder in filter(Path.exists, [home, store]):
+                os.utime(folder, (time.time(),) * 2)  # finer than the file system's own clock
+            self._evict(self._root)
+            self._evict(folder_of(self._env) / _KEPT_WHEELS)
         return Build(
             source,
             home / "bin" / "python",
@@ -105,6 +113,7 @@ class Builds:
             marker.dependencies,
             self._installation(source, home, marker),
             is_new * (time.monotonic() - start),
+            marker.date,
         )
 
     def _installation(self, source: Source, home: Path, marker: _Marker) -> Installation:
@@ -143,17 +152,35 @@ class Builds:
         """What, besides the source, decides a build: two that differ here must not be compared."""
         conf = self._conf
         commands = conf.repo_subdir, conf.build_command, conf.install_command, conf.uninstall_command
-        compilers = list(map(compiler_version, ["c++", "cc", "rustc"]))
+        return digest_of(commands, self._is_told_commit, self._wanted, self._toolchain, self._versions)
+
+    @functools.cached_property
+    def _toolchain(self) -> str:
         variables = variables_that_count(os.environ)
         variables.pop("PYTHONPATH", None)  # asv keeps it from the commands
-        return digest_of(commands, self._is_told_commit, self._tests, compilers, variables, self._versions)
+        return digest_of(
+            self._versions["python"], list(map(compiler_version, ["c++", "cc", "rustc"])), variables
+        )
+
+    def _store_of(self, source: Source, home: Path) -> Path:
+        """Our own wheels are built in isolation, so the environment's packages have no part in them."""
+        if not self._wanted:
+            return home / _KEPT_WHEELS
+        return (
+            folder_of(self._env)
+            / _KEPT_WHEELS
+            / digest_of(self._toolchain, source.built_commit, source.variables)
+        )
 
     def _build_or_clean_up(self, source: Source, home: Path) -> _Marker:
         _remove(home)
+        verb = (
+            "Installing" if source.name or any(self._store_of(source, home).glob("*/*.whl")) else "Building"
+        )
         try:
-            with saying_while(f"Building {source.short}"), log.set_level(logging.CRITICAL):
+            with saying_while(f"{verb} {source.short}"), log.set_level(logging.CRITICAL):
                 return self._build(source, home)
-        except (util.ProcessError, util.UserError, OSError) as error:
+        except (util.ProcessError, util.UserError, InstallerFailed, OSError) as error:
             _remove(home)
             output = last_lines(error) if isinstance(error, util.ProcessError) else str(error)
             raise self._failures.setdefault(home, BuildFailed(source, output)) from None
@@ -162,6 +189,7 @@ class Builds:
             raise
 
     def _build(self, source: Source, home: Path) -> _Marker:
+        earlier = max(self._root.glob(f"*/{_MARKER}"), key=os.path.getmtime, default=None)
         clone = Clone(folder_of(self._env), home, besides=_NOT_INSTALLED)
         checkout = home / CHECKOUT
         if source.snapshot and source.built_commit != source.commit:
@@ -172,13 +200,16 @@ class Builds:
         folders = declared_in(checkout, sources)
         # The log is all that remains of the tools that pip fetches for an isolated build.
         env = self._env_in(home, source, PIP_LOG=str(home / _PIP_LOG))
-        folders = self._install(env, source, folders)
+        is_for_uv = self._wanted and env.can_install_project()
+        installer = Uv(home, environ_of(env)) if is_for_uv else Pip(env)
+        wheels = Wheels(installer, checkout, self._store_of(source, home), home / WHEELS / "ours")
+        folders = self._install(env, source, folders, installer, wheels)
 
         installed = [
             each for each in files_under(home, besides=_NOT_INSTALLED) if not clone.is_as_cloned(each)
         ]
         is_empty = all(is_metadata(str(path)) for path in installed)
-        if is_empty and not self._is_told_commit:
+        if is_empty and not (self._is_told_commit or source.name):
             raise util.UserError(
                 "its commands installed nothing, so its benchmarks would run some other copy of the project. "
                 "They must install into {env_dir}, and replace any release that is there."
@@ -189,22 +220,33 @@ class Builds:
         clone.share_what_is_unchanged()
         for root in inventory.import_roots[:1]:
             (home / root / "kernelwatch-child.pth").write_text(_CHILD_HOOK)
-        _compile(env, home, [name for name in inventory.files if name.endswith(".py")])
+        modules = [name for name in inventory.files if name.endswith(".py")]
+        compile_modules(home, modules, environ_of(env), earlier and earlier.parent)
+        if any(b"[pytest11]" in path.read_bytes() for path in installed if path.name == "entry_points.txt"):
+            compile_pytest_plugins(home, environ_of(env))
         versions = versions_in(env)
         marker = _Marker(
             {**versions, "compiler": compiler_version("c++")},
-            _dependencies(versions, home / _PIP_LOG, own),
+            _dependencies(versions, wheels.tools, home / _PIP_LOG, own),
             inventory,
             sources,
             [str(folder.relative_to(checkout)) for folder in folders.values()],
             began,
             time.time(),
+            wheels.oldest,
         )
         with replacing(home / _MARKER) as draft:
             draft.write_bytes(msgspec.json.encode(marker))
         return marker
 
-    def _install(self, env: Environment, source: Source, folders: Mapping[str, Path]) -> dict[str, Path]:
+    def _install(
+        self,
+        env: Environment,
+        source: Source,
+        folders: Mapping[str, Path],
+        installer: Installer,
+        wheels: Wheels,
+    ) -> dict[str, Path]:
         """Returns the repository's distributions, with those whose names only the install has shown."""
         home = folder_of(env)
         project = home / CHECKOUT / self._conf.repo_subdir
@@ -214,26 +256,30 @@ class Builds:
         settled |= {canonicalize_name(self._conf.project)}
         settled |= {name for name, folder in folders.items() if folder == project}
 
-        def pip(*arguments: str) -> None:
-            if arguments[0] == "wheel":
-                member = os.path.relpath(arguments[-1], home / CHECKOUT)
-                say(f"Building {member}/ too. To take a release, name it in --base-with and --head-with.")
-            run_python(env, "-m", "pip", *arguments)
+        @functools.cache
+        def wheel_of_member(folder: Path) -> Path:
+            member = folder.relative_to(home / CHECKOUT)
+            say(f"Taking {member}/ from the commit. For a release, name it in --base-with and --head-with.")
+            return wheels.of(folder)
 
-        members = Members(folders, settled, home, home / _MEMBERS, self._versions["python"], pip)
-        _install_requirements(env, source.requirements)  # for the build
-        if self._tests:
-            members.install_those_among([*requirements_of(project, self._tests.extras), *self._tests.members])
-        Environment.install_project(env, self._conf, _CheckedOut(), source.built_commit)
+        members = Members(folders, settled, home, self._versions["python"], installer, wheel_of_member)
+        _install_requirements(installer, source.requirements)  # for the build
+        if wanted := self._wanted:
+            members.install_those_among([*requirements_of(project, wanted.extras), *wanted.members])
+            if wanted.is_built:
+                wheel = str(wheels.of(project))
+                installer.replace(wheel)  # a test plugin may have brought a release with it
+                installer.install(f"{wheel}[{','.join(wanted.extras)}]" if wanted.extras else wheel)
+        else:
+            Environment.install_project(env, self._conf, _CheckedOut(), source.built_commit)
         members.replace_releases()
-        _install_requirements(env, source.requirements)  # the install may have replaced them
-        # pip passes over a wheel whose version is there already.
-        wheels = [line for line in source.requirements if ".whl" in line]
-        _install_requirements(env, wheels, "--force-reinstall", "--no-deps")
+        _install_requirements(installer, source.requirements)  # the install may have replaced them
+        for line in (line for line in source.requirements if ".whl" in line):
+            installer.replace(line)
         return {**folders, **members.folders}
 
-    def _evict(self) -> None:
-        newest_first = sorted(self._root.iterdir(), key=lambda home: -home.stat().st_mtime)
+    def _evict(self, root: Path) -> None:
+        newest_first = sorted(root.glob("*"), key=lambda home: -home.stat().st_mtime)
         for home in newest_first[max(getattr(self._conf, "build_cache_size", 0), _MIN_KEPT) :]:
             _remove(home)
 
@@ -248,28 +294,23 @@ class _CheckedOut:
         return commit[:length]
 
 
-def _install_requirements(env: Environment, requirements: Sequence[str], *options: str) -> None:
+def _install_requirements(installer: Installer, requirements: Sequence[str]) -> None:
     try:
         if requirements:
-            run_python(env, "-m", "pip", "install", *options, *requirements)
-    except util.ProcessError as error:
-        raise UsageError(f"cannot install {', '.join(requirements)}:\n{last_lines(error, 8)}") from None
+            installer.install(*requirements)
+    except InstallerFailed as error:
+        raise UsageError(f"cannot install {', '.join(requirements)}:\n{error}") from None
 
 
-def _dependencies(versions: Mapping[str, str], pip_log: Path, own: Collection[str]) -> list[str]:
+def _dependencies(
+    versions: Mapping[str, str], tools: Collection[str], pip_log: Path, own: Collection[str]
+) -> list[str]:
     logged = _INSTALLED_BY_PIP.findall(pip_log.read_text(errors="replace")) if pip_log.exists() else []
     pip_log.unlink(missing_ok=True)
     releases = [*versions.items(), *(each.rpartition("-")[::2] for line in logged for each in line.split())]
+    releases += [each.partition("==")[::2] for each in tools]
     named = ((canonicalize_name(name), version) for name, version in releases)
     return sorted({f"{name}-{version}" for name, version in named if name not in own})
-
-
-def _compile(env: Environment, home: Path, names: Sequence[str]) -> None:
-    """Workers write no bytecode, and should not compile the package each time. Some files never compile."""
-    listing = home / "modules.txt"
-    listing.write_bytes(b"\n".join(bytes(home / name) for name in names))
-    run_python(env, "-I", "-W", "ignore", "-m", "compileall", "-qq", "-i", str(listing), may_fail=True)
-    listing.unlink()
 
 
 def _remove(home: Path) -> None:

@@ -17,6 +17,7 @@ from asv.machine import Machine
 from asv.results import get_result_hash_from_prefix
 
 from ..errors import UsageError
+from .machine import hardware
 from .project import Project
 from .result_files import writing_atomically
 from .seams import COMMAND, MACHINE_DEFAULTS, as_usage_error, check_seams, replace, replaced
@@ -110,7 +111,7 @@ def ask_about_machine(invocation: Invocation) -> int:
     theirs = Machine.get_defaults()
     typed = {name: value for name in theirs if (value := getattr(invocation.args, name)) != theirs[name]}
     invocation.args.machine = None
-    ours = invocation.project.machine.details
+    ours = hardware() | invocation.project.machine.details
     vars(invocation.args).update(ours | typed)
     with replaced(MACHINE_DEFAULTS, lambda original: ours):
         return run_stock_as_this_machine(invocation)

@@ -16,6 +16,7 @@ from asv.environment import Environment
 from filelock import BaseFileLock, FileLock
 from packaging.requirements import InvalidRequirement, Requirement
 
+from ..building.installer import InstallerFailed
 from ..errors import UsageError
 from ..files import write_atomically
 from ..terminal import saying_while
@@ -23,7 +24,7 @@ from .machine import gpu_name
 from .seams import folder_of, last_lines, variables_of
 from .versions import KNOWN
 
-_STAMP = "kernelwatch-requirements.json"
+STAMP = "kernelwatch-requirements.json"
 _CUPY = "cupy-cuda12x"
 _RUNNER = "pip+asv_runner"
 _PIP_ONLY = ("virtualenv", "uv")
@@ -56,6 +57,30 @@ def environment_lock(env: Environment) -> BaseFileLock:
     return FileLock(f"{env._path}.lock", is_singleton=True)
 
 
+class Pip:
+    """An `Installer` for asv's environments."""
+
+    def __init__(self, env: Environment) -> None:
+        self._env = env
+
+    def install(self, *arguments: str) -> None:
+        self._run("install", *arguments)
+
+    def replace(self, wheel: str) -> None:
+        self._run("install", "--no-deps", "--force-reinstall", wheel)
+
+    def build_wheel(self, project: Path, folder: Path) -> list[str]:
+        """The tools are in its log."""
+        self._run("wheel", "--no-deps", "--wheel-dir", str(folder), str(project))
+        return []
+
+    def _run(self, *arguments: str) -> None:
+        try:
+            run_python(self._env, "-m", "pip", *arguments)
+        except util.ProcessError as error:
+            raise InstallerFailed(last_lines(error)) from None
+
+
 def prepare(env: Environment, extras: Sequence[str], *, is_for_asv_suite: bool = True) -> Environment:
     """Create `env` if need be, with its packages up to date. Returns what each build gets a copy of.
 
@@ -66,7 +91,7 @@ def prepare(env: Environment, extras: Sequence[str], *, is_for_asv_suite: bool =
     with environment_lock(env), _explaining_failure(env), log.set_level(logging.CRITICAL):
         if not env.can_install_project():
             ground._global_env_vars = {**env._global_env_vars, "ASV_ENV_DIR": env._path}
-            if not Path(env._path, _STAMP).exists():
+            if not Path(env._path, STAMP).exists():
                 _make_layer(Path(env._executable), Path(env._path))
         elif not env.check_presence():
             # asv would install each package by itself, and let the later ones upgrade the pinned.
@@ -105,15 +130,9 @@ def _is_script_of(python: Path, program: Path) -> bool:
     return False
 
 
-def run_python(env: Environment, *arguments: str, may_fail: bool = False) -> str:
-    return env.run_executable(
-        "python",
-        list(arguments),
-        env={**os.environ, **env.build_env_vars},
-        valid_return_codes=None if may_fail else (0,),
-        display_error=False,
-        dots=False,
-    )
+def run_python(env: Environment, *arguments: str) -> str:
+    environ = {**os.environ, **env.build_env_vars}
+    return env.run_executable("python", list(arguments), env=environ, display_error=False, dots=False)
 
 
 def environ_of(env: Environment) -> dict[str, str]:
@@ -142,7 +161,7 @@ def _explaining_failure(env: Environment) -> Iterator[None]:
 def _install(env: Environment, wanted: Mapping[str, str], extras: Sequence[str]) -> None:
     """In one call, so that no later package can upgrade a pinned one."""
     plain, others = pip_arguments(env, wanted, extras)
-    stamp = Path(env._path, _STAMP)
+    stamp = Path(env._path, STAMP)
     if stamp.exists() and json.loads(stamp.read_text()) == [plain, others]:
         return
     with saying_while(f"Installing the packages of {env.name}"):

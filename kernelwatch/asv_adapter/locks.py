@@ -39,3 +39,15 @@ def measuring_lock(env_dir: Path, results_dir: Path, *, stores: bool) -> Iterato
                 continue
         holder.write_text(str(os.getpid()))
         yield
+
+
+@contextlib.contextmanager
+def refusing_runs(env_dir: Path) -> Iterator[None]:
+    """While its environments are removed."""
+    with contextlib.ExitStack() as stack:
+        for holder in env_dir.glob("run-*.pid"):
+            try:
+                fcntl.flock(stack.enter_context(holder.open()), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UsageError(f"a run (process {holder.read_text()}) is using {env_dir}") from None
+        yield

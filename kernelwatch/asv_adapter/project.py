@@ -6,9 +6,11 @@ import functools
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
 from asv.config import Config
 from asv.environment import Environment, EnvironmentUnavailable, get_environments
 
@@ -17,13 +19,17 @@ from ..building.git import has_edits
 from ..building.snapshot import Snapshot
 from ..errors import UsageError
 from ..model import Contender, Machine, Suite
+from ..projects.interpreters import on_path
+from ..projects.own import OwnProject
+from ..projects.settings import Choices, differs_only_in_settings
 from . import configuration
 from .builds import Builds
 from .environment import prepare
-from .interpreters import on_path
+from .fitting import fit, is_version
 from .locks import measuring_lock
 from .machine import this_machine
-from .pytest_project import PytestSettings, configuration_for
+from .own_configuration import configuration_for
+from .own_environment import prepare_own
 from .repository import Repository
 from .seams import as_usage_error
 
@@ -40,11 +46,13 @@ class Project:
         environment_specs: Sequence[str] = (),
         machine: str | None = None,
         *,
-        pytest: PytestSettings | None = None,
+        own: OwnProject | None = None,
         pulls: bool = True,
     ) -> None:
         self.settings = configuration.check(conf)
-        self.conf, self.pytest = conf, pytest
+        self.conf, self.own = conf, own
+        self.replaced_type = ""  # of environment, which this machine lacks
+        self._is_python_ours_to_find = False
         self.root = Path.cwd()
         self.benchmark_dir, self.results_dir, self.html_dir, self.env_dir = (
             Path(os.path.abspath(path))
@@ -56,32 +64,42 @@ class Project:
         self._locks: list[object] = []
 
     @classmethod
-    def load(
-        cls, config: Path | None = None, environment: str | None = None, machine: str | None = None
-    ) -> Self:
-        """Read `config`, by default the current folder's asv.conf.json."""
-        path = config.resolve() if config else None
-        if path and not path.is_file():
-            raise UsageError(f"there is no configuration file {config}")
-        with contextlib.chdir(path.parent if path else "."):
-            return cls(configuration.load(path), [environment] if environment else [], machine)
+    def load(cls, config: Path | None = None, machine: str | None = None) -> Self:
+        """As asv would read `config`, by default the current folder's asv.conf.json."""
+        with _beside(config) as path:
+            return cls(configuration.load(path), machine=machine)
 
     @classmethod
-    def for_pytest(cls, tests: Path, environment: str | None = None, machine: str | None = None) -> Self:
-        conf, settings, root = configuration_for(tests.resolve())
-        with contextlib.chdir(root):
-            return cls(conf, [environment] if environment else [], machine, pytest=settings)
+    def fitted(cls, config: Path, choices: Choices) -> Self:
+        here = Path.cwd()
+        with _beside(config) as path:
+            conf = configuration.load(path)
+            replaced_type = fit(conf, choices, here)
+            project = cls._chosen(conf, choices)
+        project.replaced_type = replaced_type
+        return project
+
+    @classmethod
+    def of_own(cls, own: OwnProject, choices: Choices) -> Self:
+        with contextlib.chdir(own.root):
+            return cls._chosen(configuration_for(own), choices, own)
+
+    @classmethod
+    def _chosen(cls, conf: Config, choices: Choices, own: OwnProject | None = None) -> Self:
+        project = cls(conf, [choices.environment] if choices.environment else [], choices.machine, own=own)
+        is_on_this_machine = conf.environment_type == "virtualenv" and not choices.environment
+        project._is_python_ours_to_find = is_on_this_machine and is_version(conf.pythons[0])
+        if choices.explain is not None:
+            project.settings = msgspec.structs.replace(project.settings, explain=choices.explain)
+        return project
 
     def suite(self, attributes: Mapping[str, Any] | None = None) -> Suite:
-        return Suite(
-            self.benchmark_dir,
-            self.root,
-            "pytest" if self.pytest else "asv",
-            tuple(self.pytest.pytest_args) if self.pytest else (),
-            (self.env_dir, self.results_dir, self.html_dir),
-            self.conf.default_benchmark_timeout or Suite.timeout,
-            max(self.conf.install_timeout, Suite.import_timeout),
-            attributes or {},
+        return replace(
+            self.own.suite if self.own else Suite(self.benchmark_dir, self.root),
+            excluded=(self.env_dir, self.results_dir, self.html_dir),
+            timeout=self.conf.default_benchmark_timeout or Suite.timeout,
+            import_timeout=max(self.conf.install_timeout, Suite.import_timeout),
+            attributes=attributes or {},
             tree=self._tree,
             private_files=self.env_dir / "private-files.json",
         )
@@ -102,7 +120,7 @@ class Project:
 
     @functools.cached_property
     def environments(self) -> list[Environment]:
-        with on_path(self.pytest.python) if self.pytest and not self._specs else contextlib.nullcontext():
+        with on_path(self.conf.pythons[0]) if self._is_python_ours_to_find else contextlib.nullcontext():
             found = self._environments(self._specs)
         if found:
             return found
@@ -110,7 +128,7 @@ class Project:
             ", ".join(self._specs)
             or f"{self.conf.environment_type} with Python {', '.join(self.conf.pythons)}"
         )
-        raise UsageError(f"asv finds no usable environment for {wanted}")
+        raise UsageError(f"asv finds no usable environment for {wanted}; choose another with -E")
 
     @functools.cached_property
     def environment(self) -> Environment:
@@ -139,17 +157,29 @@ class Project:
         return self._within(max(found, key=lambda env: (env.requirements, env.env_vars) == ours))
 
     def prepare(self) -> Environment:
-        with as_usage_error():
-            return prepare(self.environment, self.settings.requirements, is_for_asv_suite=not self.pytest)
+        try:
+            with as_usage_error():
+                if self.own:
+                    return prepare_own(self.environment, self.own)
+                return prepare(self.environment, self.settings.requirements)
+        except UsageError as error:
+            if not self.replaced_type:
+                raise
+            tool = "py-rattler beside kernelwatch" if self.replaced_type == "rattler" else self.replaced_type
+            raise UsageError(
+                f"{error}\nThe matrix is meant for {self.replaced_type}: install {tool}."
+            ) from None
 
     @functools.cached_property
     def _builds(self) -> Builds:
         sources = (
             path.read_bytes() for path in self.benchmark_dir.rglob("*.py") if self.env_dir not in path.parents
         )
-        is_told_commit = not self.pytest and any(map(_ASKS_FOR_COMMIT.search, sources))
-        tests = self.conf.test_needs if self.pytest else None
-        return Builds(self.prepare(), self.conf, self.repository, is_told_commit=is_told_commit, tests=tests)
+        is_told_commit = not self.own and any(map(_ASKS_FOR_COMMIT.search, sources))
+        wanted = self.own.wanted if self.own else None
+        return Builds(
+            self.prepare(), self.conf, self.repository, is_told_commit=is_told_commit, wanted=wanted
+        )
 
     def build(self, source: Source, *, again: bool = False) -> Build:
         """Built now if it was not before. Raises `BuildFailed`."""
@@ -165,7 +195,9 @@ class Project:
 
     def snapshot(self) -> Snapshot:
         if not self.repository.has_working_tree:
-            raise UsageError("only a local git repository has a working tree to compare; name two commits")
+            raise UsageError(
+                "only a local git repository has a working tree: name two commits, or a checkout with --repo"
+            )
         mirror = self.root / self.conf.project
         ours = [self.env_dir, self.results_dir, self.html_dir, *[mirror] * (mirror / "objects").is_dir()]
         return Snapshot.of(self.repository.folder, [each.resolve() for each in ours])
@@ -179,6 +211,8 @@ class Project:
             self.env_dir,
             self.root / "asv.conf.json",
         ]
+        if self.own and differs_only_in_settings(self.root):
+            in_place.append(self.root / "pyproject.toml")
         return [name for name in self.repository.edited_files(in_place) if not name.endswith(_PROSE_SUFFIXES)]
 
     def is_suite_edited(self) -> bool:
@@ -213,3 +247,12 @@ class Project:
         vars(project).pop("_builds", None)
         project.environment = environment
         return project
+
+
+@contextlib.contextmanager
+def _beside(config: Path | None) -> Iterator[Path | None]:
+    path = config.resolve() if config else None
+    if path and not path.is_file():
+        raise UsageError(f"there is no configuration file {config}")
+    with contextlib.chdir(path.parent if path else "."):
+        yield path

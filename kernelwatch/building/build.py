@@ -24,14 +24,15 @@ class Source:
     snapshot: Snapshot | None = None  # for the working tree
     requirements: tuple[str, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
+    name: str = ""  # outside any project, where the commit means nothing
 
     @property
     def label(self) -> str:
-        return WORKING_TREE if self.snapshot else self.commit
+        return self.name or (WORKING_TREE if self.snapshot else self.commit)
 
     @property
     def short(self) -> str:
-        return f"the {WORKING_TREE}" if self.snapshot else self.commit[:8]
+        return f"the {self.label}" if self.name or self.snapshot else self.commit[:8]
 
     @property
     def built_commit(self) -> str:
@@ -72,10 +73,11 @@ class Build:
     dependencies: list[str]  # other projects' releases that it has, or was built with: "numpy-2.4.6"
     installation: Installation
     seconds: float  # that it took to build just now
+    date: float  # of its oldest part
 
     def may_be_stale_beside(self, other: "Build") -> bool:
         """Whether it might get the other's dependencies too, if it were built today."""
-        is_kept = self.installation.finished < _START
+        is_kept = self.date < _START
         return is_kept and self.dependencies != other.dependencies and not self._note_about(other).exists()
 
     def note_as_current_beside(self, other: "Build") -> None:
@@ -89,4 +91,6 @@ class Build:
 
 class BuildFailed(UsageError):
     def __init__(self, source: Source, output: str) -> None:
-        super().__init__(f"{'' if source.snapshot else 'commit '}{source.short} does not build:\n{output}")
+        super().__init__(
+            f"{'' if source.snapshot or source.name else 'commit '}{source.short} does not build:\n{output}"
+        )

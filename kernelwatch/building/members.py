@@ -14,6 +14,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from ..file_kinds import is_beside_the_product, is_vendored
+from .installer import Installer
 from .inventory import distributions_in, is_built_here
 
 _DECLARATIONS = ("pyproject.toml", "setup.cfg", "setup.py")
@@ -23,11 +24,12 @@ _NAME = {
 }
 
 
-class TestNeeds(NamedTuple):
-    """What a pytest suite asks of each build."""
+class Wanted(NamedTuple):
+    """What each build of ours installs."""
 
     extras: Sequence[str]  # of the project
     members: Sequence[str]  # requirements that name a distribution of the repository
+    is_built: bool = True  # the project itself, which a workspace's root need not be
 
 
 def declared_in(checkout: Path, sources: Iterable[str]) -> dict[str, Path]:
@@ -73,12 +75,12 @@ class Members:
         folders: Mapping[str, Path],
         settled: Collection[str],
         home: Path,
-        wheels: Path,
         python: str,
-        pip: Callable[..., object],
+        installer: Installer,
+        wheel_of: Callable[[Path], Path],
     ) -> None:
         self.folders = {name: folder for name, folder in folders.items() if name not in settled}
-        self._settled, self._home, self._wheels, self._pip = settled, home, wheels, pip
+        self._settled, self._home, self._installer, self._wheel_of = settled, home, installer, wheel_of
         self._markers = {"python_full_version": python, "python_version": python.rpartition(".")[0]}
 
     def install_those_among(self, requirements: Iterable[str]) -> None:
@@ -117,13 +119,11 @@ class Members:
                 wanted.marker = None
                 others.append(str(wanted))
         if others:
-            self._pip("install", *others)
+            self._installer.install(*others)
 
     def _force(self, name: str) -> Path:
-        if not (self._wheels / name).exists():
-            self._pip("wheel", "--no-deps", "--wheel-dir", str(self._wheels / name), str(self.folders[name]))
-        (wheel,) = (self._wheels / name).glob("*.whl")
-        self._pip("install", "--no-deps", "--force-reinstall", str(wheel))
+        wheel = self._wheel_of(self.folders[name])
+        self._installer.replace(str(wheel))
         return wheel
 
     def _applying(self, lines: Iterable[str], extras: Iterable[str] = ()) -> list[Requirement]:

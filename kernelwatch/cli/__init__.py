@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import pkgutil
+import sys
 from collections.abc import Sequence
 
 from ..jobs.guard import exit_status
@@ -27,6 +28,14 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """argparse would take pytest's `-m slow` for an option of ours."""
+    words = iter(argv)
+    return build_parser().parse_args(
+        [f"{each}={next(words, '')}" if each == "--pytest-args" else each for each in words]
+    )
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    args = build_parser().parse_args(argv)
+    args = parse(sys.argv[1:] if argv is None else argv)
     return exit_status(lambda: args.run(args))

@@ -22,23 +22,14 @@ _ATTRIBUTES: dict[str, Callable[[str], Any]] = {
 }
 
 
-def add_measuring_options(
-    parser: argparse.ArgumentParser, *, needs_case: bool = False, judges: bool = True
-) -> None:
+def add_measuring_options(parser: argparse.ArgumentParser, *, judges: bool = True) -> None:
     parser.add_argument(
         "-b",
         "--bench",
         action="append",
         type=_pattern,
-        required=needs_case,
         metavar="REGEX",
         help="only the cases whose name(params) matches; may be repeated",
-    )
-    parser.add_argument(
-        "--pytest",
-        type=Path,
-        metavar="PATH",
-        help="take the tests there with the `benchmark` fixture or mark",
     )
     usual = "570 s at most, or 0.2 s a case" if judges else "30 s at most"
     parser.add_argument(
@@ -69,14 +60,13 @@ def add_measuring_options(
         help=f"override the benchmarks' own {', '.join(_ATTRIBUTES)}",
     )
     parser.add_argument("--cpu-affinity", type=_cpus, metavar="CPUS", help="hold benchmarks to 0, 0,2 or 0-3")
-    parser.add_argument("--config", type=Path, metavar="FILE", help="asv's (default: asv.conf.json)")
-    parser.add_argument("-E", "--environment", metavar="SPEC", help="asv's environment (default: the first)")
-    parser.add_argument("-m", "--machine", metavar="NAME", help="the name that results are stored under")
 
 
 def add_side_options(parser: argparse.ArgumentParser) -> None:
     """BASE, HEAD, and what else each side is given."""
-    parser.add_argument("base", metavar="BASE", help="the commit to compare against")
+    parser.add_argument(
+        "base", nargs="?", metavar="BASE", help="(default: where HEAD left the default branch)"
+    )
     parser.add_argument(
         "head", nargs="?", metavar="HEAD", help="the one to judge (default: the working tree)"
     )
@@ -84,7 +74,7 @@ def add_side_options(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             f"--{side}-with",
             action="append",
-            type=_requirement,
+            type=requirement,
             default=[],
             metavar="REQ",
             help=f"give the {side} this requirement, as pip takes it; may be repeated",
@@ -97,19 +87,7 @@ def add_side_options(parser: argparse.ArgumentParser) -> None:
             metavar="NAME=VALUE",
             help=f"build and run the {side} with this variable; may be repeated",
         )
-        parser.add_argument(
-            f"--{side}-python", type=_version, metavar="X.Y", help=f"the {side}'s interpreter"
-        )
-
-
-def load_project(args: argparse.Namespace) -> "Project":
-    from ..asv_adapter.project import Project
-
-    if args.pytest and args.config:
-        raise UsageError("--pytest takes its settings from pyproject.toml, so --config does not go with it")
-    if args.pytest:
-        return Project.for_pytest(args.pytest, args.environment, args.machine)
-    return Project.load(args.config, args.environment, args.machine)
+        parser.add_argument(f"--{side}-python", type=version, metavar="X.Y", help=f"the {side}'s interpreter")
 
 
 def options_of(args: argparse.Namespace, project: "Project", **more: Any) -> "Options":
@@ -117,7 +95,7 @@ def options_of(args: argparse.Namespace, project: "Project", **more: Any) -> "Op
     from ..measure.finding.selection import Selection
     from ..verdict import DEFAULT_THRESHOLD
 
-    settings = project.pytest
+    settings = project.own and project.own.settings
     return Options(
         Selection(args.bench),
         args.threshold or (settings and settings.threshold) or DEFAULT_THRESHOLD,
@@ -129,16 +107,32 @@ def options_of(args: argparse.Namespace, project: "Project", **more: Any) -> "Op
     )
 
 
-def variants_of(args: argparse.Namespace) -> list["BuildRequest"]:
+def check_case_is_named(args: argparse.Namespace) -> None:
+    if not (args.bench or args.statement or args.command):
+        raise UsageError("name the case with -b, or give one with -c or --command")
+
+
+def requests_of(args: argparse.Namespace, project: "Project") -> list["BuildRequest"]:
+    from ..jobs.opening import default_base
     from ..jobs.sides import BuildRequest
 
-    given = vars(args)
-    return [
+    given, is_empty = vars(args), project.own and project.own.is_empty
+    if is_empty and args.base:
+        raise UsageError("there are no commits to compare: this is not in a git project that pip can install")
+    given = given | (
+        dict.fromkeys(SIDES, "HEAD") if is_empty else {"base": args.base or default_base(project)}
+    )
+    requests = [
         BuildRequest(
             given[side], tuple(given[f"{side}_with"]), dict(given[f"{side}_env"]), given[f"{side}_python"]
         )
         for side in SIDES
     ]
+    if is_empty and requests[0] == requests[1]:
+        raise UsageError(
+            "outside a project, give the sides a difference: --head-with, --head-python or --head-env"
+        )
+    return requests
 
 
 def output_file(text: str) -> Path:
@@ -187,6 +181,10 @@ def _seconds(text: str) -> float:
     return _number_below(text, math.inf, "a positive number of seconds")
 
 
+def count_from_zero(text: str) -> int:
+    return 0 if text.strip() == "0" else _count(text)
+
+
 def _count(text: str) -> int:
     return _number_below(text, math.inf, "a whole number from 1 up", int)
 
@@ -207,7 +205,7 @@ def _cpus(text: str) -> list[int]:
     return cpus
 
 
-def _requirement(text: str) -> str:
+def requirement(text: str) -> str:
     """pip runs in another folder, so a path is made absolute."""
     if not text.strip() or text.startswith("-"):
         raise argparse.ArgumentTypeError(f"{text!r} is not a requirement")
@@ -222,7 +220,7 @@ def _variable(text: str) -> tuple[str, str]:
     return name, value
 
 
-def _version(text: str) -> str:
+def version(text: str) -> str:
     if not re.fullmatch(r"\d+\.\d+t?", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a version of Python, such as 3.12")
     return text

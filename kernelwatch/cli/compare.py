@@ -9,21 +9,26 @@ import argparse
 from ._options import (
     add_measuring_options,
     add_side_options,
-    load_project,
+    count_from_zero,
     options_of,
     output_folder,
+    requests_of,
     shard,
-    variants_of,
 )
 from ._output import add_output_options, show
+from ._project import add_project_options, load_project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_side_options(parser)
+    add_project_options(parser)
     add_measuring_options(parser)
     parser.add_argument("--shard", type=shard, metavar="K/N", help="only the Kth of N shares of the cases")
     parser.add_argument("--fresh", action="store_true", help="measure again, replacing stored pairs")
     add_output_options(parser)
+    parser.add_argument(
+        "--explain", type=count_from_zero, metavar="N", help="profile so many regressions (default: 3)"
+    )
     causes = parser.add_mutually_exclusive_group()
     causes.add_argument("--no-explain", action="store_true", help="do not profile the largest regressions")
     causes.add_argument(
@@ -37,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     from ..report.flame_graph import write_flame_graphs
 
     project = load_project(args)
-    base, head = variants_of(args)
+    base, head = requests_of(args, project)
     options = options_of(args, project, shard=args.shard, fresh=args.fresh, explains=not args.no_explain)
     comparison = compare(project, base, head, options)
     status = show(comparison, args)

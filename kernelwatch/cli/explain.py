@@ -8,12 +8,14 @@ import contextlib
 
 from ..files import write_output
 from ..terminal import say
-from ._options import add_measuring_options, add_side_options, load_project, output_file, variants_of
+from ._options import add_measuring_options, add_side_options, check_case_is_named, output_file, requests_of
+from ._project import add_project_options, load_project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_side_options(parser)
-    add_measuring_options(parser, needs_case=True, judges=False)
+    add_project_options(parser)
+    add_measuring_options(parser, judges=False)
     parser.add_argument("--json", type=output_file, metavar="FILE", help="also write the functions as JSON")
     parser.add_argument("--html", type=output_file, metavar="FILE", help="also write a flame graph")
 
@@ -25,11 +27,12 @@ def run(args: argparse.Namespace) -> int:
     from ..report.flame_graph import flame_graph
     from ..verdict.comparison import EXIT_NOT_MEASURED
 
+    check_case_is_named(args)
     project = load_project(args)
-    base, head = variants_of(args)
+    base, head = requests_of(args, project)
     options = Options(budget=args.budget, attributes=dict(args.attribute), cpus=args.cpu_affinity)
     try:
-        explanation = explain(project, base, head, args.bench, options)
+        explanation = explain(project, base, head, args.bench or [""], options)
     except NotExplained as error:
         say(f"The case is not explained: {error}")
         return EXIT_NOT_MEASURED

@@ -5,11 +5,13 @@ Exit codes are those of `compare`; nothing is stored.
 
 import argparse
 
-from ._options import add_measuring_options, load_project, options_of
+from ._options import add_measuring_options, options_of
+from ._project import add_project_options, load_project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("commit", nargs="?", default="HEAD", metavar="COMMIT", help="(default: HEAD)")
+    add_project_options(parser)
     add_measuring_options(parser)
 
 

@@ -89,7 +89,8 @@ def _the_one(states: Sequence[CaseState], patterns: Sequence[str]) -> CaseState:
 
 
 def _is_timed_call(state: CaseState) -> bool:
-    return state.benchmark.type == "time" and not state.benchmark.is_raw
+    """A command's program is brought into the worker to be profiled."""
+    return state.benchmark.type == "time" and (not state.benchmark.is_raw or state.name.startswith("$ "))
 
 
 def _profile_briefly(

@@ -13,7 +13,7 @@ from ..digests import digest_of
 from ..file_kinds import is_compiled, is_metadata, is_module
 from ..measure.changes.differences import Differences, packages_of
 from ..measure.changes.sources import copies_in
-from ..model import Contender, Suite
+from ..model import SIDES, Contender, Suite
 from ..terminal import say
 from ..variables import variables_that_count
 from ..verdict import Origin
@@ -55,10 +55,11 @@ def side_of_commit(project: Project, commit: str) -> Side:
 def build_sides(project: Project, *requests: BuildRequest) -> list[Side]:
     """Every name is checked before anything is built."""
     chosen = []
-    for request in requests:
+    is_empty = bool(project.own and project.own.is_empty)
+    for name, request in zip(SIDES, requests, strict=False):
         commit = project.repository.resolve(request.revision or "HEAD")
         snapshot = project.snapshot() if request.revision is None else None
-        source = Source(commit, snapshot, request.requirements, request.variables)
+        source = Source(commit, snapshot, request.requirements, request.variables, name * is_empty)
         within = project.with_python(request.python) if request.python else project
         is_plain = request.is_plain and not project.is_users_own_python
         chosen.append((within, source, is_plain))
@@ -73,7 +74,7 @@ def up_to_date(sides: Sequence[Side]) -> list[Side]:
     while stale := [
         side for side in sides if any(side.build.may_be_stale_beside(other.build) for other in sides)
     ]:
-        oldest = min(stale, key=lambda side: side.build.installation.finished)
+        oldest = min(stale, key=lambda side: side.build.date)
         say(f"The kept build of {oldest.build.source.short} may have outdated dependencies.")
         renewed = replace(oldest, build=oldest.project.build(oldest.build.source, again=True))
         sides = [renewed if side is oldest else side for side in sides]

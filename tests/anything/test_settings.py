@@ -2,8 +2,10 @@ import subprocess
 
 import pytest
 
-from kernelwatch.asv_adapter.pytest_project import configuration_for
 from kernelwatch.errors import UsageError
+from kernelwatch.projects.own import for_tests
+from kernelwatch.projects.settings import Choices
+from kernelwatch.projects.suites import Found
 
 GROUPS = """
 [project]
@@ -19,6 +21,10 @@ loop = [{include-group = "loop"}]
 """
 
 
+def own_of(tests, **choices):
+    return for_tests(Found(tests), Choices(**choices))
+
+
 @pytest.fixture
 def tests(tmp_path):
     subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
@@ -28,21 +34,20 @@ def tests(tmp_path):
 
 def test_a_setup_script_in_a_subfolder_is_enough(tests, tmp_path_factory, monkeypatch):
     with pytest.raises(UsageError, match="for pip to install"):
-        configuration_for(tests)
+        own_of(tests)
     (tests.parent / "setup.py").touch()
     (tests / "pyproject.toml").write_text("[tool.ruff]")
     monkeypatch.setenv("XDG_CACHE_HOME", cache := str(tmp_path_factory.mktemp("cache")))
-    conf, _, root = configuration_for(tests)
-    assert (root, conf.repo_subdir) == (tests.parent, "python")
-    assert conf.env_dir.startswith(cache) and conf.results_dir.startswith(cache)
+    own = own_of(tests)
+    assert (own.repository, own.root) == (tests.parents[1], tests.parent)
+    assert own.home.is_relative_to(cache)
 
 
 def test_requirements_come_from_the_list_and_from_groups(tests):
     settings = 'requirements = ["idna"]\ndependency-groups = ["test"]\nextras = ["fast-path"]'
     (tests.parent / "pyproject.toml").write_text(GROUPS + settings)
-    conf, _, _ = configuration_for(tests)
-    assert conf.kernelwatch["requirements"][-3:] == ["idna", "attrs", "six"]
-    assert "[fast-path]" in conf.install_command[1]
+    own = own_of(tests)
+    assert (own.requirements[-3:], own.wanted.extras) == (["idna", "attrs", "six"], ["fast-path"])
 
 
 @pytest.mark.parametrize(
@@ -60,7 +65,7 @@ def test_requirements_come_from_the_list_and_from_groups(tests):
 def test_a_wrong_setting_is_named(tests, setting, message):
     (tests.parent / "pyproject.toml").write_text(GROUPS + setting)
     with pytest.raises(UsageError, match=message):
-        configuration_for(tests)
+        own_of(tests)
 
 
 def test_a_member_of_the_workspace_is_never_asked_of_an_index(tests):
@@ -68,5 +73,43 @@ def test_a_member_of_the_workspace_is_never_asked_of_an_index(tests):
     (tests.parents[1] / "six").mkdir()
     (tests.parents[1] / "six" / "pyproject.toml").write_text("[project]\nname = 'six'")
     subprocess.run(["git", "add", "--all"], cwd=tests.parents[1], check=True)
-    conf, _, _ = configuration_for(tests)
-    assert (conf.kernelwatch["requirements"][-1], conf.test_needs.members) == ("attrs", ["six"])
+    own = own_of(tests)
+    assert (own.requirements[-1], own.wanted.members) == ("attrs", ["six"])
+
+
+@pytest.mark.parametrize(
+    ("pyproject", "files", "expected"),
+    [
+        (
+            "[dependency-groups]\nTests = ['a']\nbenchmark = ['b>1']\ndocs = ['x']\ndev = ['y']",
+            {},
+            ["a", "b>1"],
+        ),
+        ("[dependency-groups]\ndev = ['a', 'toy']", {}, ["a"]),
+        ("optional-dependencies = {testing = ['a'], gpu = ['x']}", {}, ["a"]),
+        ("[tool.poetry.group.test.dependencies]\na = '^1'\nx = {path = '../x'}", {}, ["a"]),
+        ("[tool.hatch.envs.test]\ndependencies = ['a']", {}, ["a"]),
+        ("", {"setup.cfg": "[options.extras_require]\ntest =\n  a\n  b"}, ["a", "b"]),
+        ("", {"test-requirements.txt": "\ufeffa==1 \\\r\n --hash=sha256:0 # why\r\n-e .\r\n"}, ["a==1"]),
+        (
+            "",
+            {"requirements/test.txt": "-r base.txt\nb", "requirements/base.txt": "a\n-r test.txt"},
+            ["a", "b"],
+        ),
+        ("", {"tests/requirements.txt": "a", "requirements-docs.txt": "x"}, ["a"]),
+        ("", {"tests/test_it.py": "import x"}, []),
+    ],
+)
+def test_what_the_project_declares_for_its_tests_is_taken(tests, pyproject, files, expected):
+    for name, text in {"pyproject.toml": f"[project]\nname = 'toy'\n{pyproject}", **files}.items():
+        (tests.parent / name).parent.mkdir(exist_ok=True)
+        (tests.parent / name).write_text(text)
+    assert own_of(tests).declared == expected
+
+
+def test_a_chosen_group_replaces_what_would_be_found_and_a_chosen_package_adds_to_it(tests):
+    (tests.parent / "pyproject.toml").write_text(GROUPS)
+    own = own_of(tests, groups=("base",))
+    assert (own.requirements[-1], own.declared) == ("six", [])
+    own = own_of(tests, requirements=("six<2",))
+    assert (own.requirements[-1], own.declared) == ("six<2", ["attrs"])

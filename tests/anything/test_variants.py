@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from kernelwatch.asv_adapter.interpreters import find_interpreter
 from kernelwatch.building.build import Source
 from kernelwatch.errors import UsageError
+from kernelwatch.projects.interpreters import find_interpreter
 
 from .packaged import cases_of, write_wheel
 

@@ -17,7 +17,11 @@ from .processes import Processes
 from .witness import Observation, Witness
 from .worker import NotMeasured, Worker
 
-KNOWN_RUNNERS = {"asv": ("asv_runner", ("0.3.2",)), "pytest": ("pytest-benchmark", ("4.", "5."))}
+KNOWN_RUNNERS = {
+    "asv": ("asv_runner", ("0.3.2",)),
+    "pytest": ("pytest-benchmark", ("4.", "5.")),
+    "statement": ("Python", ("3.",)),
+}
 _TIDYING_SECONDS = 5.0
 
 
@@ -63,7 +67,7 @@ class Launcher:
         environ |= {"TMPDIR": str(self._home / "tmp"), "KERNELWATCH_PADDING": "." * layout.padding}
         if any(paths):
             environ["PYTHONPATH"] = os.pathsep.join(map(str, filter(None, paths)))
-        if suite.kind == "pytest":
+        if suite.kind != "asv":
             environ.pop("PYTEST_XDIST_WORKER", None)  # of a pytest that runs us; it would turn benchmarks off
             environ["PYTHONSAFEPATH"] = "1"  # or a test's `python -m package` would run the checkout
         installed = contender.installation
@@ -79,6 +83,7 @@ class Launcher:
                 "folder": str(suite.folder),
                 "root": str(suite.root),
                 "arguments": suite.arguments,
+                "files": suite.files,
                 "packages": sorted({*suite.packages, *packages_of(installed)})
                 if installed and suite.kind == "pytest"
                 else [],

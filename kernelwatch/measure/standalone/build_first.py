@@ -24,7 +24,7 @@ class BuildFirst:
 
     def __init__(self, root: str, suite: str, packages: list[str]) -> None:
         self._root, self._suite = os.path.join(os.path.realpath(root), ""), suite
-        self.collected = suite  # what pytest is told to collect; for a round, only the case's own file
+        self.collected: tuple[str, ...] = (suite,)  # by pytest; for a round, only the case's own file
         self._packages = set(packages)
         self._path = list(sys.path)
         self._own = tuple(os.path.join(os.path.realpath(each), "") for each in self._path if each)
@@ -87,8 +87,10 @@ class BuildFirst:
         if not os.path.join(os.path.dirname(path), "").startswith(self._root):
             return False
         name = os.path.basename(path)
-        is_matched = path.startswith(self.collected + os.sep) and self._is_test_file(name)
-        is_collected = (is_matched or path == self.collected) and os.path.isfile(path)
+        is_matched = any(path.startswith(each + os.sep) for each in self.collected) and self._is_test_file(
+            name
+        )
+        is_collected = (is_matched or path in self.collected) and os.path.isfile(path)
         if is_collected or name == "conftest.py" or self._is_test_folder(path):
             return True
         return self.is_test(os.path.dirname(path))

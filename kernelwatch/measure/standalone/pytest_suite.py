@@ -24,6 +24,7 @@ _FRAME = re.compile(r'^(\S.*\.py):(\d+): in |^E +File "(.*)", line (\d+)', re.MU
 class Suite:
     def __init__(self, suite: dict[str, Any], begin_watching: Callable[[], None]) -> None:
         self._folder, self._root, self._arguments = suite["folder"], suite["root"], suite["arguments"]
+        self._files = [os.path.join(self._root, each) for each in suite["files"]]
         self._begin_watching = begin_watching
         self._imports = BuildFirst(self._root, self._folder, suite["packages"])
         self._items: dict[str, Any] = {}
@@ -32,7 +33,7 @@ class Suite:
         self._once_collected: Callable[[], None] | None = None
 
     def discover(self, module: str) -> dict[str, Any]:
-        self._collect(self._folder, lambda: None)
+        self._collect(list(filter(os.path.exists, self._files)) or [self._folder], lambda: None)
         return {"benchmarks": list(map(self._describe, self._items)), "errors": self._errors}
 
     def holds(self, module: str, path: str) -> bool:
@@ -43,7 +44,7 @@ class Suite:
             if not self._errors:
                 serve()
 
-        self._collect(os.path.join(self._root, module), serve_unless_broken)
+        self._collect([os.path.join(self._root, module)], serve_unless_broken)
         raise Refusal(next(iter(self._errors.values()), "pytest ended"))
 
     def run(self, case: dict[str, Any], serve: Callable) -> None:
@@ -69,7 +70,7 @@ class Suite:
         if not served:
             raise Skip("the test does not call `benchmark`")
 
-    def _collect(self, path: str, then: Callable[[], None]) -> None:
+    def _collect(self, paths: list[str], then: Callable[[], None]) -> None:
         self._once_collected = then
         os.chdir(self._root)
         scratch = os.environ["TMPDIR"]
@@ -79,10 +80,10 @@ class Suite:
             *("-o", f"cache_dir={scratch}/pytest-cache", f"--log-file={os.devnull}"),
             *("--benchmark-enable", f"--benchmark-storage={scratch}/benchmarks"),
         ]
-        self._imports.collected = os.path.realpath(path)
+        self._imports.collected = tuple(map(os.path.realpath, paths))
         self._imports.install(["test_*.py"])  # a plugin may import the project
         self._imports.lead_importlib_mode()
-        status = pytest.main([*options, *self._arguments, path], [self, pytest_plugins.OtherPlugins()])
+        status = pytest.main([*options, *self._arguments, *paths], [self, pytest_plugins.OtherPlugins()])
         if self._once_collected is not None:
             raise Refusal(f"pytest could not start (status {int(status)})")
 

@@ -252,3 +252,15 @@ class Timed(Sampled):
         for _ in range(number):
             await function(*arguments, **keywords)
         return self._clock() - start
+
+
+class StatementTimed(Timed):
+    """As in `timeit`, the set-up's names are local variables of the loop."""
+
+    def __init__(self, statement: str, namespace: dict[str, Any]) -> None:
+        super().__init__(lambda: self._loop(1))
+        names = namespace.keys() & compile(statement, "<statement>", "exec", dont_inherit=True).co_names
+        setup = "".join(f"{name} = globals()[{name!r}]\n" for name in sorted(names))
+        waits = _gpu_waits()
+        self.uses_gpu = bool(waits)
+        self._loop = timeit.Timer(statement, setup or "pass", _after(waits, self._clock), namespace).timeit

@@ -5,11 +5,15 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from uv import find_uv_bin
 
 from ..errors import UsageError
 
+_MINORS = range(8, 20)
 _PRINT_VERSION = "import sys; print('%d.%d' % sys.version_info[:2])"
 
 
@@ -29,7 +33,30 @@ def find_interpreter(version: str) -> Path:
     for path in _candidates(version):
         if path.is_file() and _output(str(path), "-I", "-c", _PRINT_VERSION) == version.removesuffix("t"):
             return path
-    raise UsageError(f"there is no interpreter python{version} on the PATH, nor among those of pyenv or uv")
+    raise UsageError(
+        f"there is no interpreter python{version} on the PATH, nor among those of pyenv or uv. "
+        f"`uv python install {version}` gets one."
+    )
+
+
+def choose_python(required: str, preferred: Sequence[str] = ()) -> str:
+    """The first of `preferred` that fits and runs, or else the nearest to our own."""
+    ours = sys.version_info.minor
+    others = [f"3.{minor}" for minor in sorted(_MINORS, key=lambda minor: (abs(minor - ours), -minor))]
+    fitting = [each for each in [*preferred, *others] if _fits(each, required)]
+    for version in fitting:
+        with contextlib.suppress(UsageError):
+            find_interpreter(version)
+            return version
+    hint = f"Get one with `uv python install {fitting[0]}`" if fitting else "Name one with --python"
+    raise UsageError(f"the project requires Python {required}, and none is installed. {hint}.")
+
+
+def _fits(version: str, required: str) -> bool:
+    try:
+        return any(f"{version.removesuffix('t')}.{patch}" in SpecifierSet(required) for patch in (0, 99))
+    except InvalidSpecifier:
+        return True
 
 
 def _candidates(version: str) -> Iterator[Path]:
@@ -37,7 +64,7 @@ def _candidates(version: str) -> Iterator[Path]:
     yield from (Path(folder, name).absolute() for folder in os.get_exec_path())
     yield Path(sys.executable).with_name(name)
     yield from map(Path, reversed(_output("pyenv", "whence", "--path", name).splitlines()))
-    if found := _output("uv", "python", "find", "--system", version):
+    if found := _output(find_uv_bin(), "python", "find", "--system", version):
         yield Path(found).with_name(name)
 
 

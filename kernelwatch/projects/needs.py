@@ -1,0 +1,136 @@
+"""The packages that a project declares for its tests and benchmarks. None is ever guessed from an import."""
+
+import configparser
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from packaging.utils import canonicalize_name
+
+from ..building.members import parsed
+from ..errors import UsageError
+from .settings import pyproject_of
+
+_FOR_TESTS = re.compile(r"tests?|testing|bench(es|marks?|marking)?|codspeed|perf(ormance)?")
+_FOR_DEVELOPERS = re.compile(r"dev(elop(ment)?)?")
+_AROUND_A_NAME = re.compile(r"[-_.]?requirements[-_./]?")
+_INCLUDE = re.compile(r"(?:-r|--requirement)[ =]*(\S+)")
+_AFTER_A_REQUIREMENT = re.compile(r"(^|\s)(#|--hash).*")
+
+
+class Needs:
+    """`root` is the project's folder."""
+
+    def __init__(self, root: Path) -> None:
+        self._root, self._document = root, pyproject_of(root)
+        self._setup_cfg = configparser.ConfigParser(interpolation=None, strict=False)
+        try:
+            self._setup_cfg.read(root / "setup.cfg", encoding="utf-8-sig")
+        except (configparser.Error, ValueError) as error:
+            raise UsageError(f"{root / 'setup.cfg'} cannot be read: {error}") from None
+        self._groups = _by_name(self._table("dependency-groups"))
+        self._extras = _by_name(self._table("project.optional-dependencies"))
+        if self._setup_cfg.has_section("options.extras_require"):
+            listed = self._setup_cfg["options.extras_require"]
+            self._extras |= _by_name({name: lines.splitlines() for name, lines in listed.items()})
+        self.name: str = canonicalize_name(
+            self._table("project").get("name")
+            or self._table("tool.poetry").get("name")
+            or self._setup_cfg.get("metadata", "name", fallback="")
+        )
+        self.pythons: str = self._table("project").get("requires-python") or self._setup_cfg.get(
+            "options", "python_requires", fallback=""
+        )
+
+    @property
+    def is_static(self) -> bool:
+        """Whether pyproject.toml states all that the project depends on."""
+        project = self._table("project")
+        return bool(project) and not any("dependencies" in each for each in project.get("dynamic", []))
+
+    def group(self, name: str, within: tuple[str, ...] = ()) -> list[str]:
+        if (key := canonicalize_name(name)) not in self._groups or key in within:
+            raise UsageError(f"[dependency-groups] in pyproject.toml has no {name!r}, or it includes itself")
+        parts = (
+            [each] if isinstance(each, str) else self.group(each["include-group"], (*within, key))
+            for each in self._groups[key]
+        )
+        return [line for part in parts for line in part]
+
+    def extra(self, name: str) -> list[str]:
+        """Nothing, for one that only a build can tell."""
+        if self.is_static and canonicalize_name(name) not in self._extras:
+            raise UsageError(f"[project.optional-dependencies] in pyproject.toml has no {name!r}")
+        return self._extras.get(canonicalize_name(name), [])
+
+    def declared(self, suite: Path) -> dict[str, list[str]]:
+        """By where they are listed. The developers' list counts only where the tests have none."""
+        own = {self._name_of(path): list(_lines_of(path)) for path in self._files_beside(suite)}
+        return {**self._named(_FOR_TESTS), **own} or self._named(_FOR_DEVELOPERS)
+
+    def without_itself(self, lines: Iterable[str]) -> tuple[list[str], list[str]]:
+        """A list may name the project, to take in its extras. Those are returned apart."""
+        others, extras = [], []
+        for line in lines:
+            if itself := [each for each in parsed([line]) if canonicalize_name(each.name) == self.name]:
+                extras += sorted(itself[0].extras)
+            else:
+                others.append(line)
+        return others, extras
+
+    def _named(self, wanted: re.Pattern[str]) -> dict[str, list[str]]:
+        found = {f"the group {name}": self.group(name) for name in self._groups if wanted.fullmatch(name)}
+        found |= {
+            f"the extra {name}": lines for name, lines in self._extras.items() if wanted.fullmatch(name)
+        }
+        poetry = {
+            name: each.get("dependencies", {}) for name, each in self._table("tool.poetry.group").items()
+        }
+        poetry.setdefault("dev", self._table("tool.poetry.dev-dependencies"))
+        hatch = {name: each.get("dependencies", []) for name, each in self._table("tool.hatch.envs").items()}
+        uv = {"dev": self._table("tool.uv").get("dev-dependencies", [])}
+        for tool, lists in (
+            ("Poetry", {k: _of_poetry(v) for k, v in poetry.items()}),
+            ("Hatch", hatch),
+            ("uv", uv),
+        ):
+            found |= {f"{tool}'s {name}": lines for name, lines in lists.items() if wanted.fullmatch(name)}
+        for pattern in "*requirements*.txt", "requirements/*.txt":
+            for path in sorted(self._root.glob(pattern)):
+                if wanted.fullmatch(_AROUND_A_NAME.sub("", self._name_of(path).removesuffix(".txt"))):
+                    found[self._name_of(path)] = list(_lines_of(path))
+        return {place: named for place, lines in found.items() if (named := list(map(str, parsed(lines))))}
+
+    def _files_beside(self, suite: Path) -> list[Path]:
+        folders = (each for each in (suite, *suite.parents) if self._root in each.parents)
+        return [path for each in folders if (path := each / "requirements.txt").is_file()]
+
+    def _name_of(self, path: Path) -> str:
+        return str(path.relative_to(self._root))
+
+    def _table(self, dotted: str) -> dict[str, Any]:
+        table = self._document
+        for key in dotted.split("."):
+            table = table.get(key, {})
+        return table
+
+
+def _by_name(table: dict[str, Any]) -> dict[str, Any]:
+    return {canonicalize_name(name): each for name, each in table.items()}
+
+
+def _of_poetry(table: dict[str, Any]) -> list[str]:
+    """Its own syntax for versions is left out. One that comes from a path or a URL is not an index's."""
+    return [name for name, each in table.items() if isinstance(each, str) or "version" in each]
+
+
+def _lines_of(path: Path, within: tuple[Path, ...] = ()) -> Iterator[str]:
+    """The named requirements of a file, and of those that it includes."""
+    is_new = path.is_file() and path.resolve() not in within
+    text = path.read_text(encoding="utf-8-sig", errors="replace") if is_new else ""
+    for line in text.replace("\\\n", " ").splitlines():
+        if included := _INCLUDE.match(line):
+            yield from _lines_of(path.parent / included[1], (*within, path.resolve()))
+        else:
+            yield from map(str, parsed([_AFTER_A_REQUIREMENT.sub("", line).strip()]))

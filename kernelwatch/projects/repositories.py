@@ -1,0 +1,45 @@
+"""The repository that a folder lies in, and the commit that its work is to be judged against."""
+
+import contextlib
+import re
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..building.git import git
+from ..errors import UsageError
+
+_USUAL_BRANCHES = ("main", "master", "trunk", "develop")
+_AROUND_A_URL = re.compile(r"^\w+://|[^@/]*@|(\.git)?/*$")
+
+
+def repository_of(folder: Path) -> Path | None:
+    top = subprocess.run(["git", "rev-parse", "--show-toplevel"], cwd=folder, capture_output=True, text=True)
+    if top.returncode and any((each / ".git").exists() for each in (folder, *folder.parents)):
+        raise UsageError(f"`git rev-parse` failed in {folder}:\n{top.stderr.strip()}")
+    return None if top.returncode else Path(top.stdout.removesuffix("\n"))
+
+
+def is_clone_of(repository: Path, url: str) -> bool:
+    remotes = (line.split()[1:2] for line in git(repository, "remote", "--verbose").splitlines())
+    return any(_place_of(each) == _place_of(url) for remote in remotes for each in remote)
+
+
+def _place_of(url: str) -> str:
+    """The same for SSH and HTTPS."""
+    return _AROUND_A_URL.sub("", url).replace(":", "/").lower()
+
+
+def fork_point(repository: Path, configured: Iterable[str | None] = ()) -> tuple[str, str]:
+    """The default branch's name, and the newest commit that HEAD shares with it, here or on a remote."""
+    listing = git(repository, "for-each-ref", "--format=%(refname) %(symref)", "refs/heads", "refs/remotes")
+    targets = dict(line.partition(" ")[::2] for line in listing.splitlines())
+    remotes = git(repository, "remote").split()
+    defaults = (targets.get(f"refs/remotes/{each}/HEAD", "") for each in ("upstream", "origin", *remotes))
+    names = [*(each.split("/", 3)[-1] for each in defaults if each), *_USUAL_BRANCHES, *configured]
+    for name in filter(None, names):
+        places = [f"refs/heads/{name}", *(f"refs/remotes/{each}/{name}" for each in remotes)]
+        if tips := [each for each in places if each in targets]:
+            with contextlib.suppress(UsageError):  # they share no commit
+                return name, git(repository, "merge-base", "HEAD", *tips).strip()
+    raise UsageError("there is no default branch that HEAD comes from: name the base, as in `compare HEAD`")

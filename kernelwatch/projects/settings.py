@@ -1,0 +1,75 @@
+"""What the user has chosen, on the command line and in `[tool.kernelwatch]` of pyproject.toml."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ..building.git import git
+from ..errors import UsageError
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The command line's. Whatever is left out is found."""
+
+    config: Path | None = None
+    pytest: Path | None = None
+    statements: tuple[str, ...] = ()
+    setup: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    repo: Path | None = None
+    environment: str | None = None
+    machine: str | None = None
+    python: str | None = None
+    requirements: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    extras: tuple[str, ...] = ()
+    pytest_args: tuple[str, ...] = ()
+    env_dir: Path | None = None
+    explain: int | None = None
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
+    requirements: list[str] = []  # what the tests need
+    extras: list[str] = []  # of the project itself
+    dependency_groups: list[str] = []
+    pytest_args: list[str] = []
+    python: Annotated[str, Meta(pattern=r"^\d+\.\d+t?$")] | None = None
+    timeout: Annotated[float, Meta(ge=0, le=1e9)] = 60.0
+    threshold: Annotated[float, Meta(gt=0, lt=1)] | None = None
+    budget: Annotated[float, Meta(gt=0, le=1e9)] | None = None
+    explain: Annotated[int, Meta(ge=0)] = 3
+    env_dir: str | None = None
+
+
+def settings_in(root: Path) -> Settings:
+    try:
+        given = pyproject_of(root).get("tool", {}).get("kernelwatch", {})
+        return msgspec.convert({name.replace("_", "-"): given[name] for name in given}, Settings)
+    except (msgspec.ValidationError, TypeError) as error:
+        raise UsageError(f"[tool.kernelwatch] in pyproject.toml has a wrong value: {error}") from None
+
+
+def pyproject_of(folder: Path) -> dict[str, Any]:
+    path = folder / "pyproject.toml"
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.is_file() else {}
+    except ValueError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from None
+
+
+def differs_only_in_settings(root: Path) -> bool:
+    """Whether the working tree's pyproject.toml would build as that of the last commit does."""
+    is_committed = git(root, "ls-tree", "HEAD", "pyproject.toml")
+    try:
+        committed = tomllib.loads(git(root, "show", "HEAD:./pyproject.toml")) if is_committed else {}
+    except ValueError:
+        return False
+    documents = committed, pyproject_of(root)
+    for document in documents:
+        document.setdefault("tool", {}).pop("kernelwatch", None)
+    return documents[0] == documents[1]
