@@ -19,7 +19,7 @@ from ..building.git import has_edits
 from ..building.snapshot import Snapshot
 from ..errors import UsageError
 from ..model import Contender, Machine, Suite
-from ..projects.interpreters import on_path
+from ..projects.interpreters import find_interpreter, on_path
 from ..projects.own import OwnProject
 from ..projects.settings import Choices, differs_only_in_settings
 from . import configuration
@@ -86,7 +86,8 @@ class Project:
 
     @classmethod
     def _chosen(cls, conf: Config, choices: Choices, own: OwnProject | None = None) -> Self:
-        project = cls(conf, [choices.environment] if choices.environment else [], choices.machine, own=own)
+        spec = choices.environment or (choices.python and f"{conf.environment_type}:{choices.python}")
+        project = cls(conf, [spec] if spec else [], choices.machine, own=own)
         is_on_this_machine = conf.environment_type == "virtualenv" and not choices.environment
         project._is_python_ours_to_find = is_on_this_machine and is_version(conf.pythons[0])
         if choices.explain is not None:
@@ -122,6 +123,8 @@ class Project:
     def environments(self) -> list[Environment]:
         with on_path(self.conf.pythons[0]) if self._is_python_ours_to_find else contextlib.nullcontext():
             found = self._environments(self._specs)
+        if self._is_python_ours_to_find:  # `include` may name other versions
+            found = [env for env in found if env.python == self.conf.pythons[0] or _find_python_of(env)]
         if found:
             return found
         wanted = (
@@ -256,3 +259,10 @@ def _beside(config: Path | None) -> Iterator[Path | None]:
         raise UsageError(f"there is no configuration file {config}")
     with contextlib.chdir(path.parent if path else "."):
         yield path
+
+
+def _find_python_of(env: Environment) -> bool:
+    with contextlib.suppress(UsageError):
+        env._executable = str(find_interpreter(env.python))
+        return True
+    return False

@@ -99,6 +99,14 @@ def test_an_asv_suite_runs_without_its_environment_type_its_first_python_or_its_
     assert "since mamba is not installed" in cases_of(project, "-b", "size", expect=1)[1]
 
 
+def test_an_included_environment_is_passed_over_if_its_python_does_not_run(make_scratch, tmp_path):
+    (tmp_path / "python3.99").write_text("#!/bin/sh\nexit 127")
+    (tmp_path / "python3.99").chmod(0o755)
+    project = make_scratch(exclude=[{"python": ".*"}], include=[{"python": "3.99"}, {"python": OURS}])
+    project.environ["PATH"] += f":{tmp_path}"
+    assert f"Python {OURS} " in cases_of(project, "-b", "size", expect=0)[1]
+
+
 def test_the_index_that_is_set_for_pip_is_read_in_pips_order(tmp_path):
     (tmp_path / "pip.conf").write_text("[install]\nindex_url = b\n[global]\nindex-url = a\nfind-links = c")
     found = pip_settings({"PIP_CONFIG_FILE": str(tmp_path / "pip.conf"), "PIP_FIND_LINKS": "d"})
