@@ -76,7 +76,7 @@ def test_modules_that_do_not_import_are_reported(tmp_path):
     assert verdicts(comparison) == {"track_old": "failed", "track_new": "new", "bad": "failed"}
     assert (
         by_name(comparison)["bad"].reason
-        == "ImportError: cannot import name 'bad' from 'library' (library.py)"
+        == "ImportError: cannot import name 'bad' from 'library' (library.py) (benchmarks/bad.py:1)"
     )
 
 

@@ -44,7 +44,7 @@ def test_a_commit_that_mends_an_import_is_paired_with_the_last_good_one(scratch)
     mended = scratch.commit("Mend", {"toy.py": toy(size=200)})
     scratch.asv("run", "ALL", expect=2)
     (crash,) = [run for run in summaries(scratch, "runs") if run["commit"] == crashing][:1]
-    assert crash["problems"][SIZE] == ["failed", "ValueError: no luck"]
+    assert crash["problems"][SIZE] == ["failed", "ValueError: no luck (benchmarks/suite.py:2)"]
     across = [
         pair
         for pair in summaries(scratch, "pairs")
