@@ -1,11 +1,13 @@
 """Every verdict rests on what each side ran, and what none ran is named."""
 
 import json
+import shutil
 import sys
 from types import SimpleNamespace
 
 import pytest
 
+from ..scratch_project import REPOSITORY
 from .test_commands import compare
 
 INSTALL = (
@@ -248,3 +250,17 @@ def test_a_table_at_a_fixed_path_is_each_sides_own_now_and_when_asked_again(make
     for _ in range(2):
         assert compare(project, "HEAD~1", "HEAD", expect=1)[1]["suite.track_it"]["ratio"] == pytest.approx(10)
     assert [path.name for path in project.home.rglob("[ct]a*")] == ["cache", "table"]
+
+
+def test_the_tool_may_be_run_from_the_checkout_that_it_measures(make_scratch):
+    copy = "import shutil, sysconfig; shutil.copytree('kernelwatch', sysconfig.get_path('purelib') + '/kernelwatch')"
+    project = make_scratch(suite="def track_one(): return 1", install_command=[f'python -c "{copy}"'])
+    shutil.copytree(
+        REPOSITORY / "kernelwatch", project.root / "kernelwatch", ignore=shutil.ignore_patterns("*.so")
+    )
+    project.git("add", "kernelwatch")
+    project.commit()
+    assert (
+        "1 same"
+        in project.kernelwatch("compare", "HEAD", "HEAD", env={"PYTHONPATH": str(project.root)}).stdout
+    )

@@ -35,6 +35,7 @@ class Origins:
         self._modules: dict[str, object] = {}
         standard = os.path.dirname(os.path.realpath(os.__file__))
         self._standard, self._packages = standard + os.sep, os.path.join(standard, "site-packages")
+        self._worker = os.path.join(os.path.dirname(os.path.realpath(__file__)), "")
         self._prefix = os.path.join(os.path.realpath(sys.prefix), "")  # it may lie in the suite's folder
         os.environ["KERNELWATCH_CHILD"] = _IN_A_CHILD.format(log=self._log)
 
@@ -78,12 +79,14 @@ class Origins:
         return []
 
     def _resolved(self, found: set) -> set[tuple[str, str]]:
-        """Without the standard library and the suite."""
+        """Without the standard library, the worker and the suite."""
         named = ((name, path) for name, path in found if isinstance(name, str) and isinstance(path, str))
         code = ((name, _real(path)) for name, path in named if not path.startswith("<"))
         return {each for each in code if self._may_be_the_projects(*each)}
 
     def _may_be_the_projects(self, module: str, path: str) -> bool:
+        if path.startswith(self._worker):  # the tool may be run from the very checkout that it measures
+            return False
         if path.startswith(self._standard) and not path.startswith(self._packages):
             return False
         return path.startswith(self._prefix) or not self.is_of_suite(module, path)
