@@ -103,6 +103,7 @@ def options_of(args: argparse.Namespace, project: "Project", **more: Any) -> "Op
         jobs=args.jobs,
         attributes=dict(args.attribute),
         cpus=args.cpu_affinity,
+        tries_all=False,
         **more,
     )
 

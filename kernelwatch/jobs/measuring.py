@@ -132,7 +132,7 @@ def measure(
     is_for_ratios = isinstance(goal, Verdicts) and not goal.is_recorded
     jobs = jobs_for(options, len(states), FEWEST_FOR_RATIOS if is_for_ratios else FEWEST_FOR_TIMES)
     lanes = RealLanes(processes, suite, contenders, jobs, options.cpus, differences, take_profile)
-    loop = Loop(states, goal, budget or Budget(), lanes, tries_all=options.is_recorded or not differences)
+    loop = Loop(states, goal, budget or Budget(), lanes, tries_all=options.tries_all)
     judge = functools.partial(goal.judge, cases=len(states)) if isinstance(goal, Verdicts) else None
     interruption = 0
     try:

@@ -20,6 +20,7 @@ class Options:
     cpus: Sequence[int] | None = None
     fresh: bool = False  # stored pairs are ignored
     trusts_stored: bool = False  # a case with stored pairs gets no new ones, as in `asv compare`
+    tries_all: bool = True  # or a module is given up while nothing works
     stores: bool = True
     explains: bool = True
     is_recorded: bool = False  # the samples also go to asv's results, so every case gets new ones
