@@ -253,7 +253,7 @@ def test_a_table_at_a_fixed_path_is_each_sides_own_now_and_when_asked_again(make
 
 
 def test_the_tool_may_be_run_from_the_checkout_that_it_measures(make_scratch):
-    copy = "import shutil, sysconfig; shutil.copytree('kernelwatch', sysconfig.get_path('purelib') + '/kernelwatch')"
+    copy = "import shutil, site; shutil.copytree('kernelwatch', site.getsitepackages()[0] + '/kernelwatch')"
     project = make_scratch(suite="def track_one(): return 1", install_command=[f'python -c "{copy}"'])
     shutil.copytree(
         REPOSITORY / "kernelwatch", project.root / "kernelwatch", ignore=shutil.ignore_patterns("*.so")
