@@ -30,7 +30,7 @@ def clean(env_dirs: Iterable[Path], *, removes: bool) -> Iterator[tuple[Path, in
     for env_dir in sorted(each for folder in env_dirs for each in [folder, *folder.glob("with-*")]):
         with refusing_runs(env_dir) if removes else contextlib.nullcontext():
             marks = (path for name in (STAMP, "asv-env-info.json") for path in env_dir.glob(f"*/{name}"))
-            for folder in sorted({path.parent for path in marks}):
+            for folder in sorted({path.parent for path in marks if not path.parent.is_symlink()}):
                 size = _size_of(folder)
                 if removes:
                     shutil.rmtree(folder)

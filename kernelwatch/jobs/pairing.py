@@ -16,6 +16,7 @@ from ..verdict import Shard, is_comparable, judge_all
 from .measuring import find_cases, jobs_for, measure
 from .options import Options
 from .pair_store import PairStore
+from .scripts import fail_changed_scripts
 from .sides import Side, differences_between
 from .suite_history import edited_in_suite, place_in_repository, with_edited_code
 
@@ -63,6 +64,7 @@ def pair(
     with Processes() as processes:
         contenders = [head.contender(HEAD)] if is_identical else [base.contender(BASE), head.contender(HEAD)]
         found = find_cases(processes, suite, contenders, options, head.project.threshold_for, differences)
+        fail_changed_scripts(found, suite, differences)
         states, shard = _take_shard(list(filter(is_wanted, found)), options.shard)
         stored = StoredPairs({}, {}, Coverage()) if options.fresh else store.load(states)
         states = [_with_stored(each, stored, options) for each in states]

@@ -99,7 +99,7 @@ def _own(repository: Path, root: Path, suite: Suite, choices: Choices) -> OwnPro
     is_said = settings.requirements or extras or groups or suite.kind != "pytest"
     lists = {} if is_said else needs.declared(suite.folder)
     declared, named_extras = needs.without_itself(line for lines in lists.values() for line in lines)
-    local = (str(root / each) if each.startswith(".") else each for each in settings.requirements)
+    local = (str(root / each) if _is_path(each, root) else each for each in settings.requirements)
     asked, more = needs.without_itself([*local, *(line for name in groups for line in needs.group(name))])
     asked += choices.requirements
 
@@ -134,6 +134,14 @@ def _own(repository: Path, root: Path, suite: Suite, choices: Choices) -> OwnPro
         list(lists),
         wanted,
         dependencies if are_known else None,
+    )
+
+
+def _is_path(requirement: str, root: Path) -> bool:
+    """As pip tells, for which a folder's bare name is a package's."""
+    is_file = requirement.endswith((".whl", ".tar.gz", ".zip"))
+    return requirement.startswith(".") or (
+        ("/" in requirement or is_file) and os.path.exists(root / requirement)
     )
 
 

@@ -75,7 +75,17 @@ def _with_benchmarks(files: list[Path]) -> list[Path]:
                 ):
                     tests.add(path)
         fixtures |= news
-    return sorted(path for path in tests if path.name != "conftest.py" and _may_be_collected(path))
+    tests = {path for path in tests if path.name != "conftest.py"}
+    # A module may inherit or import another's tests.
+    more, others = tests, {path for path in files if path.name != "conftest.py" and _may_be_collected(path)}
+    while more:
+        names = "|".join(
+            re.escape(each.parent.name if each.stem == "__init__" else each.stem) for each in more
+        )
+        imports = re.compile(rf"^(from|import) .*\b({names})\b", re.MULTILINE)
+        more = {path for path in others - tests if imports.search(sources[path])}
+        tests |= more
+    return sorted(tests & others)
 
 
 def _may_be_collected(path: Path) -> bool:

@@ -61,13 +61,14 @@ def test_suites_are_found_wherever_they_lie(scratch):
             "lib/tests/a/test_through.py": "def test_it(\n    timed,\n): pass",
             "lib/tests/b/test_marked.py": "import pytest\n@pytest.mark.benchmark\ndef test_it(): pass",
             "lib/tests/b/test_newer.py": "def test_it(benchmark): $",
+            "lib/tests/c/test_heir.py": "from ..b.test_marked import *",
             "lib/tests/test_plain.py": "def test_it(): 'benchmark'",
             "vendor/other/asv.conf.json": "{}",
         }
     )
     first, second = suites_in(scratch.root, scratch.root)
     assert (first.path, second.path) == (scratch.root / "asv.conf.json", scratch.root / "lib" / "tests")
-    assert [each.stem for each in second.tests] == ["test_through", "test_marked", "test_newer"]
+    assert [each.stem for each in second.tests] == ["test_through", "test_marked", "test_newer", "test_heir"]
     assert suites_in(scratch.root, scratch.root / "lib") == [second, first]
 
 

@@ -113,3 +113,9 @@ def test_a_chosen_group_replaces_what_would_be_found_and_a_chosen_package_adds_t
     assert (own.requirements[-1], own.declared) == ("six", [])
     own = own_of(tests, requirements=("six<2",))
     assert (own.requirements[-1], own.declared) == ("six<2", ["attrs"])
+
+
+def test_a_path_among_the_requirements_is_from_the_project(tests):
+    (tests.parent / "pyproject.toml").write_text(GROUPS + 'requirements = ["tests/a.whl", "./b", "tests"]')
+    (tests / "a.whl").touch()
+    assert own_of(tests).requirements[-3:] == [str(tests / "a.whl"), str(tests.parent / "b"), "tests"]

@@ -1,6 +1,8 @@
 """Statements and commands, with a project and without one."""
 
 import json
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -31,6 +33,19 @@ def test_each_statement_and_command_is_a_case(project):
     assert {case["reason"] for case in cases.values() if case["verdict"] == "failed"} == {
         "ZeroDivisionError: division by zero",
         "it exited with status 1: no input",
+    }
+
+
+def test_a_command_that_would_run_the_same_code_on_both_sides_fails(project):
+    project.write({"job.sh": "true"})
+    outside = Path(sys.executable).with_name("pytest")
+    commands = "--command", "sh job.sh", "--command", f"{outside} --version", "--command", "nonesuch"
+    cases, _ = cases_of(project, "HEAD", *commands, expect=3)
+    (project.root / "job.sh").unlink()
+    assert {case["reason"] for case in cases.values()} == {
+        "it runs job.sh from the checkout on both sides, and that has changed",
+        "pytest is not in the side's environment; install it there with --with",
+        "there is no program nonesuch",
     }
 
 

@@ -7,6 +7,7 @@ import functools
 import json
 import os
 import platform
+import re
 import runpy
 import shlex
 import shutil
@@ -15,7 +16,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .channel import Refusal, as_text
+from .channel import Refusal, as_text, describe_error
 from .timing import StatementTimed, Timed
 
 VERSION = platform.python_version()
@@ -57,14 +58,40 @@ class Suite:
         kind, at = case["target"].split()
         text = self._given[kind][int(at)]
         if kind == "statements":
-            serve(StatementTimed(text, self._namespace), {})
+            try:
+                timed = StatementTimed(text, self._namespace)
+            except SyntaxError as error:
+                raise Refusal(describe_error(error)) from None
+            serve(timed, {})
         elif case["profiler"]:  # once, since a second run would find its modules imported
             serve(
                 Timed(_in_this_process(shlex.split(text))),
                 {"number": 1, "most_samples": 1, "warm_up_seconds": 0},
             )
         else:
-            serve(Timed(functools.partial(_run, shlex.split(text))), {})
+            serve(Timed(functools.partial(_run, _checked(shlex.split(text)))), {})
+
+
+def _checked(command: list[str]) -> list[str]:
+    """Another environment's Python would run one copy of the project for both sides."""
+    program = shutil.which(command[0])
+    if not program:
+        raise Refusal(f"there is no program {command[0]}")
+    start = _start_of(program)
+    is_python = os.path.basename(program).startswith("python") or b"python" in start
+    is_own = os.path.abspath(program).startswith(os.path.join(sys.prefix, "")) or re.match(
+        rb"#!\S*env +python", start
+    )
+    if is_python and not is_own:
+        raise Refusal(f"{command[0]} is not in the side's environment; install it there with --with")
+    return command
+
+
+def _start_of(program: str) -> bytes:
+    """The lines of a script that may name its interpreter."""
+    with open(program, "rb") as file:
+        start = file.read(512)
+    return b"\n".join(start.splitlines()[:2]) if start.startswith(b"#!") else b""
 
 
 def _run(command: list[str]) -> None:
@@ -82,9 +109,7 @@ def _in_this_process(command: list[str]) -> Callable[[], None]:
     if os.path.basename(program).startswith("python"):
         command = command[1:]
     else:
-        with open(program, "rb") as file:
-            start = file.read(512)
-        command = [program, *command[1:]] if start.startswith(b"#!") and b"python" in start else []
+        command = [program, *command[1:]] if b"python" in _start_of(program) else []
     if not command or (command[0].startswith("-") and command[0] not in ("-c", "-m")):
         raise Refusal("only a Python program can be profiled, without options for the interpreter")
 
