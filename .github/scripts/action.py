@@ -111,7 +111,7 @@ def locate() -> int:
 
     def name_cache() -> int:
         project = load_project(parse(made.comparing()))
-        # A build may be tuned to the CPU, and an environment never loses a package that is no longer wanted.
+        # A build may be tuned to the CPU, and asv's environments keep packages that are no longer wanted.
         same = (
             _platform(),
             hardware()["cpu"],

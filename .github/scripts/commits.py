@@ -17,15 +17,20 @@ def is_about_a_commit(event: dict[str, Any]) -> bool:
 
 
 def is_of_another_commit(folder: Path, event: dict[str, Any]) -> bool:
-    """Whether a checkout is there that lacks what the run is for, as one that an earlier job has left."""
-    wanted = [
-        os.environ["GITHUB_SHA"],
-        *([pull["head"]["sha"]] if (pull := event.get("pull_request")) else []),
-    ]
-    commands = (["git", "merge-base", "--is-ancestor", each, "HEAD"] for each in wanted)
-    return (folder / ".git").exists() and all(
-        subprocess.run(command, cwd=folder, capture_output=True).returncode for command in commands
-    )
+    """Whether a checkout is there that is not what the run is for, as one that another job has left.
+
+    Commits that the workflow has added on top, and which no remote has, are meant to be judged.
+    """
+    if not (folder / ".git").exists():
+        return False
+    proposed = event.get("pull_request", {}).get("head", {}).get("sha")
+    listing = ("-C", str(folder), "rev-list", "--first-parent", "HEAD")
+    added = int(_git(*listing, "--count", "--not", "--remotes") or 0)
+    for line in _git(*listing, "--parents", f"--max-count={added + 1}").splitlines():
+        commit, *parents = line.split()
+        if commit == os.environ["GITHUB_SHA"] or proposed in (commit, *parents[1:]):
+            return False
+    return True
 
 
 def trust_any_owner(settings: Path) -> None:

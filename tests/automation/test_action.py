@@ -134,6 +134,19 @@ def test_a_self_hosted_runner_with_an_old_workspace_and_another_owner(project):
     assert f"`{project.first[:8]}` → `{project.proposed[:8]}`" in job.summary
 
 
+def test_a_later_commit_is_another_unless_the_workflow_has_made_it(project, monkeypatch):
+    monkeypatch.syspath_prepend(REPOSITORY / ".github" / "scripts")
+    from commits import is_of_another_commit
+
+    job = Job(project, {}, "feature")
+    job.check_out(depth=0)
+    monkeypatch.setenv("GITHUB_SHA", project.first)
+    assert is_of_another_commit(job.runner.root, {})
+    monkeypatch.setenv("GITHUB_SHA", project.proposed)
+    job.runner.git("commit", "--allow-empty", "--message=Pin")
+    assert not is_of_another_commit(job.runner.root, {})
+
+
 def test_a_scheduled_run_refuses_an_old_workspace(project):
     job = Job(project, {"schedule": "0 0 * * *"}, "feature")
     job.check_out(ref=project.first)
