@@ -42,3 +42,10 @@ def write_output(path: Path, content: str | bytes) -> None:
         pass  # the reader, such as `head`, has all that it wants
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
+def with_whole_path(requirement: str, folder: Path) -> str:
+    """If it names a path from `folder`. As for pip, a folder's bare name is a package's."""
+    may_be_one = "/" in requirement or requirement.endswith((".whl", ".tar.gz", ".zip"))
+    is_path = requirement.startswith(".") or (may_be_one and os.path.exists(folder / requirement))
+    return str(folder / requirement) if is_path else requirement

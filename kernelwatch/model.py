@@ -12,6 +12,7 @@ from msgspec import Struct
 
 BASE, HEAD = "base", "head"
 SIDES = (BASE, HEAD)
+PYTHON_VERSION = r"\d+\.\d+t?"  # as users name one
 CHECKOUT, WHEELS = "project", "asv-build-cache"  # asv's names for these folders of a build
 
 
@@ -59,6 +60,11 @@ class Benchmark(Struct, eq=False):
     def groups(self) -> tuple[str, str]:
         """The names of its module and of its grid, which pytest lists as one test for each case."""
         return self.module, self.name.partition("[")[0]
+
+    @property
+    def command(self) -> str:
+        """If it runs a program that `--command` has named."""
+        return self.name.removeprefix("$ ") if self.is_raw and self.name.startswith("$ ") else ""
 
     def unlike(self, unit: str, param_names: Sequence[str]) -> str:
         """Why values that were measured in that form cannot be divided by its own, if they cannot."""

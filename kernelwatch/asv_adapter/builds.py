@@ -44,7 +44,8 @@ from .environment import Pip, environ_of, environment_lock, versions_in
 from .repository import Repository
 from .seams import folder_of, last_lines, moved
 
-_BUILD_WHEEL = "python -m pip wheel --no-deps --wheel-dir {build_cache_dir} {build_dir}"
+BUILD_WHEEL = "python -m pip wheel --no-deps --wheel-dir {build_cache_dir} {build_dir}"
+_INSTALL_WHEEL = "in-dir={env_dir} python -m pip install {wheel_file}"
 # A commit, its parent and an anchor are in use at once, and asv's default keeps only two.
 _MIN_KEPT = 6
 _BUILDS, _MARKER, _PIP_LOG, _KEPT_WHEELS = "builds", "build.json", "pip.log", "kept-wheels"
@@ -84,7 +85,10 @@ class Builds:
         self._env, self._conf, self._repository = env, copy.copy(conf), repository
         if conf.build_command is None and conf.install_command is None:
             # asv's own also builds the dependencies' wheels, and then cannot choose among them.
-            self._conf.build_command = [_BUILD_WHEEL]
+            self._conf.build_command = [BUILD_WHEEL]
+        if conf.install_command is None:
+            # asv's own also replaces every dependency by its latest release, whatever the matrix has pinned.
+            self._conf.install_command = [f"{_INSTALL_WHEEL} --no-deps --force-reinstall", _INSTALL_WHEEL]
         self._is_told_commit, self._wanted = is_told_commit, wanted
         self._root = folder_of(env) / _BUILDS
         self._failures: dict[Path, BuildFailed] = {}

@@ -25,6 +25,7 @@ from .seams import folder_of, last_lines, variables_of
 from .versions import KNOWN
 
 STAMP = "kernelwatch-requirements.json"
+PIP_AS_OF = "PIP_UPLOADED_PRIOR_TO"
 _CUPY = "cupy-cuda12x"
 _RUNNER = "pip+asv_runner"
 _PIP_ONLY = ("virtualenv", "uv")
@@ -130,8 +131,8 @@ def _is_script_of(python: Path, program: Path) -> bool:
     return False
 
 
-def run_python(env: Environment, *arguments: str) -> str:
-    environ = {**os.environ, **env.build_env_vars}
+def run_python(env: Environment, *arguments: str, **variables: str) -> str:
+    environ = {**os.environ, **env.build_env_vars, **variables}
     return env.run_executable("python", list(arguments), env=environ, display_error=False, dots=False)
 
 
@@ -165,6 +166,8 @@ def _install(env: Environment, wanted: Mapping[str, str], extras: Sequence[str])
     if stamp.exists() and json.loads(stamp.read_text()) == [plain, others]:
         return
     with saying_while(f"Installing the packages of {env.name}"):
+        if PIP_AS_OF in os.environ and _RUNNER in wanted:  # which may be younger than that
+            run_python(env, "-m", "pip", "install", f"asv_runner=={KNOWN['asv_runner']}", **{PIP_AS_OF: ""})
         run_python(env, "-m", "pip", "install", *plain)
         for line in others:
             declaration = util.ParsedPipDeclaration(line)

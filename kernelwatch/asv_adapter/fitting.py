@@ -3,53 +3,77 @@
 import os
 import re
 import shutil
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from asv.config import Config
 from asv.environment import EnvironmentUnavailable, get_environment_class_by_name
 
 from ..digests import digest_of
+from ..model import PYTHON_VERSION
+from ..projects.conda import requirements_for
 from ..projects.interpreters import choose_python
 from ..projects.needs import Needs
-from ..projects.repositories import is_clone_of, repository_of
+from ..projects.repositories import is_checkout_of, repository_of
 from ..projects.settings import Choices
+from .outdated import replace_outdated_build, unpin_outdated
 
 
-def fit(conf: Config, choices: Choices, here: Path) -> str:
-    """Call it from the configuration's folder. Returns the environment type that it replaced, if any."""
+@dataclass
+class Fitting:
+    replaced_type: str = ""  # of environment, which this machine lacks
+    notes: list[str] = field(default_factory=list)  # on what else was changed
+
+
+def fit(conf: Config, choices: Choices, here: Path) -> Fitting:
+    """Call it from the configuration's folder."""
     if choices.repo:
         conf.repo, conf.dvcs = str(choices.repo), None
     elif not os.path.isdir(conf.repo):
-        clones = filter(None, map(repository_of, [here, Path.cwd()]))
-        conf.repo = str(next((each for each in clones if is_clone_of(each, conf.repo)), conf.repo))
+        near = filter(None, map(repository_of, [here, Path.cwd()]))
+        conf.repo = str(next((each for each in near if is_checkout_of(each, conf.repo)), conf.repo))
     conf.env_dir = str(choices.env_dir or conf.env_dir)
-    needs = Needs(Path(conf.repo, conf.repo_subdir).absolute())
-    _add_requirements(conf, choices, needs)
+    root = Path(conf.repo, conf.repo_subdir).absolute()
+    needs = Needs(root)
+    _add_chosen(conf, choices, needs)
+    fitting = Fitting(notes=[*replace_outdated_build(conf, root), *unpin_outdated(conf, needs)])
     if choices.environment:
-        return ""
+        return fitting
 
-    missing = "" if _is_at_hand(conf.environment_type or "virtualenv") else conf.environment_type
-    conf.environment_type = "virtualenv" if missing else conf.environment_type or "virtualenv"
+    if not _is_at_hand(kind := conf.environment_type or "virtualenv"):
+        fitting.replaced_type, kind = kind, "virtualenv"
+        lines, left_out = requirements_for(Path(conf.conda_environment_file or "environment.yml"), needs)
+        _require(conf, lines)
+        if left_out:
+            fitting.notes.append(
+                f"Leaving out conda's {', '.join(left_out)}; --with adds a package of pip's."
+            )
+    conf.environment_type = kind
     if choices.python:
         conf.pythons = [choices.python]
-    elif conf.environment_type == "virtualenv" and all(map(is_version, conf.pythons[:1])):
+    elif kind == "virtualenv" and all(map(is_version, conf.pythons[:1])):
         conf.pythons = [choose_python(needs.pythons, list(filter(is_version, conf.pythons)))]
-    return missing
+    return fitting
 
 
 def is_version(python: str) -> bool:
-    return bool(re.fullmatch(r"\d+\.\d+t?", python))
+    return bool(re.fullmatch(PYTHON_VERSION, python))
 
 
-def _add_requirements(conf: Config, choices: Choices, needs: Needs) -> None:
+def _add_chosen(conf: Config, choices: Choices, needs: Needs) -> None:
     """In an environment of their own, or they would stay in the one that the history is measured in."""
     listed = [*map(needs.group, choices.groups), *map(needs.extra, choices.extras)]
     lines, _ = needs.without_itself(line for each in listed for line in each)
-    if lines := [*lines, *choices.requirements]:
-        settings = getattr(conf, "kernelwatch", {})
-        conf.kernelwatch = settings | {"requirements": [*settings.get("requirements", []), *lines]}
-        conf.env_dir = os.path.join(conf.env_dir, f"with-{digest_of(sorted(lines))[:8]}")
+    lines += choices.requirements
+    if lines or choices.as_of:
+        _require(conf, lines)
+        conf.env_dir = os.path.join(conf.env_dir, f"with-{digest_of(sorted(lines), str(choices.as_of))[:8]}")
         conf.results_dir = os.path.join(conf.env_dir, "results")
+
+
+def _require(conf: Config, lines: list[str]) -> None:
+    settings = getattr(conf, "kernelwatch", {})
+    conf.kernelwatch = settings | {"requirements": [*settings.get("requirements", []), *lines]}
 
 
 def _is_at_hand(kind: str) -> bool:

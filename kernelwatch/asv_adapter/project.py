@@ -25,7 +25,7 @@ from ..projects.settings import Choices, differs_only_in_settings
 from . import configuration
 from .builds import Builds
 from .environment import prepare
-from .fitting import fit, is_version
+from .fitting import Fitting, fit, is_version
 from .locks import measuring_lock
 from .machine import this_machine
 from .own_configuration import configuration_for
@@ -51,7 +51,7 @@ class Project:
     ) -> None:
         self.settings = configuration.check(conf)
         self.conf, self.own = conf, own
-        self.replaced_type = ""  # of environment, which this machine lacks
+        self.fitting = Fitting()
         self._is_python_ours_to_find = False
         self.root = Path.cwd()
         self.benchmark_dir, self.results_dir, self.html_dir, self.env_dir = (
@@ -74,9 +74,9 @@ class Project:
         here = Path.cwd()
         with _beside(config) as path:
             conf = configuration.load(path)
-            replaced_type = fit(conf, choices, here)
+            fitting = fit(conf, choices, here)
             project = cls._chosen(conf, choices)
-        project.replaced_type = replaced_type
+        project.fitting = fitting
         return project
 
     @classmethod
@@ -166,12 +166,10 @@ class Project:
                     return prepare_own(self.environment, self.own)
                 return prepare(self.environment, self.settings.requirements)
         except UsageError as error:
-            if not self.replaced_type:
+            if not (replaced := self.fitting.replaced_type):
                 raise
-            tool = "py-rattler beside kernelwatch" if self.replaced_type == "rattler" else self.replaced_type
-            raise UsageError(
-                f"{error}\nThe matrix is meant for {self.replaced_type}: install {tool}."
-            ) from None
+            tool = "py-rattler beside kernelwatch" if replaced == "rattler" else replaced
+            raise UsageError(f"{error}\nThe matrix is meant for {replaced}: install {tool}.") from None
 
     @functools.cached_property
     def _builds(self) -> Builds:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..digests import digest_of, digest_of_path
-from ..errors import UsageError
+from ..errors import CannotRun, with_remedy
 from ..model import Installation
 from .inventory import files_under
 from .snapshot import Snapshot
@@ -89,8 +89,7 @@ class Build:
         return self.installation.home / "companions" / digest_of(other.dependencies)
 
 
-class BuildFailed(UsageError):
+class BuildFailed(CannotRun):
     def __init__(self, source: Source, output: str) -> None:
-        super().__init__(
-            f"{'' if source.snapshot or source.name else 'commit '}{source.short} does not build:\n{output}"
-        )
+        name = source.short if source.snapshot or source.name else f"commit {source.short}"
+        super().__init__(with_remedy(f"{name} does not build:\n{output}"))

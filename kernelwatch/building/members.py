@@ -50,6 +50,11 @@ def declared_in(checkout: Path, sources: Iterable[str]) -> dict[str, Path]:
     return found
 
 
+def name_in(folder: Path) -> str:
+    """Of the distribution there, or "" if only a build can tell."""
+    return canonicalize_name(next(filter(None, (_name(folder / each) for each in _DECLARATIONS)), ""))
+
+
 def requirements_of(folder: Path, extras: Iterable[str]) -> list[str]:
     """As far as its pyproject.toml states them."""
     project = _document(folder / "pyproject.toml").get("project", {})

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError
-from ..model import SIDES
+from ..files import with_whole_path
+from ..model import PYTHON_VERSION, SIDES
 
 if TYPE_CHECKING:
     from ..asv_adapter.project import Project
@@ -210,8 +211,7 @@ def requirement(text: str) -> str:
     """pip runs in another folder, so a path is made absolute."""
     if not text.strip() or text.startswith("-"):
         raise argparse.ArgumentTypeError(f"{text!r} is not a requirement")
-    is_path = "/" in text or text.startswith(".") or text.endswith((".whl", ".tar.gz", ".zip"))
-    return str(Path(text).absolute()) if is_path and Path(text).exists() else text
+    return with_whole_path(text, Path.cwd())
 
 
 def _variable(text: str) -> tuple[str, str]:
@@ -222,6 +222,6 @@ def _variable(text: str) -> tuple[str, str]:
 
 
 def version(text: str) -> str:
-    if not re.fullmatch(r"\d+\.\d+t?", text):
+    if not re.fullmatch(PYTHON_VERSION, text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a version of Python, such as 3.12")
     return text

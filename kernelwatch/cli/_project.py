@@ -2,6 +2,7 @@
 
 import argparse
 import shlex
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,7 @@ def add_project_options(parser: argparse.ArgumentParser) -> None:
     add("--with", action="append", type=requirement, default=[], metavar="REQ", help="install this too")
     add("--group", action="append", default=[], help="install this dependency group")
     add("--extra", action="append", default=[], help="install this extra of the project")
+    add("--as-of", type=_date, metavar="DATE", help="install no package that was released later")
     add("--pytest-args", type=_words, default=[], metavar="ARGS", help="for pytest, such as '-m slow'")
     add("--repo", type=_folder, metavar="PATH", help="the project's checkout, if the suite lies elsewhere")
     add("--env-dir", type=Path, metavar="FOLDER", help="where environments and builds are kept")
@@ -61,6 +63,7 @@ def load_project(args: argparse.Namespace) -> "Project":
             pytest_args=tuple(args.pytest_args),
             env_dir=args.env_dir and args.env_dir.absolute(),
             explain=vars(args).get("explain"),
+            as_of=args.as_of,
         )
     )
 
@@ -78,6 +81,13 @@ def _command(text: str) -> str:
     if {"|", "||", "&&", ";", "<", ">", ">>"} & set(text.split()) & set(words):
         raise argparse.ArgumentTypeError(f"no shell runs {text!r}; for one, begin with `sh -c`")
     return text
+
+
+def _date(text: str) -> date:
+    try:
+        return date.fromisoformat(text.strip())
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a date, such as 2025-06-30") from None
 
 
 def _folder(text: str) -> Path:

@@ -5,7 +5,10 @@ lost or could not be judged, or nothing was measured.
 """
 
 import argparse
+from typing import TYPE_CHECKING
 
+from ..errors import CannotRun, lacks_a_package
+from ..terminal import say
 from ._options import (
     add_measuring_options,
     add_side_options,
@@ -17,6 +20,10 @@ from ._options import (
 )
 from ._output import add_output_options, show
 from ._project import add_project_options, load_project
+
+if TYPE_CHECKING:
+    from ..asv_adapter.project import Project
+    from ..verdict import Comparison
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,16 +44,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """An old checkout in which nothing works gets a second try, with the packages of its day."""
+    from ..jobs.opening import day_of_old_checkout
+
+    project = load_project(args)
+    day = None if args.as_of else day_of_old_checkout(project)
+    try:
+        comparison = _compare(project, args)
+        is_for_a_package = any(lacks_a_package(each.reason) for each in comparison.judgements)
+        if not day or is_for_a_package or not comparison.has_only_failures:
+            return comparison.exit_code
+    except CannotRun as error:
+        if not day or lacks_a_package(str(error)):
+            raise
+        say(str(error))
+    args.as_of = day
+    say(f"\nNothing runs with today's packages. Trying those of the checkout's day (--as-of {day}).")
+    return run(args)
+
+
+def _compare(project: "Project", args: argparse.Namespace) -> "Comparison":
     from ..jobs.compare import compare
     from ..jobs.pair_store import storing
     from ..report.flame_graph import write_flame_graphs
 
-    project = load_project(args)
     base, head = requests_of(args, project)
     options = options_of(args, project, shard=args.shard, fresh=args.fresh, explains=not args.no_explain)
     comparison = compare(project, base, head, options)
-    status = show(comparison, args)
+    show(comparison, args)
     if args.flame_graphs:
         with storing("flame graphs"):
             write_flame_graphs(args.flame_graphs, comparison.explanations.values())
-    return status
+    return comparison

@@ -90,7 +90,7 @@ def _the_one(states: Sequence[CaseState], patterns: Sequence[str]) -> CaseState:
 
 def _is_timed_call(state: CaseState) -> bool:
     """A command's program is brought into the worker to be profiled."""
-    return state.benchmark.type == "time" and (not state.benchmark.is_raw or state.name.startswith("$ "))
+    return state.benchmark.type == "time" and (not state.benchmark.is_raw or bool(state.benchmark.command))
 
 
 def _profile_briefly(

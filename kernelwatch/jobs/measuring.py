@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from ..errors import UsageError
+from ..errors import CannotRun, UsageError, with_remedy
 from ..interruption import signal_of
 from ..measure.changes.differences import Differences
 from ..measure.finding.discovery import Discovery, discover_all
@@ -44,7 +44,8 @@ def find_cases(
             processes, suite, contenders, options.selection, differences, fresh=options.fresh
         )
     if suite.kind == "pytest" and all("" in each.broken for each in discoveries):
-        raise UsageError(f"pytest cannot collect {suite.folder}: {discoveries[-1].broken[''].reason}")
+        reason = discoveries[-1].broken[""].reason
+        raise CannotRun(with_remedy(f"pytest cannot collect {suite.folder}: {reason}"))
     found = {contender.name: each for contender, each in zip(contenders, discoveries, strict=True)}
     for discovery in discoveries[:-1]:
         _order_axes(discovery, like=discoveries[-1])

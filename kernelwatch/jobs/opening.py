@@ -1,9 +1,12 @@
 """Finds whatever the command line has left open about a project, and says what was chosen."""
 
 import os
+from datetime import date, timedelta
 from pathlib import Path
 
+from ..asv_adapter.environment import PIP_AS_OF
 from ..asv_adapter.project import Project
+from ..building.git import git
 from ..errors import UsageError
 from ..projects.own import for_statements, for_tests
 from ..projects.repositories import fork_point, repository_of
@@ -12,9 +15,15 @@ from ..projects.suites import CONFIGURATIONS, Found, suites_in
 from ..terminal import say
 
 _MOST_NAMED = 4
+_OLD = timedelta(days=30)
+_EARLIEST = date(
+    2022, 11, 1
+)  # before it, there was no Python 3.11, and no pytest-benchmark that we can drive
 
 
 def open_project(choices: Choices) -> Project:
+    if choices.as_of:  # for every installer that a build may run
+        os.environ |= dict.fromkeys(["UV_EXCLUDE_NEWER", PIP_AS_OF], f"{choices.as_of}T23:59:59Z")
     if choices.statements or choices.commands:
         project = Project.of_own(for_statements(choices), choices)
     elif choices.pytest:
@@ -32,6 +41,8 @@ def open_project(choices: Choices) -> Project:
         raise UsageError("--pytest-args is for pytest's benchmarks; name them with --pytest")
     if not choices.environment:
         say(_environment_text(project))
+    for note in project.fitting.notes:
+        say(note)
     return project
 
 
@@ -45,6 +56,14 @@ def default_base(project: Project) -> str:
     else:
         say(f"Base: HEAD, which is on {branch}. Name HEAD~1 to judge the last commit too.")
     return commit
+
+
+def day_of_old_checkout(project: Project) -> date | None:
+    """If it is so old that the packages which it was written for may have moved on."""
+    if not project.repository.has_working_tree or (project.own and project.own.is_empty):
+        return None
+    day = date.fromisoformat(git(project.repository.folder, "log", "-1", "--format=%cs").split()[-1])
+    return max(day, _EARLIEST) if date.today() - day > _OLD else None
 
 
 def suites_here() -> list[Found]:
@@ -72,8 +91,8 @@ def _option_for(suite: Found) -> str:
 
 def _environment_text(project: Project) -> str:
     text = f"Environment: Python {project.environment.python} (--python)"
-    if project.replaced_type:
-        text += f", in a virtual environment, since {project.replaced_type} is not installed (-E)"
+    if replaced := project.fitting.replaced_type:
+        text += f", in a virtual environment, since {replaced} is not installed (-E)"
     if project.own and project.own.declared_in:
         text += f", with {_listed(project.own.declared_in)} (--group, --extra, --with)"
     return f"{text}."

@@ -16,8 +16,8 @@ def fail_changed_scripts(states: Iterable[CaseState], suite: Suite, differences:
     if suite.kind != "statement" or not suite.tree:
         return
     changed = {suite.tree / name: name for name in changed_sources(*differences.builds.values())}
-    for state in (each for each in states if each.cases and each.benchmark.is_raw):
-        words = shlex.split(state.name.removeprefix("$ "))
+    for state in (each for each in states if each.cases and each.benchmark.command):
+        words = shlex.split(state.benchmark.command)
         scripts = words if words[0].rpartition("/")[2] in _INTERPRETERS else words[:1]
         for name in filter(None, (changed.get((suite.root / each).resolve()) for each in scripts)):
             why = f"it runs {name} from the checkout on both sides, and that has changed"

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from ..asv_adapter.project import Project
 from ..building.build import Build, Source
 from ..digests import digest_of
@@ -121,9 +123,13 @@ def origin_of(*sides: Side) -> Origin:
 def describe_differences(base: Side, head: Side) -> list[str]:
     """All but the commits: "numpy 2.3.5 → 2.4.6"."""
     old, new = base.build, head.build
-    ours = base.project.conf.project.lower()
+    others = {
+        "python",
+        "compiler",
+        *(each.rpartition("-")[0] for each in old.dependencies + new.dependencies),
+    }
     packages = _changes(old.versions, new.versions, "{} {} → {}", "absent")
-    packages = [line for line in packages if line.partition(" ")[0] != ours]
+    packages = [line for line in packages if canonicalize_name(line.partition(" ")[0]) in others]
     asked = [
         f"{name} with {requirement}"
         for name, build in [("base", old), ("head", new)]

@@ -1,20 +1,24 @@
-"""The packages that a project declares for its tests and benchmarks. None is ever guessed from an import."""
+"""The packages that a project declares for its tests and benchmarks. No other is ever installed unasked."""
 
 import configparser
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from ..building.members import parsed
+from ..building.members import name_in, parsed
 from ..errors import UsageError
 from .settings import pyproject_of
 
 _FOR_TESTS = re.compile(r"tests?|testing|bench(es|marks?|marking)?|codspeed|perf(ormance)?")
+_ANY = re.compile(".*")
 _FOR_DEVELOPERS = re.compile(r"dev(elop(ment)?)?")
-_AROUND_A_NAME = re.compile(r"[-_.]?requirements[-_./]?")
+_FILES = ("*requirements*.*", "*requirements*/*.*", "*deps/*.*", "ci/*requirements*.*", "ci/requirements/*.*")
+_AROUND_A_NAME = re.compile(r"[-_.]?requirements[-_.]?")
+_IN_TOX = re.compile(r"[^:{]*")  # a line with no condition or substitution
 _INCLUDE = re.compile(r"(?:-r|--requirement)[ =]*(\S+)")
 _AFTER_A_REQUIREMENT = re.compile(r"(^|\s)(#|--hash).*")
 
@@ -24,21 +28,13 @@ class Needs:
 
     def __init__(self, root: Path) -> None:
         self._root, self._document = root, pyproject_of(root)
-        self._setup_cfg = configparser.ConfigParser(interpolation=None, strict=False)
-        try:
-            self._setup_cfg.read(root / "setup.cfg", encoding="utf-8-sig")
-        except (configparser.Error, ValueError) as error:
-            raise UsageError(f"{root / 'setup.cfg'} cannot be read: {error}") from None
+        self._setup_cfg = _settings_in(root / "setup.cfg")
         self._groups = _by_name(self._table("dependency-groups"))
         self._extras = _by_name(self._table("project.optional-dependencies"))
         if self._setup_cfg.has_section("options.extras_require"):
             listed = self._setup_cfg["options.extras_require"]
             self._extras |= _by_name({name: lines.splitlines() for name, lines in listed.items()})
-        self.name: str = canonicalize_name(
-            self._table("project").get("name")
-            or self._table("tool.poetry").get("name")
-            or self._setup_cfg.get("metadata", "name", fallback="")
-        )
+        self.name = name_in(root)
         self.pythons: str = self._table("project").get("requires-python") or self._setup_cfg.get(
             "options", "python_requires", fallback=""
         )
@@ -60,14 +56,38 @@ class Needs:
 
     def extra(self, name: str) -> list[str]:
         """Nothing, for one that only a build can tell."""
-        if self.is_static and canonicalize_name(name) not in self._extras:
+        project = self._table("project")
+        are_stated = project and "optional-dependencies" not in project.get("dynamic", [])
+        if are_stated and canonicalize_name(name) not in self._extras:
             raise UsageError(f"[project.optional-dependencies] in pyproject.toml has no {name!r}")
         return self._extras.get(canonicalize_name(name), [])
 
     def declared(self, suite: Path) -> dict[str, list[str]]:
         """By where they are listed. The developers' list counts only where the tests have none."""
         own = {self._name_of(path): list(_lines_of(path)) for path in self._files_beside(suite)}
-        return {**self._named(_FOR_TESTS), **own} or self._named(_FOR_DEVELOPERS)
+        return {**self._named(_FOR_TESTS), **own} or self._of_tox() or self._named(_FOR_DEVELOPERS)
+
+    def listed(self, names: Collection[str]) -> dict[str, list[str]]:
+        """By place: the first line for each of these packages, and all of an extra that has such a name."""
+        found: dict[str, list[str]] = defaultdict(list)
+        wanted = set(map(canonicalize_name, names))
+        for name in sorted(wanted & self._extras.keys()):
+            found[f"the extra {name}"] += map(str, parsed(self._extras[name]))
+        for place, lines in self._named(_ANY).items():
+            for each in parsed(lines):
+                if (name := canonicalize_name(each.name)) in wanted - self._extras.keys():
+                    wanted.remove(name)
+                    found[f"{name} from {place}"].append(str(each))
+        return found
+
+    @property
+    def dependencies(self) -> list[str]:
+        stated = self._setup_cfg.get("options", "install_requires", fallback="").splitlines()
+        return list(map(str, parsed(self._table("project").get("dependencies", stated))))
+
+    @property
+    def for_building(self) -> list[str]:
+        return self._table("build-system").get("requires", [])
 
     def without_itself(self, lines: Iterable[str]) -> tuple[list[str], list[str]]:
         """A list may name the project, to take in its extras. Those are returned apart."""
@@ -80,7 +100,11 @@ class Needs:
         return others, extras
 
     def _named(self, wanted: re.Pattern[str]) -> dict[str, list[str]]:
-        found = {f"the group {name}": self.group(name) for name in self._groups if wanted.fullmatch(name)}
+        found = {  # among all groups, those that one includes are met anyway
+            f"the group {name}": list(map(str, lines)) if wanted is _ANY else self.group(name)
+            for name, lines in self._groups.items()
+            if wanted.fullmatch(name)
+        }
         found |= {
             f"the extra {name}": lines for name, lines in self._extras.items() if wanted.fullmatch(name)
         }
@@ -96,11 +120,20 @@ class Needs:
             ("uv", uv),
         ):
             found |= {f"{tool}'s {name}": lines for name, lines in lists.items() if wanted.fullmatch(name)}
-        for pattern in "*requirements*.txt", "requirements/*.txt":
-            for path in sorted(self._root.glob(pattern)):
-                if wanted.fullmatch(_AROUND_A_NAME.sub("", self._name_of(path).removesuffix(".txt"))):
-                    found[self._name_of(path)] = list(_lines_of(path))
+        for path in sorted(path for pattern in _FILES for path in self._root.glob(pattern)):
+            is_list = path.suffix == ".txt" or (
+                path.suffix == ".in" and not path.with_suffix(".txt").exists()
+            )
+            if is_list and wanted.fullmatch(_AROUND_A_NAME.sub("", path.stem)):
+                found[self._name_of(path)] = list(_lines_of(path))
         return {place: named for place, lines in found.items() if (named := list(map(str, parsed(lines))))}
+
+    def _of_tox(self) -> dict[str, list[str]]:
+        tox = self._root / "tox.ini"
+        deps, extras = (_settings_in(tox).get("testenv", key, fallback="") for key in ("deps", "extras"))
+        lines = list(_requirements_among(filter(_IN_TOX.fullmatch, deps.splitlines()), tox))
+        lines += [f"{self.name}[{each}]" for each in extras.split() if each in self._extras and self.name]
+        return {"tox.ini": lines} if lines else {}
 
     def _files_beside(self, suite: Path) -> list[Path]:
         folders = (each for each in (suite, *suite.parents) if self._root in each.parents)
@@ -116,6 +149,15 @@ class Needs:
         return table
 
 
+def _settings_in(path: Path) -> configparser.ConfigParser:
+    settings = configparser.ConfigParser(interpolation=None, strict=False)
+    try:
+        settings.read(path, encoding="utf-8-sig")
+    except (configparser.Error, ValueError) as error:
+        raise UsageError(f"{path} cannot be read: {error}") from None
+    return settings
+
+
 def _by_name(table: dict[str, Any]) -> dict[str, Any]:
     return {canonicalize_name(name): each for name, each in table.items()}
 
@@ -129,7 +171,11 @@ def _lines_of(path: Path, within: tuple[Path, ...] = ()) -> Iterator[str]:
     """The named requirements of a file, and of those that it includes."""
     is_new = path.is_file() and path.resolve() not in within
     text = path.read_text(encoding="utf-8-sig", errors="replace") if is_new else ""
-    for line in text.replace("\\\n", " ").splitlines():
+    return _requirements_among(text.replace("\\\n", " ").splitlines(), path, within)
+
+
+def _requirements_among(lines: Iterable[str], path: Path, within: tuple[Path, ...] = ()) -> Iterator[str]:
+    for line in lines:
         if included := _INCLUDE.match(line):
             yield from _lines_of(path.parent / included[1], (*within, path.resolve()))
         else:

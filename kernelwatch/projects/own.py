@@ -11,7 +11,9 @@ from ..building.git import git
 from ..building.members import Wanted, declared_in, parsed, requirements_of
 from ..digests import digest_of
 from ..errors import UsageError
+from ..files import with_whole_path
 from ..model import Suite
+from .imports import foreign_imports
 from .interpreters import choose_python
 from .needs import Needs
 from .repositories import repository_of
@@ -97,9 +99,9 @@ def _own(repository: Path, root: Path, suite: Suite, choices: Choices) -> OwnPro
     for name in extras:
         needs.extra(name)
     is_said = settings.requirements or extras or groups or suite.kind != "pytest"
-    lists = {} if is_said else needs.declared(suite.folder)
+    lists = {} if is_said else _lists_for(suite, needs, repository)
     declared, named_extras = needs.without_itself(line for lines in lists.values() for line in lines)
-    local = (str(root / each) if _is_path(each, root) else each for each in settings.requirements)
+    local = (with_whole_path(each, root) for each in settings.requirements)
     asked, more = needs.without_itself([*local, *(line for name in groups for line in needs.group(name))])
     asked += choices.requirements
 
@@ -120,12 +122,12 @@ def _own(repository: Path, root: Path, suite: Suite, choices: Choices) -> OwnPro
     )
     dependencies, _ = needs.without_itself(requirements_of(root, wanted.extras))
     are_known = needs.is_static and not (wanted.members or members & _names_in(dependencies))
-    chosen = _names_in(choices.requirements)
+    chosen, home = _names_in(choices.requirements), choices.env_dir or home_of(root)
     return OwnProject(
         needs.name or (root.name if is_built else "no-project"),
         repository,
         root,
-        choices.env_dir or home_of(root),
+        home / f"with-packages-of-{choices.as_of}" if choices.as_of else home,
         suite,
         settings,
         choices.python or settings.python or choose_python(needs.pythons),
@@ -137,12 +139,13 @@ def _own(repository: Path, root: Path, suite: Suite, choices: Choices) -> OwnPro
     )
 
 
-def _is_path(requirement: str, root: Path) -> bool:
-    """As pip tells, for which a folder's bare name is a package's."""
-    is_file = requirement.endswith((".whl", ".tar.gz", ".zip"))
-    return requirement.startswith(".") or (
-        ("/" in requirement or is_file) and os.path.exists(root / requirement)
+def _lists_for(suite: Suite, needs: Needs, repository: Path) -> dict[str, list[str]]:
+    """A package that the tests import may be declared only for another purpose, as in an extra."""
+    lists = needs.declared(suite.folder)
+    provided = _names_in(
+        [*_TEST_RUNNER, *needs.dependencies, *(line for each in lists.values() for line in each)]
     )
+    return lists | needs.listed({*map(canonicalize_name, foreign_imports(suite, repository))} - provided)
 
 
 def _names_in(lines: tuple[str, ...] | list[str]) -> set[str]:

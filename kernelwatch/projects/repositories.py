@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..building.git import git
+from ..building.members import name_in
 from ..errors import UsageError
+from .suites import is_installable
 
 _USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 _AROUND_A_URL = re.compile(r"^\w+://|[^@/]*@|(\.git)?/*$")
@@ -20,9 +22,16 @@ def repository_of(folder: Path) -> Path | None:
     return None if top.returncode else Path(top.stdout.removesuffix("\n"))
 
 
-def is_clone_of(repository: Path, url: str) -> bool:
+def is_checkout_of(repository: Path, url: str) -> bool:
+    """One that holds a project is known by its name alone, which a fork or a mirror keeps."""
     remotes = (line.split()[1:2] for line in git(repository, "remote", "--verbose").splitlines())
-    return any(_place_of(each) == _place_of(url) for remote in remotes for each in remote)
+    places = [each for remote in remotes for each in remote]
+    if is_installable(repository):
+        names = {
+            _place_of(each).rpartition("/")[2] for each in [*places, repository.name, name_in(repository)]
+        }
+        return _place_of(url).rpartition("/")[2] in names
+    return _place_of(url) in map(_place_of, places)
 
 
 def _place_of(url: str) -> str:

@@ -2,6 +2,7 @@
 
 import tomllib
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ from msgspec import Meta, Struct
 
 from ..building.git import git
 from ..errors import UsageError
+from ..model import PYTHON_VERSION
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Choices:
     pytest_args: tuple[str, ...] = ()
     env_dir: Path | None = None
     explain: int | None = None
+    as_of: date | None = None  # no package that was released later is installed
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
@@ -38,7 +41,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     extras: list[str] = []  # of the project itself
     dependency_groups: list[str] = []
     pytest_args: list[str] = []
-    python: Annotated[str, Meta(pattern=r"^\d+\.\d+t?$")] | None = None
+    python: Annotated[str, Meta(pattern=f"^{PYTHON_VERSION}$")] | None = None
     timeout: Annotated[float, Meta(ge=0, le=1e9)] = 60.0
     threshold: Annotated[float, Meta(gt=0, lt=1)] | None = None
     budget: Annotated[float, Meta(gt=0, le=1e9)] | None = None

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from ..errors import MISSING_PACKAGE, lacks_a_package
 from ..formatting import counted, ratio_text, value_text
 from ..model import Function, Gap, Unmeasured
 from ..terminal import printable
@@ -135,8 +136,8 @@ def notes(comparison: Comparison) -> list[str]:
         lines.append("Nothing was compared: the base can run none of the cases.")
     elif comparison.is_empty:
         lines.append("Nothing was measured." if verdicts else "Nothing was measured: no case matches.")
-    if any(f.verdict is Verdict.FAILED and "No module named" in f.reason for f in comparison.judgements):
-        lines.append("`--with PACKAGE` installs a missing package on both sides.")
+    if any(f.verdict is Verdict.FAILED and lacks_a_package(f.reason) for f in comparison.judgements):
+        lines.append(MISSING_PACKAGE)
     if comparison.interruption:
         lines.append("Interrupted: the same command continues from here.")
     elif any(found.verdict is Verdict.INCONCLUSIVE and found.ratio for found in comparison.judgements):

@@ -67,6 +67,14 @@ class Comparison:
         return all(found.verdict in (Verdict.NEW, Verdict.SKIPPED) for found in self.judgements)
 
     @property
+    def has_only_failures(self) -> bool:
+        """Whether cases failed, and none gave a value on either side."""
+        has_value = any(
+            each.base_value is not None or each.head_value is not None for each in self.judgements
+        )
+        return Verdict.FAILED in self.verdicts and not (has_value or self.interruption)
+
+    @property
     def verdicts(self) -> set[Verdict]:
         """Of its cases and its groups."""
         return {found.verdict for found in self.judgements} | {group.verdict for group in self.groups}

@@ -8,7 +8,7 @@ import pytest
 from kernelwatch.building.uv import Uv, pip_settings
 from kernelwatch.errors import UsageError
 from kernelwatch.projects.interpreters import choose_python
-from kernelwatch.projects.repositories import fork_point, is_clone_of
+from kernelwatch.projects.repositories import fork_point, is_checkout_of
 from kernelwatch.projects.suites import suites_in
 
 from ..scratch_project import toy
@@ -83,8 +83,11 @@ def test_the_base_is_the_newest_commit_shared_with_the_default_branch(scratch):
     scratch.git("update-ref", "refs/remotes/origin/next", scratch.first)
     scratch.git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/next")
     assert fork_point(scratch.root) == ("next", scratch.first)
-    assert is_clone_of(scratch.root, "https://example.invalid/owner/toy")
-    assert not is_clone_of(scratch.root, "https://example.invalid/owner/toy-suite")
+    assert is_checkout_of(scratch.root, "https://example.invalid/owner/toy")
+    assert not is_checkout_of(scratch.root, "https://example.invalid/upstream/toy")
+    scratch.write({"setup.py": ""})
+    assert is_checkout_of(scratch.root, "https://example.invalid/upstream/toy.git")
+    assert not is_checkout_of(scratch.root, "https://example.invalid/owner/toy-suite")
 
 
 def test_a_python_is_chosen_that_fits_and_runs():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ...errors import UsageError
+from ...errors import CannotRun, UsageError
 from ...model import Benchmark, Contender, Suite
 from ..changes.differences import Differences, packages_of
 from ..changes.trail import Trail
@@ -100,7 +100,7 @@ class Launcher:
         try:
             version = worker.wait(str)
         except NotMeasured as error:
-            raise UsageError(f"{name} cannot be started in the environment to measure: {error}") from None
+            raise CannotRun(f"{name} cannot be started in the environment to measure: {error}") from None
         if not version.startswith(known):
             raise UsageError(
                 f"the measured environment has {name} {version}, and kernelwatch is known to work only with "

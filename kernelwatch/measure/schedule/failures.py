@@ -18,7 +18,7 @@ class Failures:
 
     def note(self, state: CaseState) -> None:
         """After its first round."""
-        self._has_any_worked |= [*state.cases][-1] in state.live
+        self._has_any_worked |= state.last in state.live
         if reason := state.failure:
             module = state.benchmark.module
             self._alike[module, reason] += 1
@@ -29,9 +29,8 @@ class Failures:
     def foreseen(self, state: CaseState) -> dict[str, Problem]:
         """By contender; nothing for a case that is to be tried."""
         why = not (self._has_any_worked or state.costs) and self._hopeless.get(state.benchmark.module)
-        last = [*state.cases][-1]
         return (
-            {name: Problem("failed" if name == last else "skipped", why) for name in state.live}
+            {name: Problem("failed" if name == state.last else "skipped", why) for name in state.live}
             if why
             else {}
         )

@@ -118,7 +118,7 @@ class Doubt:
 @dataclass(frozen=True, eq=False)
 class CaseState:
     measurement: Measurement
-    cases: Mapping[str, Case]  # by contender; a build may lack the case
+    cases: dict[str, Case]  # by contender; a build may lack the case
     needs: Needs = Needs()
     doubt: Doubt | None = None
     seen: Seen | None = None
@@ -137,8 +137,13 @@ class CaseState:
         return self.measurement.name
 
     @property
+    def last(self) -> str:
+        """The contender that in a comparison is the head."""
+        return next(reversed(self.cases), "")
+
+    @property
     def case(self) -> Case:
-        return [*self.cases.values()][-1]
+        return self.cases[self.last]
 
     @property
     def benchmark(self) -> Benchmark:
@@ -150,8 +155,8 @@ class CaseState:
 
     @property
     def failure(self) -> str:
-        """Why it fails on the last contender, which in a comparison is the head."""
-        problem = self.measurement.problems.get([*self.cases][-1]) if self.cases else None
+        """Why it fails on the last contender."""
+        problem = self.measurement.problems.get(self.last)
         return problem.reason if problem and problem.kind == "failed" else ""
 
     @property

@@ -65,7 +65,7 @@ class Suite:
             serve(timed, {})
         elif case["profiler"]:  # once, since a second run would find its modules imported
             serve(
-                Timed(_in_this_process(shlex.split(text))),
+                Timed(_in_this_process(_checked(shlex.split(text)))),
                 {"number": 1, "most_samples": 1, "warm_up_seconds": 0},
             )
         else:
