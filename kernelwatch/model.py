@@ -8,7 +8,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 BASE, HEAD = "base", "head"
 SIDES = (BASE, HEAD)
@@ -155,6 +155,8 @@ class Samples(Struct, omit_defaults=True):
     calls: int = 1
     number: int = 1  # calls in a sample
     layout: int = 0  # names the import that the process was forked from, whose bias it shares
+    first: float | None = None  # the seconds of the process's first call
+    memory: int | None = None  # the bytes that this call added at its peak, if it was weighed
 
 
 Round = dict[str, Samples]  # by contender
@@ -241,6 +243,27 @@ class Function(Struct):
         return self.head_seconds - self.base_seconds
 
 
+MANY = "(many functions)"  # the name of a cause that is a whole file
+
+
+class Cause(Function):
+    """A function that a part of a change in time is put down to. Its seconds are those of that part."""
+
+    line: int | None = None
+    is_changed: bool = False  # between the builds
+    inner: Function | None = None  # where most of that part went, if not into its own time
+    is_spread: bool = False  # over many functions under it
+
+
+class Imported(Struct):
+    """What it took one process to import one of the project's packages."""
+
+    seconds: float
+    memory: int
+    asked: list[str]  # its modules that were imported from outside
+    modules: dict[str, float]  # the own seconds of the dearest of its modules, and of other packages
+
+
 class Stack(Struct, array_like=True):
     frames: list[str]  # outermost first
     base_seconds: float
@@ -258,9 +281,21 @@ class Explanation(Struct):
     functions: list[Function]  # those that changed by more than the noise; the one that grew most is first
     stacks: list[Stack] = []
     differences: list[str] = []  # between the sides, besides the commits
+    causes: list[Cause] = []
 
-    @property
-    def causes(self) -> list[Function]:
-        """The few that account for most of a slowdown."""
-        grown = [function for function in self.functions if function.growth > 0]
-        return [function for function in grown[:3] if function.growth >= grown[0].growth / 10]
+    def causes_for(self, base_seconds: float | None, head_seconds: float | None) -> list[Cause]:
+        """Scaled to a verdict's times, which are the more exact. None if the profiles hardly show it."""
+        if not (base_seconds and head_seconds and head_seconds != base_seconds):
+            return []
+        if math.log(self.head_seconds / self.base_seconds) / math.log(head_seconds / base_seconds) < 0.25:
+            return []
+        level = base_seconds / self.base_seconds
+        stretch = (head_seconds - base_seconds) / (self.head_seconds - self.base_seconds)
+
+        def scaled(function: Any) -> Any:
+            base = max(level * function.base_seconds, -stretch * function.growth)
+            return structs.replace(function, base_seconds=base, head_seconds=base + stretch * function.growth)
+
+        return [
+            structs.replace(scaled(each), inner=each.inner and scaled(each.inner)) for each in self.causes
+        ]

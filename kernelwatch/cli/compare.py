@@ -5,6 +5,7 @@ lost or could not be judged, or nothing was measured.
 """
 
 import argparse
+import functools
 from typing import TYPE_CHECKING
 
 from ..errors import CannotRun, lacks_a_package
@@ -18,7 +19,7 @@ from ._options import (
     requests_of,
     shard,
 )
-from ._output import add_output_options, show
+from ._output import add_output_options, print_verdicts, write_documents
 from ._project import add_project_options, load_project
 
 if TYPE_CHECKING:
@@ -34,10 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fresh", action="store_true", help="measure again, replacing stored pairs")
     add_output_options(parser)
     parser.add_argument(
-        "--explain", type=count_from_zero, metavar="N", help="profile so many regressions (default: 3)"
+        "--explain",
+        type=count_from_zero,
+        metavar="N",
+        help="profile so many regressions, and gains (default: 3)",
     )
     causes = parser.add_mutually_exclusive_group()
-    causes.add_argument("--no-explain", action="store_true", help="do not profile the largest regressions")
+    causes.add_argument("--no-explain", action="store_true", help="do not profile the largest changes")
     causes.add_argument(
         "--flame-graphs", type=output_folder, metavar="FOLDER", help="write one for each that is profiled"
     )
@@ -64,14 +68,16 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _compare(project: "Project", args: argparse.Namespace) -> "Comparison":
-    from ..jobs.compare import compare
+    from ..jobs.compare import Display, compare
     from ..jobs.pair_store import storing
     from ..report.flame_graph import write_flame_graphs
+    from ..report.table import print_causes
 
     base, head = requests_of(args, project)
     options = options_of(args, project, shard=args.shard, fresh=args.fresh, explains=not args.no_explain)
-    comparison = compare(project, base, head, options)
-    show(comparison, args)
+    display = Display(functools.partial(print_verdicts, args=args), print_causes)
+    comparison = compare(project, base, head, options, display)
+    write_documents(comparison, args)
     if args.flame_graphs:
         with storing("flame graphs"):
             write_flame_graphs(args.flame_graphs, comparison.explanations.values())

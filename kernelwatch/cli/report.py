@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ._output import add_output_options, show
+from ._output import add_output_options, print_verdicts, write_documents
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,4 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from ..jobs.join import join
 
-    return show(join(args.files), args)
+    comparison = join(args.files)
+    print_verdicts(comparison, args)
+    write_documents(comparison, args)
+    return comparison.exit_code

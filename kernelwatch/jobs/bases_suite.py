@@ -37,7 +37,7 @@ def pair_with_bases_suite(today: Pairing, base: Side, head: Side, options: Optio
             suite,
             base,
             head,
-            replace(options, shard=None, is_recorded=False, among=cases),
+            replace(options, shard=None, is_recorded=False, judges_imports=False, among=cases),
             always_pairs=True,
             is_wanted=lambda state: state.name in new or state.name not in today.names,
         )

@@ -46,7 +46,7 @@ class Search:
 
     def _judged(self, base: str, head: str, options: Options) -> list[Judgement]:
         old, new = up_to_date([side_of_commit(self.project, base), side_of_commit(self.project, head)])
-        comparison = compare_sides(old, new, options).comparison
+        comparison = compare_sides(old, new, replace(options, judges_imports=False)).comparison
         if comparison.interruption:
             raise Interrupted(comparison.interruption)
         return comparison.judgements

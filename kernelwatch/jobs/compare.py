@@ -1,19 +1,23 @@
 """Compares two builds: measures, judges, explains and stores."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ..asv_adapter.project import Project
+from ..interruption import signal_of
+from ..measure.changes.common_ground import why_all_are_touched
+from ..measure.changes.differences import Differences
 from ..measure.changes.unmeasured import Change
 from ..measure.schedule.state import CaseState
 from ..model import Coverage
 from ..store.pairs import as_stored
-from ..verdict import Comparison, Verdict, is_comparable, judge_all
+from ..verdict import Comparison, Judgement, Verdict, is_comparable, judge_all
 from ..verdict.groups import judge_groups, sum_groups
 from .bases_suite import pair_with_bases_suite
-from .explain import explain_regressions
+from .explain import explain_changes
 from .options import Options
-from .pairing import Pairing, pair
+from .pairing import pair
 from .sides import (
     BuildRequest,
     Side,
@@ -32,13 +36,28 @@ class Paired:
     states: list[CaseState]  # of today's suite
 
 
-def compare(project: Project, base: BuildRequest, head: BuildRequest, options: Options) -> Comparison:
+@dataclass(frozen=True)
+class Display:
+    """Is given the verdicts once they are in, and then each case as it gets its causes, and of what."""
+
+    verdicts: Callable[[Comparison], None] = lambda comparison: None
+    causes: Callable[[Judgement, str], None] = lambda found, what: None
+
+
+_NO_DISPLAY = Display()
+
+
+def compare(
+    project: Project, base: BuildRequest, head: BuildRequest, options: Options, display: Display = _NO_DISPLAY
+) -> Comparison:
     with project.lock(stores=base.is_plain and head.is_plain):
         old, new = build_sides(project, base, head)
-        return compare_sides(old, new, options).comparison
+        return compare_sides(old, new, options, display).comparison
 
 
-def compare_sides(base: Side, head: Side, options: Options, *, always_pairs: bool = False) -> Paired:
+def compare_sides(
+    base: Side, head: Side, options: Options, display: Display = _NO_DISPLAY, *, always_pairs: bool = False
+) -> Paired:
     """An interruption returns what was measured, marked as such."""
     start = time.monotonic()
     today = pair(suite_for(base, head, options.attributes), base, head, options, always_pairs=always_pairs)
@@ -53,9 +72,9 @@ def compare_sides(base: Side, head: Side, options: Options, *, always_pairs: boo
     change = Change(differences_between(base, head), place_in_repository(today.suite))
     judgements = judge_all(list(measurements.values()), options.threshold, cases)
     # Several shards may measure a case that only the base's suite has.
-    own = today.states if today.shard else states.values()
+    grouped = today.states if today.shard else states.values()
     groups_of = {
-        each.name: each.benchmark.groups for each in own if each.cases and each.benchmark.type == "time"
+        each.name: each.benchmark.groups for each in grouped if each.cases and each.benchmark.type == "time"
     }
     sums = sum_groups(
         zip(measurements.values(), judgements, strict=True), groups_of, options.threshold, cases
@@ -76,31 +95,36 @@ def compare_sides(base: Side, head: Side, options: Options, *, always_pairs: boo
         origin=origin_of(base, head),
         groups=judge_groups(sums, max([cases, *(each.among for each in measurements.values())])),
         group_sums=sums if today.shard else {},
+        imports=today.imports,
+        why_all_are_touched=_why_all_are_touched(today.states, differences_between(base, head)),
     )
-    for pairing in pairings:
-        kept = [state for state in pairing.states if states[state.name] is state]
-        _explain(comparison, pairing, kept, base, head, options)
-        if options.stores:
-            news = [measurements[state.name] for state in kept if _is_news(state)]
-            pairing.store.keep(news, cases, comparison.explanations, pairing.compared)
+    stored = {name: each for pairing in pairings for name, each in pairing.stored_explanations().items()}
+    for found in comparison.judgements:
+        if found.name in stored and found.verdict in (Verdict.SLOWER, Verdict.FASTER):
+            comparison.explain(found, stored[found.name])
+    kept = [(each, [state for state in each.states if states[state.name] is state]) for each in pairings]
+    try:
+        display.verdicts(comparison)
+        for pairing, own in kept if options.explains and not comparison.interruption else ():
+            for found, what in explain_changes(comparison, pairing.suite, base, head, own, options):
+                display.causes(found, what)
+    except KeyboardInterrupt as interruption:
+        comparison.interruption = signal_of(interruption)
+    for pairing, own in kept if options.stores else ():
+        news = [measurements[state.name] for state in own if _is_news(state)]
+        pairing.store.keep(news, cases, comparison.explanations, pairing.compared, pairing.imports)
     return Paired(comparison, today.states)
 
 
-def _explain(
-    comparison: Comparison,
-    pairing: Pairing,
-    states: list[CaseState],
-    base: Side,
-    head: Side,
-    options: Options,
-) -> None:
-    slower = {found.name: found for found in comparison.judgements if found.verdict is Verdict.SLOWER}
-    stored = pairing.stored_explanations()
-    comparison.explanations |= {name: stored[name] for name in slower.keys() & stored}
-    if options.explains and not comparison.interruption:
-        comparison.explanations |= explain_regressions(comparison, pairing.suite, base, head, states, options)
-    for name, explanation in comparison.explanations.items():
-        slower[name].causes = explanation.causes
+def _why_all_are_touched(states: list[CaseState], differences: Differences) -> str:
+    watched = [each for each in states if each.seen and is_comparable(each.measurement)]
+    if (
+        len(watched) < 2
+        or differences.is_identical
+        or any(each.measurement.basis != "measured" for each in states)
+    ):
+        return ""
+    return why_all_are_touched(differences, [each.trail for each in watched])
 
 
 def _is_news(state: CaseState) -> bool:

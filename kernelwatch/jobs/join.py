@@ -34,6 +34,7 @@ def join(paths: Sequence[Path]) -> Comparison:
     for name, count in Counter(found.name for found in judgements).most_common(1):
         if count > 1:
             raise UsageError(f"the case {name} is in more than one of the files")
+    imports = [each for part in parts for each in part.imports]
     return Comparison(
         first.base,
         first.head,
@@ -46,6 +47,9 @@ def join(paths: Sequence[Path]) -> Comparison:
         unmeasured=_in_all([part.unmeasured for part in parts]),
         origin=first.origin,
         groups=judge_groups(_added(parts), first.shard.cases) if first.shard else first.groups,
+        imports=list(
+            {each.name: each for each in sorted(imports, key=lambda each: each.rank)[::-1]}.values()
+        ),
     )
 
 

@@ -23,6 +23,7 @@ class Options:
     tries_all: bool = True  # or a module is given up while nothing works
     stores: bool = True
     explains: bool = True
+    judges_imports: bool = True
     is_recorded: bool = False  # the samples also go to asv's results, so every case gets new ones
     profiles: bool = False  # asv's cProfile data
 

@@ -13,6 +13,7 @@ from ..store.pairs import StoredPairs, load_pairs, save_pairs
 from ..store.records import Destination, RecordedBuild
 from ..terminal import say
 from ..verdict import judge_all
+from ..verdict.costs import Import
 from .sides import Side
 
 _OUTSIDE_HISTORY = "comparisons"
@@ -66,7 +67,7 @@ class PairStore:
             for name, old in stored.measurements.items()
             if old.version == versions.get(name) and fingerprints.are_unchanged(old.inputs, self.suite.root)
         }
-        return StoredPairs(valid, stored.explanations, stored.coverage)
+        return stored._replace(measurements=valid)
 
     def keep(
         self,
@@ -74,6 +75,7 @@ class PairStore:
         cases: int | None,
         explanations: Mapping[str, Explanation],
         coverage: Coverage | None = None,
+        imports: Sequence[Import] = (),
     ) -> None:
         """`cases` share the false-alarm rate. Stored verdicts are at the default threshold."""
         if not measurements:
@@ -82,7 +84,7 @@ class PairStore:
             each.among = max(each.among, cases or 0)
         judged = list(zip(measurements, judge_all(measurements, cases=cases), strict=True))
         with storing("pairs"):
-            path = save_pairs(self.destination, self.base, self.head, judged, explanations, coverage)
+            path = save_pairs(self.destination, self.base, self.head, judged, explanations, coverage, imports)
             if not self.is_history:
                 for stale in sorted(path.parent.iterdir(), key=lambda each: -each.stat().st_mtime)[
                     _MOST_OUTSIDE_HISTORY:

@@ -1,9 +1,10 @@
 """Measures one suite's cases on two builds, or on one where they are identical."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..digests import digest_of
+from ..interruption import signal_of
 from ..measure.changes.unmeasured import Change
 from ..measure.rounds.processes import Processes
 from ..measure.schedule.goals import Values
@@ -13,6 +14,8 @@ from ..measure.schedule.verdicts import Verdicts
 from ..model import BASE, HEAD, Coverage, Explanation, Measurement, Suite
 from ..store.pairs import StoredPairs
 from ..verdict import Shard, is_comparable, judge_all
+from ..verdict.costs import Import
+from .imports import judge_imports
 from .measuring import find_cases, jobs_for, measure
 from .options import Options
 from .pair_store import PairStore
@@ -33,6 +36,7 @@ class Pairing:
     shard: Shard | None
     stored: StoredPairs
     interruption: int = 0
+    imports: list[Import] = field(default_factory=list)
 
     def stored_explanations(self) -> dict[str, Explanation]:
         names = (state.name for state in self.states if state.reused_rounds)
@@ -66,12 +70,19 @@ def pair(
         found = find_cases(processes, suite, contenders, options, head.project.threshold_for, differences)
         fail_changed_scripts(found, suite, differences)
         states, shard = _take_shard(list(filter(is_wanted, found)), options.shard)
-        stored = StoredPairs({}, {}, Coverage()) if options.fresh else store.load(states)
+        stored = StoredPairs({}, {}, Coverage(), []) if options.fresh else store.load(states)
         states = [_with_stored(each, stored, options) for each in states]
         pairing = Pairing(suite, store, states, {each.name for each in found}, shard, stored)
         measured = (_run_alone if is_identical else _pair)(processes, pairing, base, head, options)
         states, pairing.interruption = measured
         pairing.states = states
+        if all(each.is_answered for each in states if not each.measurement.problems):
+            pairing.imports = stored.imports
+        elif options.judges_imports and not (is_identical or pairing.interruption):
+            try:
+                pairing.imports = judge_imports(processes, suite, contenders, differences, states)
+            except KeyboardInterrupt as interruption:
+                pairing.interruption = signal_of(interruption)
     if is_identical and not pairing.interruption and any(each.trail.is_past_inventory for each in states):
         return pair(suite, base, head, options, always_pairs=True)
     return pairing

@@ -12,5 +12,5 @@ def selfcheck(project: Project, revision: str, options: Options) -> Paired:
     """It shows only this moment's noise, so nothing is stored."""
     with project.lock(stores=False):
         (side,) = build_sides(project, BuildRequest(revision))
-        options = replace(options, fresh=True, stores=False, explains=False)
+        options = replace(options, fresh=True, stores=False, explains=False, judges_imports=False)
         return compare_sides(side, side, options, always_pairs=True)

@@ -2,6 +2,7 @@
 
 import re
 import signal
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -9,14 +10,19 @@ import msgspec
 from msgspec import Struct
 
 from ..errors import UsageError
-from ..model import Basis, Function, Unmeasured
+from ..model import Basis, Cause, Unmeasured
 from ..terminal import printable
 from ..verdict import Comparison, Judgement, Origin, Shard, Verdict
+from ..verdict.comparison import OtherCost
+from ..verdict.costs import FirstCall, Import, Memory
 from ..verdict.groups import Group, Sums
 from .wording import (
     CHANGES,
+    COST_HEADINGS,
     HEADINGS,
+    MOST_COSTS_NAMED,
     cells,
+    cost_cells,
     group_lines,
     notes,
     remarks,
@@ -24,11 +30,12 @@ from .wording import (
     tally,
     unjudged_text,
     unmeasured_lines,
+    without_repeated_failures,
 )
 
 JSON_FORMAT = 1
-# Two tables of this size, and the notes, stay below the 65,536 characters that GitHub allows a comment.
-MOST_TABLE_CHARACTERS = 27_000
+# Three tables of this size, and the notes, stay below the 65,536 characters that GitHub allows a comment.
+MOST_TABLE_CHARACTERS = 17_000
 _AS_JUDGED = (
     "name",
     "verdict",
@@ -41,6 +48,8 @@ _AS_JUDGED = (
     "pairs",
     "basis",
     "causes",
+    "memory",
+    "first_call",
 )
 
 
@@ -59,7 +68,10 @@ class _Case(Struct, kw_only=True):
     reason: str | None
     basis: Basis = "measured"
     unjudged: bool = False
-    causes: list[Function] = []
+    causes: list[Cause] = []
+    profiled: bool = False
+    memory: Memory | None = None
+    first_call: FirstCall | None = None
     threshold: float | None = None
     suite: Literal["base"] | None = None
 
@@ -78,6 +90,7 @@ class _Document(Struct, kw_only=True):
     unmeasured: list[Unmeasured] = []
     groups: list[Group] = []
     group_sums: dict[str, Sums] = {}
+    imports: list[Import] = []
     cases: list[_Case]
 
 
@@ -88,6 +101,7 @@ def as_json(comparison: Comparison) -> bytes:
             base_seconds=found.base_value if found.unit == "seconds" else None,
             head_seconds=found.head_value if found.unit == "seconds" else None,
             reason=found.reason or None,
+            profiled=found.is_profiled,
             unjudged=found.is_unjudged,
             threshold=found.threshold or comparison.threshold,
             suite="base" if found.is_of_bases_suite else None,
@@ -108,6 +122,7 @@ def as_json(comparison: Comparison) -> bytes:
         unmeasured=comparison.unmeasured,
         groups=comparison.groups,
         group_sums=comparison.group_sums,
+        imports=comparison.imports,
         cases=cases,
     )
     return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
@@ -126,6 +141,7 @@ def read_json(path: Path) -> Comparison:
         Judgement(
             **{name: getattr(case, name) for name in _AS_JUDGED},
             reason=case.reason or "",
+            is_profiled=case.profiled,
             is_unjudged=case.unjudged,
             threshold=case.threshold,
             is_of_bases_suite=case.suite == "base",
@@ -146,6 +162,7 @@ def read_json(path: Path) -> Comparison:
         origin=document.origin,
         groups=document.groups,
         group_sums=document.group_sums,
+        imports=document.imports,
     )
 
 
@@ -164,31 +181,54 @@ def as_markdown(comparison: Comparison) -> str:
         parts.insert(1, f"**{unjudged_text(comparison)}**")
     if comparison.differences:
         parts.append(f"Differences: {', '.join(map(_literal, comparison.differences))}")
+    changed, alike = without_repeated_failures(changed)
     if changed:
         parts.append(_table(changed, comparison.threshold))
+    parts += [
+        f"{count:,} more failed with {_literal(reason)}"
+        for reason, count in [*alike.items()][:MOST_COSTS_NAMED]
+    ]
+    if costs := comparison.other_costs:
+        parts.append(_table_of_costs(costs))
     if others:
         table = _table(others, comparison.threshold)
         parts.append(f"<details><summary>No confirmed change</summary>\n\n{table}\n\n</details>")
     parts += unmeasured_lines(comparison.changed_functions, comparison.unmeasured, _literal)
-    return "\n\n".join([*parts, " ".join(notes(comparison))]) + "\n"
+    return "\n\n".join([*parts, " ".join(notes(comparison, _literal))]) + "\n"
 
 
 def _table(judgements: list[Judgement], threshold: float) -> str:
-    lines = [f"| {' | '.join(HEADINGS)} |", "|:--|--:|--:|--:|--:|--:|:--|"]
-    length = 0
-    for shown, found in enumerate(judgements):
+    def row(found: Judgement) -> list[str]:
         verdict, ratio, interval, base, head, pairs = cells(found)
         if found.unit not in ("seconds", "bytes"):  # any other is the benchmark's own text
             base, head = _literal(base), _literal(head)
-        case = "<br>".join(map(_literal, [found.name, *remarks(found, threshold)]))
-        row = [cell.replace("|", r"\|") for cell in (verdict, ratio, interval, base, head, pairs, case)]
-        line = f"| {' | '.join(row)} |"
-        length += len(line) + 1
-        if length > MOST_TABLE_CHARACTERS:
-            lines.append(f"\n…and {len(judgements) - shown} more.")
+        return [verdict, ratio, interval, base, head, pairs, _lines(found.name, *remarks(found, threshold))]
+
+    return _laid_out(HEADINGS, map(row, judgements), len(judgements))
+
+
+def _table_of_costs(costs: Sequence[OtherCost]) -> str:
+    rows = (
+        [*row[:-1], _lines(row[-1], *beneath)] for row, beneath in map(cost_cells, costs[:MOST_COSTS_NAMED])
+    )
+    return _laid_out(COST_HEADINGS, rows, len(costs))
+
+
+def _laid_out(headings: Sequence[str], rows: Iterable[list[str]], count: int) -> str:
+    lines, length = [], 0
+    for row in rows:
+        line = "| {} |".format(" | ".join(cell.replace("|", r"\|") for cell in row))
+        if (length := length + len(line) + 1) > MOST_TABLE_CHARACTERS:
             break
         lines.append(line)
-    return "\n".join(lines)
+    more = [f"\n…and {count - len(lines)} more."] * (count > len(lines))
+    return "\n".join(
+        [f"| {' | '.join(headings)} |", f"|:--{'|--:' * (len(headings) - 2)}|:--|", *lines, *more]
+    )
+
+
+def _lines(*texts: str) -> str:
+    return "<br>".join(map(_literal, texts))
 
 
 def _literal(text: str) -> str:

@@ -6,7 +6,7 @@ from ..formatting import value_text
 from ..model import Explanation, Function
 from ..terminal import tell
 from ..verdict import DEFAULT_THRESHOLD
-from .wording import function_text, short
+from .wording import cause_text, function_text, growth_text, short
 
 JSON_FORMAT = 1
 HEADINGS = ("Change", "Base", "Head", "Function")
@@ -22,6 +22,8 @@ def as_json(explanation: Explanation) -> bytes:
 def print_explanation(explanation: Explanation) -> None:
     tell(explanation.case)
     tell(summary(explanation))
+    for cause in explanation.causes:
+        tell(f"{growth_text(cause.growth, 'seconds')} {cause_text(cause)}")
     tell("")
     lines = [HEADINGS, *rows(explanation)]
     widths = [max(len(line[column]) for line in lines) for column in range(len(HEADINGS) - 1)]

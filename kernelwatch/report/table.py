@@ -1,5 +1,6 @@
 """The comparison on a terminal."""
 
+import contextlib
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -11,17 +12,25 @@ from rich.text import Text
 from ..formatting import counted
 from ..terminal import printable
 from ..verdict import Comparison, Judgement, Verdict
+from ..verdict.comparison import OtherCost
 from .wording import (
     CHANGES,
+    COST_HEADINGS,
     HEADINGS,
+    MOST_COSTS_NAMED,
+    NO_CAUSE,
+    causes_of,
     cells,
+    cost_cells,
     group_lines,
     notes,
+    part_lines,
     remarks,
     short,
     tally,
     unjudged_text,
     unmeasured_lines,
+    without_repeated_failures,
 )
 
 STYLES = {
@@ -32,7 +41,6 @@ STYLES = {
     Verdict.INCONCLUSIVE: "yellow",
 }
 MOST_UNCHANGED_ROWS = 200  # of one verdict; more are folded into their count
-MOST_FAILURES_ALIKE = 3  # rows for one reason
 MOST_OUTPUTS_SHOWN = 3
 OUTPUT_LINES_SHOWN = 12
 
@@ -54,7 +62,7 @@ def print_comparison(
     folded = [verdict for verdict in others if folds and counts[verdict] > MOST_UNCHANGED_ROWS]
     listed = {*CHANGES, *others} - {*folded}
     shown = [found for found in comparison.judgements if found.verdict in listed and not found.is_unjudged]
-    shown, alike = _without_repeated_failures(shown) if folds else (shown, {})
+    shown, alike = without_repeated_failures(shown) if folds else (shown, {})
     if sort == "name":
         shown.sort(key=lambda found: found.name)
     elif sort == "ratio":
@@ -68,6 +76,7 @@ def print_comparison(
     )
     for group in filter(None, [comparison.unjudged, *groups]):
         print_rows(HEADINGS, [(found, cells(found)) for found in group], comparison.threshold)
+    _print_other_costs(comparison.other_costs, MOST_COSTS_NAMED if folds else None)
     for reason, count in alike.items():
         print(f"{counted(count, 'more case')} failed, not listed: {printable(reason)}")
     for verdict in folded:
@@ -80,37 +89,54 @@ def print_comparison(
         *unmeasured_lines(comparison.changed_functions, comparison.unmeasured),
         *notes(comparison),
         sep="\n",
+        flush=True,
     )
-
-
-def _without_repeated_failures(judgements: list[Judgement]) -> tuple[list[Judgement], dict[str, int]]:
-    """Also returns how many are left out for each reason."""
-    kept, reasons = [], Counter[str]()
-    for found in judgements:
-        reasons[found.reason] += found.verdict is Verdict.FAILED
-        if found.verdict is not Verdict.FAILED or reasons[found.reason] <= MOST_FAILURES_ALIKE:
-            kept.append(found)
-    return kept, {each: n - MOST_FAILURES_ALIKE for each, n in reasons.items() if n > MOST_FAILURES_ALIKE}
 
 
 def print_rows(
     headings: Sequence[str], rows: Sequence[tuple[Judgement, list[str]]], threshold: float
 ) -> None:
-    """One line a case, its name last and never cut or folded, so that it can be searched for and copied."""
-    console = Console(soft_wrap=True)
-    lines = [headings, *([*map(printable, row), printable(found.name)] for found, row in rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    _print_table(
+        headings, [(found.verdict, [*row, found.name], remarks(found, threshold)) for found, row in rows]
+    )
+
+
+def print_causes(found: Judgement, what: str) -> None:
+    """As they come, after the table."""
+    if what == "memory" and (memory := found.memory):
+        verdict, lines = memory.verdict, part_lines(memory.causes, "bytes") or [NO_CAUSE]
+    else:
+        verdict, lines = found.verdict, causes_of(found)
+    with contextlib.suppress(OSError):
+        _print_table(None, [(verdict, [verdict.value, what, found.name], lines)])
+
+
+def _print_other_costs(costs: Sequence[OtherCost], most: int | None) -> None:
+    if costs:
+        _print_table(COST_HEADINGS, [(each.verdict, *cost_cells(each)) for each in costs[:most]])
+    if most and len(costs) > most:
+        print(f"{len(costs) - most:,} more such changes, not listed.")
+
+
+def _print_table(
+    headings: Sequence[str] | None, rows: Sequence[tuple[Verdict, list[str], list[str]]]
+) -> None:
+    """One line a row and its remarks. A name comes last and is never cut, so that it can be searched for."""
+    console, lines = Console(soft_wrap=True), [list(map(printable, row)) for _, row, _ in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, *filter(None, [headings]), strict=True)]
 
     def aligned(line: Sequence[str]) -> str:
         first, *numbers, name = line
         return "  ".join([first.ljust(widths[0]), *map(str.rjust, numbers, widths[1:]), name])
 
-    console.print(Text(aligned(headings), "bold"))
-    for (found, _), line in zip(rows, lines[1:], strict=True):
-        console.print(Text(aligned(line), STYLES.get(found.verdict, "")))
-        for remark in remarks(found, threshold):
+    if headings:
+        console.print(Text(aligned(headings), "bold"))
+    for (verdict, _, beneath), line in zip(rows, lines, strict=True):
+        console.print(Text(aligned(line), STYLES.get(verdict, "")))
+        for remark in beneath:
             console.print(Text(f"{'':{widths[0]}}  {printable(remark)}", "dim"))
-    console.print()
+    if headings:
+        console.print()
 
 
 def print_skips(judgements: Iterable[Judgement]) -> None:

@@ -5,17 +5,25 @@ from collections.abc import Callable, Sequence
 
 from ..errors import MISSING_PACKAGE, lacks_a_package
 from ..formatting import counted, ratio_text, value_text
-from ..model import Function, Gap, Unmeasured
+from ..model import MANY, Cause, Function, Gap, Unmeasured
 from ..terminal import printable
 from ..verdict import Comparison, Judgement, Verdict
+from ..verdict.comparison import OtherCost
+from ..verdict.costs import Part
 from ..verdict.groups import Group
 from ..verdict.judgement import IDENTICAL, NOT_RUN, UNTOUCHED
 
 HEADINGS = ("Verdict", "Ratio", "Interval", "Base", "Head", "Pairs", "Case")
+COST_HEADINGS = ("Verdict", "Cost", "Base", "Head", "Of")
 CHANGES = (Verdict.FAILED, Verdict.LOST, Verdict.SLOWER, Verdict.FASTER)
 _BASES = {"identical": IDENTICAL, "not run": IDENTICAL, "untouched": UNTOUCHED}
 MOST_UNMEASURED_NAMED = 12  # for each reason
 MOST_GROUPS_NAMED = 12
+MOST_COSTS_NAMED = 20
+MOST_FAILURES_ALIKE = 3  # rows for one reason
+NO_CAUSE = "no function stands out in its profile"
+_UNACCOUNTED = 0.25  # of a change, from which the rest is mentioned
+_WIDEST_INTERVAL = 4  # its upper end over its lower, if it includes 1
 
 
 def short(label: str) -> str:
@@ -24,11 +32,15 @@ def short(label: str) -> str:
 
 
 def interval_text(found: Judgement | Group) -> str:
-    return "" if found.low is None else f"{ratio_text(found.low)}–{ratio_text(found.high)}"
+    """Empty where it says nothing."""
+    low, high = found.low, found.high
+    if low is None or high is None or (low < 1 < high and high > _WIDEST_INTERVAL * low):
+        return ""
+    return f"{ratio_text(low)}–{ratio_text(high)}"
 
 
 def outcome_text(found: Judgement) -> str:
-    ratio = ratio_text(found.ratio) + (f" ({interval_text(found)})" if found.low else "")
+    ratio = ratio_text(found.ratio) + (f" ({interval_text(found)})" if interval_text(found) else "")
     return ", ".join(filter(None, [found.verdict.value, ratio, found.reason]))
 
 
@@ -56,11 +68,63 @@ def remarks(found: Judgement, threshold: float) -> list[str]:
 
 
 def causes_of(found: Judgement) -> list[str]:
-    return list(map(cause_text, found.causes))
+    lines = [f"{growth_text(each.growth, 'seconds')} {cause_text(each)}" for each in found.causes]
+    if not found.is_profiled:
+        return lines
+    if not lines:
+        return [NO_CAUSE]
+    growth = (found.head_value or 0) - (found.base_value or 0)
+    rest = growth - sum(each.growth for each in found.causes)
+    return lines + [f"{growth_text(rest, 'seconds')} elsewhere, where no function stands out"] * (
+        abs(rest) > _UNACCOUNTED * abs(growth)
+    )
 
 
-def cause_text(function: Function) -> str:
-    return f"+{value_text(function.growth, 'seconds')} in {function_text(function)}"
+def cause_text(cause: Cause) -> str:
+    where = located(cause.name, cause.file, cause.line)
+    if inner := cause.inner:
+        is_beside = inner.file == cause.file and not inner.caller
+        return f"under {where}, in {inner.name if is_beside else function_text(inner)}"
+    if cause.is_spread:
+        return (
+            f"spread over {cause.file}"
+            if cause.name == MANY
+            else f"under {where}, spread over many functions"
+        )
+    return f"in {function_text(cause) if cause.caller else where}"
+
+
+def located(name: str, file: str, line: int | None) -> str:
+    return f"{name} ({file}{f':{line}' if line else ''})" if file else name
+
+
+def growth_text(growth: float, unit: str) -> str:
+    return ("+" if growth > 0 else "-") + value_text(abs(growth), unit)
+
+
+def part_lines(parts: Sequence[Part], unit: str) -> list[str]:
+    return [
+        f"{growth_text(each.growth, unit)} in {located(each.name, each.file, each.line)}" for each in parts
+    ]
+
+
+def cost_cells(cost: OtherCost) -> tuple[list[str], list[str]]:
+    """Those under `COST_HEADINGS`, and the lines under its name."""
+    unit = "bytes" if cost.kind == "memory" else "seconds"
+    values = [value_text(each, unit) for each in (cost.base, cost.head)]
+    return [cost.verdict.value, cost.kind.replace("-", " "), *values, cost.name], part_lines(
+        cost.causes, unit
+    )
+
+
+def without_repeated_failures(judgements: Sequence[Judgement]) -> tuple[list[Judgement], dict[str, int]]:
+    """Also returns how many are left out for each reason."""
+    kept, reasons = [], Counter[str]()
+    for found in judgements:
+        reasons[found.reason] += found.verdict is Verdict.FAILED
+        if found.verdict is not Verdict.FAILED or reasons[found.reason] <= MOST_FAILURES_ALIKE:
+            kept.append(found)
+    return kept, {each: n - MOST_FAILURES_ALIKE for each, n in reasons.items() if n > MOST_FAILURES_ALIKE}
 
 
 def function_text(function: Function) -> str:
@@ -77,7 +141,7 @@ def group_lines(comparison: Comparison, quoted: Callable[[str], str] = printable
     """The whole suite's, and then one for each module and grid that changed and is not all of it."""
 
     def line(name: str, group: Group) -> str:
-        interval = f" ({interval_text(group)})" if group.low else ""
+        interval = f" ({interval_text(group)})" if interval_text(group) else ""
         mean = f"the geometric mean of {counted(group.cases, 'case')}"
         return f"{name}: {group.verdict}, {ratio_text(group.ratio)}{interval}, {mean}."
 
@@ -122,7 +186,7 @@ def unmeasured_lines(
     return [" ".join(lines[:2]), *lines[2:]] if total > 1 else lines
 
 
-def notes(comparison: Comparison) -> list[str]:
+def notes(comparison: Comparison, quoted: Callable[[str], str] = printable) -> list[str]:
     verdicts = {found.verdict for found in comparison.judgements}
     own = sum(found.threshold not in (None, comparison.threshold) for found in comparison.judgements)
     exceptions = f", but for {counted(own, 'case')} with another" if own else ""
@@ -130,6 +194,12 @@ def notes(comparison: Comparison) -> list[str]:
     for basis, count in Counter(map(_basis_of, comparison.judgements)).items():
         if basis in _BASES:
             lines.append(f"{counted(count, 'case')} {basis}: {_BASES[basis]}.")
+    if comparison.why_all_are_touched:
+        lines.append(f"The change reaches every case: {quoted(comparison.why_all_are_touched)}.")
+    if kinds := {each.kind for each in comparison.other_costs if each.head > each.base} - {
+        *comparison.fails_on
+    }:
+        lines.append(f"Only with --fail-on do these count for the exit status: {', '.join(sorted(kinds))}.")
     if shard := comparison.shard:
         lines.append(f"This is shard {shard.index}/{shard.count} of {counted(shard.cases, 'case')}.")
     elif comparison.is_empty and Verdict.NEW in verdicts:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ..digests import digest_of_bytes
-from ..formatting import value_text
-from ..model import Explanation, Function
+from ..model import Cause, Explanation
+from ..report.wording import growth_text
 from ..store.ledger import Ledger
 from .model import Site
 
@@ -14,9 +14,15 @@ def flame_page(ledger: Ledger, base: str, head: str, case: str) -> str:
     return f"site/flames/{digest[:16]}.html"
 
 
-def cause_texts(function: Function) -> dict[str, str]:
-    place = ", ".join(filter(None, [function.file, function.caller and f"from {function.caller}"]))
-    return {"name": function.name, "place": place, "growth": f"+{value_text(function.growth, 'seconds')}"}
+def cause_texts(cause: Cause) -> dict[str, str]:
+    file = f"{cause.file}:{cause.line}" if cause.line else cause.file
+    parts = [
+        file,
+        cause.caller and f"from {cause.caller}",
+        f"mostly in {cause.inner.name}" if cause.inner else "",
+    ]
+    place = ", ".join(filter(None, parts))
+    return {"name": cause.name, "place": place, "growth": growth_text(cause.growth, "seconds")}
 
 
 def explanations(site: Site) -> Iterator[tuple[str, Explanation]]:

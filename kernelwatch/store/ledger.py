@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model import Case, Function, Problem
+from ..model import Case, Cause, Problem
 from ..verdict import Verdict
 from ..verdict.rules import SAME_WITHIN_THRESHOLDS
 from .network import Numbers
@@ -53,7 +53,7 @@ class Pair:
     reasons: NDArray[np.object_]
     created: NDArray[np.object_]
     is_edited: NDArray[np.bool_]
-    causes: dict[int, list[Function]] = field(default_factory=dict)
+    causes: dict[int, list[Cause]] = field(default_factory=dict)
 
     @classmethod
     def blank(cls, base: int, head: int, cases: int) -> "Pair":

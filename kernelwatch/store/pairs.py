@@ -11,8 +11,9 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from ..model import BASE, HEAD, Basis, Coverage, Explanation, Function, Measurement, Round, Samples
+from ..model import BASE, HEAD, Basis, Cause, Coverage, Explanation, Measurement, Round, Samples
 from ..verdict import Judgement
+from ..verdict.costs import Import
 from . import format_1
 from .records import (
     Destination,
@@ -64,7 +65,8 @@ class PairRecord(Summary):
     base_libraries: dict[str, str] = {}
     settings: tuple[str, str] | None = None  # of the base and the head
     suite_edited: bool = False
-    causes: dict[str, list[Function]] = {}
+    causes: dict[str, list[Cause]] = {}
+    imports: list[Import] = []
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ class PairSummary:
     verdicts: list[str]
     reasons: list[str]
     numbers: NDArray[np.float64]  # a row for each of NUMBERS; NaN where there is none
-    causes: dict[str, list[Function]] = field(default_factory=dict)
+    causes: dict[str, list[Cause]] = field(default_factory=dict)
     suite_edited: bool = False
     bases: Sequence[Basis] = ()  # empty if all were measured
 
@@ -92,6 +94,7 @@ class StoredPairs(NamedTuple):
     measurements: dict[str, Measurement]
     explanations: dict[str, Explanation]
     coverage: Coverage  # of all cases that were compared
+    imports: list[Import]
 
 
 def save_pairs(
@@ -101,6 +104,7 @@ def save_pairs(
     judged: Sequence[tuple[Measurement, Judgement]],
     explanations: Mapping[str, Explanation],
     coverage: Coverage | None = None,
+    imports: Sequence[Import] = (),
 ) -> Path:
     """For each case, these take the place of any stored before."""
     measurements, judgements = zip(*judged, strict=True)
@@ -115,7 +119,12 @@ def save_pairs(
         dict(sorted(base.libraries.items() - head.libraries.items())),
         (base.setting, head.setting),
         destination.is_suite_edited,
-        {each.case: each.causes for each in explained},
+        {
+            each.name: explanations[each.name].causes_for(each.base_value, each.head_value)
+            for each in judgements
+            if each.name in explanations
+        },
+        list(imports),
     )
     parts = {"samples": measurements, "explanations": explained, "coverage": coverage or Coverage()}
     return write_record(
@@ -161,7 +170,7 @@ def explanations_in(record: Record[PairRecord]) -> list[Explanation]:
 
 def load_pairs(destination: Destination, base: RecordedBuild, head: RecordedBuild) -> StoredPairs:
     """What was measured in exactly these settings. Versions and inputs are for the caller to check."""
-    found, settings = StoredPairs({}, {}, Coverage()), (base.setting, head.setting)
+    found, settings = StoredPairs({}, {}, Coverage(), []), (base.setting, head.setting)
     coverages = []
     for record in pair_records(destination.results_dir, destination.machine.name, base.commit, head.commit):
         summary = record.summary
@@ -174,6 +183,8 @@ def load_pairs(destination: Destination, base: RecordedBuild, head: RecordedBuil
             found.measurements[each.name] = each if is_forward else reversed_sides(each)
             found.explanations.pop(each.name, None)
         found.explanations.update({each.case: each for each in explanations_in(record) if is_forward})
+        if is_forward and summary.imports:
+            found.imports[:] = summary.imports
         coverages.append(record.part(Coverage, "coverage") or Coverage())
     return found._replace(coverage=Coverage.of(coverages))
 
@@ -228,7 +239,10 @@ def as_stored(measurement: Measurement) -> Measurement:
         error, mean = samples.error and rounded(samples.error, 3), samples.mean and rounded(samples.mean)
         values = list(map(rounded, samples.values))
         offset = rounded(samples.offset)
-        return msgspec.structs.replace(samples, values=values, offset=offset, error=error, mean=mean)
+        first = samples.first and rounded(samples.first, 3)
+        return msgspec.structs.replace(
+            samples, values=values, offset=offset, error=error, mean=mean, first=first
+        )
 
     rounds: list[Round] = measurement.rounds
     if measurement.unit == "seconds":

@@ -16,13 +16,16 @@ def bears_out(new: Measurement, old: Measurement) -> bool:
     spread = statistics.stdev(stored.changes) if len(stored.changes) > 1 else 0.0
     least, most = LOOK_AGREES_WITHIN
     is_time = new.unit == "seconds"
-    leeway = min(most, max(least / 2 * is_time, 3 * spread, 3 * (fresh.errors[0] or 0.0)))
+    usual = statistics.median(stored.changes)  # a large change varies more
+    leeway = min(
+        most, max(is_time * max(least / 2, abs(usual) / 10), 3 * spread, 3 * (fresh.errors[0] or 0.0))
+    )
     # A time's level drifts with the machine, so only a gross change there shows other work.
     levels = (
         sample_change(*(statistics.median(each.values_of(side)) for each in (old, new))) for side in SIDES
     )
     return (
-        abs(fresh.changes[0] - statistics.median(stored.changes)) <= leeway
+        abs(fresh.changes[0] - usual) <= leeway
         and abs(fresh.excess - stored.excess) <= most
         and max(map(abs, levels)) <= (GROSS_CHANGE if is_time else most)
     )

@@ -1,12 +1,15 @@
 """The verdicts of one run, and the exit status that they give."""
 
 import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..model import Explanation, Unmeasured
+from .costs import Import, Part
 from .groups import Group, Sums
 from .judgement import Judgement
-from .rules import DEFAULT_THRESHOLD, Verdict
+from .rules import DEFAULT_THRESHOLD, GROSS_CHANGE, Verdict
 
 EXIT_REGRESSION = 1
 EXIT_NOT_MEASURED = 3
@@ -35,6 +38,21 @@ class Origin:
         return self.sources == other.sources and is_built_alike
 
 
+class OtherCost(NamedTuple):
+    """Of a case or a package, besides the time of a call."""
+
+    kind: str  # as `--fail-on` names it
+    name: str
+    verdict: Verdict
+    base: float
+    head: float
+    causes: Sequence[Part] = ()
+
+    @property
+    def is_unjudged(self) -> bool:
+        return self.verdict is Verdict.INCONCLUSIVE and self.head >= self.base * math.exp(GROSS_CHANGE)
+
+
 @dataclass
 class Comparison:
     base: str  # a full hash, or "working tree"
@@ -53,9 +71,16 @@ class Comparison:
     origin: Origin | None = None
     groups: list[Group] = field(default_factory=list)  # the whole suite first
     group_sums: dict[str, Sums] = field(default_factory=dict)  # of a shard, for joining it with the others
+    imports: list[Import] = field(default_factory=list)
+    why_all_are_touched: str = ""
+    fails_on: Collection[str] = ()  # the kinds of other costs that count for the exit status
 
     def __post_init__(self) -> None:
         self.judgements = sorted(self.judgements, key=_importance)
+
+    def explain(self, found: Judgement, explanation: Explanation) -> None:
+        self.explanations[found.name], found.is_profiled = explanation, True
+        found.causes = explanation.causes_for(found.base_value, found.head_value)
 
     @property
     def unjudged(self) -> list[Judgement]:
@@ -80,15 +105,38 @@ class Comparison:
         return {found.verdict for found in self.judgements} | {group.verdict for group in self.groups}
 
     @property
+    def other_costs(self) -> list[OtherCost]:
+        """Those that changed or could not be judged, by how much they matter."""
+        found = []
+        for each in self.imports:
+            name, memory = f"import {each.name}", each.memory
+            found.append(OtherCost("import", name, each.verdict, each.base, each.head, each.causes))
+            found.append(OtherCost("memory", name, memory.verdict, memory.base, memory.head))
+        for case in self.judgements:
+            if peak := case.memory:
+                found.append(OtherCost("memory", case.name, peak.verdict, peak.base, peak.head, peak.causes))
+            if first := case.first_call:
+                found.append(OtherCost("first-call", case.name, first.verdict, first.base, first.head))
+        changed = (
+            each for each in found if each.is_unjudged or each.verdict in (Verdict.SLOWER, Verdict.FASTER)
+        )
+        return sorted(
+            changed, key=lambda each: (_ORDER[each.verdict], each.kind, -abs(each.head - each.base))
+        )
+
+    @property
     def exit_code(self) -> int:
-        verdicts = self.verdicts
+        counted = [each for each in self.other_costs if each.kind in self.fails_on]
+        verdicts = self.verdicts | {each.verdict for each in counted}
         if self.interruption:
             return 128 + self.interruption
         if verdicts & {Verdict.FAILED, Verdict.LOST} or self.unjudged:
             return EXIT_NOT_MEASURED
         if self.is_empty and not self.shard:  # another shard may have the cases that run
             return EXIT_NOT_MEASURED
-        return EXIT_REGRESSION if Verdict.SLOWER in verdicts else 0
+        if Verdict.SLOWER in verdicts:
+            return EXIT_REGRESSION
+        return EXIT_NOT_MEASURED if any(each.is_unjudged for each in counted) else 0
 
 
 def _importance(found: Judgement) -> tuple[bool, int, float, str]:

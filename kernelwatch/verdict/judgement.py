@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ..model import BASE, HEAD, Basis, Function, Measurement, Problem
+from ..model import BASE, HEAD, Basis, Cause, Measurement, Problem
+from .costs import FirstCall, Memory, judge_first_call, judge_memory
 from .evidence import Evidence
 from .intervals import combine
 from .rules import DEFAULT_THRESHOLD, Decision, Rule, Verdict
@@ -41,9 +42,12 @@ class Judgement(Struct):
     basis: Basis = "measured"
     is_unjudged: bool = False  # a large slowdown has been neither confirmed nor ruled out
     error: float | None = None  # the standard error of the log ratio
-    causes: list[Function] = []
+    causes: list[Cause] = []
+    is_profiled: bool = False
     threshold: float | None = None  # the case's own, if it has one
     is_of_bases_suite: bool = False
+    memory: Memory | None = None
+    first_call: FirstCall | None = None
 
 
 def incomparable(why: str) -> Problem:
@@ -103,6 +107,8 @@ def judge(measurement: Measurement, rule: Rule) -> Judgement:
         elif decision.verdict is Verdict.INCONCLUSIVE and rule.may_be_grossly_worse(evidence):
             found.reason, found.is_unjudged = UNJUDGED, True
         _add_figures(found, measurement, evidence, decision)
+        found.memory = judge_memory(measurement, rule.cases)
+        found.first_call = judge_first_call(measurement, rule.cases)
     return found
 
 

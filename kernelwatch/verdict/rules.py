@@ -64,7 +64,7 @@ def _leeway_of_a_look(error: float | None) -> float:
     return min(max(least, 3 * (LONE_SAMPLE_ERROR if error is None else error)), most)
 
 
-def _margin(found: Estimate, error_rate: float) -> float:
+def margin_of(found: Estimate, error_rate: float) -> float:
     may_be_luck = found.rounds < enough_rounds(error_rate) and bool(found.change or found.standard_error)
     return max(found.half_width(error_rate), MODES_APART * may_be_luck)
 
@@ -109,10 +109,10 @@ class Rule:
 
     def decide_group(self, found: Estimate, members: int, *, are_all_same: bool) -> Decision:
         """`found` has a round for each import. A group's share of the error rate goes by its size."""
-        margin = _margin(found, GROUPS_ERROR_RATE * members / self.cases)
+        margin = margin_of(found, GROUPS_ERROR_RATE * members / self.cases)
         if abs(found.change) > max(margin, self._least_change):
             return Decision(Verdict.SLOWER if found.change > 0 else Verdict.FASTER, found.change, margin)
-        if self._is_close(found.change, within := _margin(found, SAME_ERROR_RATE)):
+        if self._is_close(found.change, within := margin_of(found, SAME_ERROR_RATE)):
             return Decision(Verdict.SAME, found.change, within)
         if are_all_same and abs(found.change) <= self._least_change:
             return Decision(Verdict.SAME, found.change, math.inf)
@@ -226,7 +226,7 @@ class Rule:
         self, changes: Sequence[float], error_rate: float, trimming_rate: float | None = None
     ) -> tuple[Estimate, float]:
         found = combine(changes, trimming_rate or error_rate)
-        return found, max(found.half_width(error_rate), _margin(found, trimming_rate or error_rate))
+        return found, max(found.half_width(error_rate), margin_of(found, trimming_rate or error_rate))
 
     def _is_close(self, change: float, margin: float) -> bool:
         return abs(change) <= self._least_change and abs(change) + margin <= self._same_within

@@ -45,3 +45,12 @@ def test_bisect_takes_pytest(slowed):
     arguments = "HEAD~1", "HEAD", "--pytest", "tests", "-b", "test_spin", "--threshold", "0.5"
     output = slowed.kernelwatch("bisect", *arguments).stdout
     assert f"The change came with:\n{slowed.git('rev-parse', '--short=8', 'HEAD')} Dawdle" in output
+
+
+def test_a_test_that_the_change_does_not_reach_is_spared(make_packaged):
+    """Neither pytest nor its plugins may count as something that the test does."""
+    source = "import toy\ndef test_spin(benchmark): benchmark(toy.spin)"
+    project = make_packaged({"toy/__init__.py": toy(), "tests/test_spin.py": source})
+    project.write({"toy/__init__.py": f"'Spins.'{toy()}\ndef added(): pass"})
+    (case,) = cases_of(project, "HEAD", "--pytest", "tests", expect=0)[0].values()
+    assert case["basis"] == "untouched"

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from kernelwatch.model import BASE, Function, Gap, Measurement, Problem, Samples, Unmeasured
+from kernelwatch.model import BASE, Cause, Gap, Measurement, Problem, Samples, Unmeasured
 from kernelwatch.report import as_json, as_markdown, print_comparison
 from kernelwatch.verdict import Comparison, Verdict, judge_all
 from kernelwatch.verdict.groups import WHOLE_SUITE, Group
@@ -86,7 +86,7 @@ def test_json_gives_seconds_only_for_times():
 def test_a_benchmarks_text_stays_text(capsys):
     failed = Measurement("failed", "1", problems=problems(head=Problem("failed", HOSTILE)))
     comparison = comparison_of(case(HOSTILE, 2.0, unit=HOSTILE), failed, outputs={"failed": HOSTILE})
-    comparison.judgements[1].causes = [Function(HOSTILE, "", 0, 1)]
+    comparison.judgements[1].causes = [Cause(HOSTILE, "", 0, 1)]
     comparison.differences, comparison.unmeasured = [HOSTILE], [Unmeasured(HOSTILE, None, Gap.NOT_RUN)]
     spelled_out = HOSTILE.replace("\x1b", r"\x1b").replace("\n", r"\n")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kernelwatch.jobs.measuring import find_cases
 from kernelwatch.jobs.options import Options
+from kernelwatch.measure.changes.differences import Differences
 from kernelwatch.measure.profiles.goal import Profiles
 from kernelwatch.measure.rounds.lanes import RealLanes
 from kernelwatch.measure.rounds.processes import Processes
@@ -29,12 +30,13 @@ def compile_library(source, target):
 
 
 def _contenders(root, python=None):
+    files = {path.name: "" for path in (root / "base").iterdir() if path.is_file()}
     return [
         Contender(
             side,
             Path(python or bare_python()),
             {**os.environ, "SIDE": side},
-            Installation(root / side, {}, (), "", ""),
+            Installation(root / side, files, (), "", "", frozenset(files)),
             root / side,
         )
         for side in SIDES
@@ -54,7 +56,7 @@ def profile(root, case, fewest_rounds=1, python=None):
     contenders = _contenders(root, python)
     found = _cases(suite.folder, root)[f"suite.{case}"]
     state = CaseState(Measurement(found.name), dict.fromkeys(SIDES, found), seen=Seen())
-    goal = Profiles(suite, contenders, fewest_rounds)
+    goal = Profiles(suite, Differences(*(each.installation for each in contenders)), fewest_rounds)
     with Processes() as processes, RealLanes(processes, suite, contenders, afterwards=goal.collect) as lanes:
         loop = Loop([state], goal, Budget(60), lanes)
         loop.run()

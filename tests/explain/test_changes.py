@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from kernelwatch.measure.profiles.changes import MOST_DEPTH, MOST_STACKS, Timing, changes_in, stacks_in
-from kernelwatch.measure.profiles.frames import Frame, Namer, Place
+from kernelwatch.measure.profiles.frames import Frame, Namer, Owner, Place
 from kernelwatch.measure.profiles.recording import Recording, Sample, State
 from kernelwatch.measure.profiles.shares import Profile, share_out
-from kernelwatch.measure.profiles.symbols import readable, shortened
-from kernelwatch.model import Suite
+from kernelwatch.measure.profiles.symbols import as_in_cython, readable, shortened
+from kernelwatch.model import Installation, Suite
 
 SECONDS = np.array([40.0, 25, 15, 10, 5, 3, 2])
 
@@ -24,7 +24,7 @@ def timing(chance, seconds):
 
 def listed(chance, head, rounds):
     pairs = [(timing(chance, SECONDS), timing(chance, head)) for _ in range(rounds)]
-    return [change.function.name for change in changes_in(pairs)]
+    return [function.name for function in changes_in(pairs)]
 
 
 @pytest.mark.parametrize("rounds", [1, 3, 10])
@@ -49,8 +49,8 @@ def test_stacks_are_bounded_and_still_add_up():
 
 def test_a_thread_that_is_just_waking_is_still_waiting():
     place = Place((), (Frame("nap"),), ("clock_nanosleep", "usleep"), False)
-    profile = share_out([Sample(True, 1, 1, 1, State.WORKING, 0)], [place])
-    assert profile.ticks == {(Frame("nap"), Frame("nap (waiting)")): 1}
+    ticks = share_out([Sample(True, 1, 1, 1, State.WORKING, 0)], [place])
+    assert ticks == {(Frame("nap"), Frame("nap (waiting)")): 1}
 
 
 def test_a_tick_goes_to_the_threads_that_work():
@@ -64,7 +64,7 @@ def test_a_tick_goes_to_the_threads_that_work():
         for thread, (stack, state) in enumerate(threads)
     ]
     samples.append(Sample(True, 13, 10, 2, State.WORKING, 0))  # it lost its core for eight ticks
-    ticks = {tuple(f.name for f in stack): count for stack, count in share_out(samples, places).ticks.items()}
+    ticks = {tuple(f.name for f in stack): count for stack, count in share_out(samples, places).items()}
     assert ticks == {
         ("serial",): 3,
         ("parallel",): 0.5,
@@ -105,21 +105,34 @@ def test_a_symbol_that_the_demangler_refuses_still_names_its_owner():
 
 
 @pytest.mark.parametrize(
-    ("file", "shown", "is_ours"),
+    ("symbol", "name"),
     [
-        ("/p/.asv/env/builds/abc/site/pkg/a.py", "pkg/a.py", True),
-        ("/p/.asv/env/builds/abc/project/pkg/a.py", "project/pkg/a.py", True),
-        ("/p/.asv/env/lib/other/a.py", "a.py", False),
-        ("/p/benchmarks/a.py", "benchmarks/a.py", True),
-        ("/home/someone/a.py", "a.py", False),
+        ("__pyx_f_4pack_6_quote_7_Quoter__write_char", "_Quoter._write_char"),
+        ("__pyx_pf_4pack_6_quote_7_Quoter_2__call__", "_Quoter.__call__"),
+        ("__pyx_pw_4pack_6_quote_3get_all", "get_all"),
+        ("__pyx_fuse_1_0__pyx_f_6_quote_total", "total"),
+        ("__pyx_f_5other_total", "__pyx_f_5other_total"),
     ],
 )
-def test_a_files_name_depends_on_no_build_or_machine(file, shown, is_ours):
-    home, suite = (
-        Path("/p/.asv/env/builds/abc"),
-        Suite(Path("/p/benchmarks"), Path("/p"), excluded=(Path("/p/.asv"),)),
-    )
-    recording = Recording(
-        [], [], [(1, "f.<locals>.<listcomp>", file)], "0-9 r-xp 0 0:0 1 /python", 1, ["/", f"{home}/site"]
-    )
-    assert Namer(recording, suite, home).place([], [1]).frames == (Frame("f", shown, is_ours),)
+def test_cythons_names_read_as_in_their_source(symbol, name):
+    assert as_in_cython(symbol, "_quote") == name
+
+
+@pytest.mark.parametrize(
+    ("file", "shown", "owner"),
+    [
+        ("/p/.asv/env/builds/abc/site/pkg/a.py", "pkg/a.py", Owner.PROJECT),
+        ("/p/.asv/env/builds/abc/site/pkg/b.py", "pkg/b.py", Owner.CHANGE),
+        ("/p/.asv/env/builds/abc/site/dependency/a.py", "dependency/a.py", Owner.OTHER),
+        ("/p/.asv/env/builds/abc/project/pkg/a.py", "project/pkg/a.py", Owner.PROJECT),
+        ("/p/.asv/env/lib/other/a.py", "a.py", Owner.OTHER),
+        ("/p/benchmarks/a.py", "benchmarks/a.py", Owner.SUITE),
+        ("/home/someone/a.py", "a.py", Owner.OTHER),
+    ],
+)
+def test_a_files_name_depends_on_no_build_or_machine(file, shown, owner):
+    home, own = Path("/p/.asv/env/builds/abc"), frozenset(["site/pkg/a.py", "site/pkg/b.py"])
+    suite = Suite(Path("/p/benchmarks"), Path("/p"), excluded=(Path("/p/.asv"),))
+    recording = Recording([], [(1, "f.<locals>.<listcomp>", file, 1)], ["/", f"{home}/site"])
+    namer = Namer(recording, suite, Installation(home, {}, (), "", "", own), {"site/pkg/b.py::f"})
+    assert namer.place([], [1]).frames == (Frame("f", shown, owner),)

@@ -91,10 +91,14 @@ def test_explain_says_what_is_wrong(project, pattern, status, words):
 def test_compare_names_the_cause_and_keeps_it(project):
     command = "compare", "HEAD~", "HEAD", "-b", "time_work"
     done = project.kernelwatch(*command, "--markdown", "../a.md", expect=1)
-    assert "in parse (toy.py)" in done.stdout
-    assert "in parse (toy.py)" in (project.root.parent / "a.md").read_text()
+    assert (
+        done.stdout.index("1 slower")
+        < done.stdout.index("Profiling")
+        < done.stdout.index("in parse (toy.py:6)")
+    )
+    assert "in parse (toy.py:6)" in (project.root.parent / "a.md").read_text()
     again = project.kernelwatch(*command, "--flame-graphs", "../graphs/new", expect=1)
-    assert "in parse (toy.py)" in again.stdout and "Profiling" not in again.stdout
+    assert "in parse (toy.py:6)" in again.stdout and "Profiling" not in again.stdout
     (graph,) = (project.root.parent / "graphs/new").iterdir()
     assert graph.name.startswith("suite.Suite.time_work-a-b-") and "parse (toy.py)" in graph.read_text()
 
@@ -102,16 +106,17 @@ def test_compare_names_the_cause_and_keeps_it(project):
 def test_a_crash_while_profiling_changes_no_verdict(project):
     command = "compare", "HEAD~", "HEAD", "-b", "time_work", "--fresh"
     done = project.kernelwatch(*command, env={"TROUBLE": "crash"}, expect=1)
-    assert "1 slower" in done.stdout and "failed" not in done.stdout.partition("Verdict")[2]
+    assert "1 slower" in done.stdout and "is not explained: failed on the" in done.stdout
 
 
 def test_ctrl_c_while_profiling_keeps_the_pairs(project):
     project.commit("Slower", {"toy.py": TOY.format(size=30000)})
     command = "compare", "HEAD~2", "HEAD", "-b", "time_work"
     with project.start(sys.executable, "-m", "kernelwatch", *command, env={"TROUBLE": "hang"}) as process:
+        assert any(line.startswith("1 slower") for line in process.stdout)
         assert any(line.startswith("Profiling") for line in process.stdout)
         process.send_signal(signal.SIGINT)
-        assert "1 slower" in process.stdout.read()
+        process.stdout.read()
     assert process.returncode == 130
     again = project.kernelwatch(*command, "--no-explain", env={"TROUBLE": "hang"}, expect=1)
     assert "drew evidence from stored pairs" in again.stdout

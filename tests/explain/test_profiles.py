@@ -1,6 +1,7 @@
 """Real workers, with slowdowns so large that a busy machine cannot hide them."""
 
 import os
+import platform
 import shutil
 import sys
 from pathlib import Path
@@ -100,6 +101,9 @@ def time_new_thread():
 def time_nap():
     native.with_nap(20000 if SLOW else 2000)
 
+def time_select():
+    ctypes.CDLL(None).select(0, None, None, None, (ctypes.c_long * 2)(0, 20000 if SLOW else 2000))
+
 class WithSetup:
     def setup(self):
         steady()
@@ -156,6 +160,11 @@ def test_a_native_sleep_lasts_as_long_as_it_asked_to(root):
     found = profile(root, "time_nap")
     assert found.functions[0].name == "planted::nap (waiting)"
     assert found.functions[0].head_seconds > 0.019
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="elsewhere its first argument is lost")
+def test_a_native_select_lasts_as_long_as_it_asked_to(root):
+    assert profile(root, "time_select").head_seconds > 0.019
 
 
 def test_another_librarys_function_names_the_caller(root):

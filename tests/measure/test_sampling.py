@@ -68,6 +68,6 @@ def test_a_steady_drift_drops_out_of_the_ratio():
     assert offset_of(turns[1::2], turns[::2])[0] == pytest.approx(0, abs=1e-9)
 
 
-@pytest.mark.parametrize("counts", itertools.product([1, 2, 9], repeat=2))
+@pytest.mark.parametrize("counts", list(itertools.product([1, 2, 9], repeat=2)))
 def test_contenders_that_were_kept_apart_may_have_had_unequal_turns(counts):
     assert offset_of(*([[1.0]] * count for count in counts))[0] == 0

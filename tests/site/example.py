@@ -1,7 +1,7 @@
 """The history that most of the site's tests look at. Its numbers are round, to be checked by eye."""
 
 from kernelwatch.limits import Limits
-from kernelwatch.model import Explanation, Function, Problem, Stack
+from kernelwatch.model import Cause, Explanation, Function, Problem, Stack
 
 from .synthetic import MadeUp, benchmark
 
@@ -59,6 +59,7 @@ CAUSE = Explanation(
     0.01,
     [Function("check_bounds", "math.py", 0.0, 0.002)],
     [Stack(["multiply"], 0.008, 0.008), Stack(["multiply", "check_bounds"], 0.0, 0.002)],
+    causes=[Cause("check_bounds", "math.py", 0.0, 0.002, line=7)],
 )
 
 

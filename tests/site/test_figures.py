@@ -24,7 +24,7 @@ from ..scratch_project import REPOSITORY, ScratchProject
 COMPARE = """async ([ledger, ends]) => JSON.stringify(await Promise.all(ends.map(async ([base, head]) => {
     const {rows} = await judgeBetween(ledger, base, head, false);
     return Object.fromEntries(rows.filter(row => row.verdict !== "one side").map(row => [row.name, [
-        row.verdict, ...[row.ratio, row.low, row.high].map(ratioText),
+        row.verdict, ratioText(row.ratio), intervalText(row),
         ...[row.before, row.after].map(value => valueText(value, row.unit)), row.reason]]));
 })))"""
 
@@ -77,12 +77,8 @@ def test_any_two_commits_compare_alike(visit, real):
         answers = json.loads(tab.page.evaluate(COMPARE, [testbed["ledger"], questions]))
         for both, rows in zip(ends, answers, strict=True):
             if comparison := compare_in(real.history, ledger, *both):
-                shown = {
-                    name: (a, b, low and f"{low}–{high}", *rest)
-                    for name, (a, b, low, high, *rest) in rows.items()
-                }
-                assert shown == printed(comparison), both
-                checked += len(shown)
+                assert {name: tuple(row) for name, row in rows.items()} == printed(comparison), both
+                checked += len(rows)
     assert checked > 1000
 
 

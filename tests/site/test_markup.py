@@ -6,7 +6,7 @@ from urllib.parse import quote, urlsplit
 
 import pytest
 
-from kernelwatch.model import Explanation, Function, Problem
+from kernelwatch.model import Cause, Explanation, Problem
 
 from .browser import serving
 from .example import LIMITS
@@ -40,7 +40,9 @@ def site(tmp_path_factory):
     first, second = history.cases["suite.time_it"]
     for position, value in enumerate([1.0, 2.0, Problem("failed", marked("reason"))]):
         history.add_result(position, {first: 1.0, second: value, "suite.track_it": 3.0})
-    cause = Explanation(second, "", "", 1.0, 2.0, [Function(marked("function"), marked("file"), 0.0, 1.0)])
+    cause = Explanation(
+        second, "", "", 1.0, 2.0, [], causes=[Cause(marked("function"), marked("file"), 0.0, 1.0)]
+    )
     history.add_pair(0, 1, {second: (1.0, 2.0)}, explanations=[cause])
     history.add_bench(2, LIMITS, {first: (1.0, {marked("peer") + "</script>": 2.0})})
     history.publish()

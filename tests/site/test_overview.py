@@ -26,7 +26,7 @@ def test_each_change_has_its_figures_and_leads_to_its_own_evidence(visit, histor
 def test_a_regression_has_its_cause_and_flame_graph_beside_it(visit, history):
     tab = visit(history.html)
     for page in "index.html", f"compare.html#head={history.short(5)}":
-        assert tab.open(page).texts(".causes li") == ["+2.00 ms in check_bounds math.py", "Flame graph"]
+        assert tab.open(page).texts(".causes li") == ["+2.00 ms in check_bounds math.py:7", "Flame graph"]
         assert "check_bounds" in tab.click("Flame graph").text("body")
 
 

@@ -1,17 +1,21 @@
 """Where two installed builds differ, down to the function. `standalone/reach.py` sees what gets there."""
 
+import ast
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePath
 
-from ...file_kinds import is_in_tests, is_library, is_metadata, is_module
+from ...file_kinds import is_beside_the_product, is_in_tests, is_library, is_metadata, is_module
 from ...model import BASE, HEAD, Installation
-from .functions import Body, Module
+from .functions import Body, Module, constants_in
+from .outlines import imports_in
 
 _DISTRIBUTION = re.compile(r"[^/]*\.(dist|egg)-info/")
 # Native code can read a file unseen, but has no use for these.
 _INERT = re.compile(r".*(\.(pyi|pxd|pyx|md|rst)|/(py\.typed|LICENSE\w*))")
+_VERSION_FILE = re.compile(r"(.*/)?_*(\w+_)?(version|about)_*\.py")
 # A name that more files hold, such as `get`, says nothing about who calls it.
 _MOST_FILES_FOR_A_NAME = 30
 
@@ -27,12 +31,22 @@ class Differences:
         self.builds = {BASE: base, HEAD: head}
         self.reaches_everything = base.foundation != head.foundation
         self.is_identical = not self.reaches_everything and _essence(base.files) == _essence(head.files)
-        self.paths = {path for path, _ in base.files.items() ^ head.files.items()}
+        old, new = (
+            {_key(path, each): digest for path, digest in each.files.items()} for each in (base, head)
+        )
+        self.paths = {
+            path
+            for each in (base, head)
+            for path in each.files
+            if (key := _key(path, each)) and old.get(key) != new.get(key)
+        }
         self.files: set[str] = set()  # those that touch a case which loads, opens or maps them
         self.one_sided: set[str] = set()  # files that one build lacks, and their folders
         self.modules: set[str] = set()  # that touch a case which even looks for them
         self.with_libraries: set[str] = set()  # the packages that have a library which differs
         self.functions: dict[str, list[str]] = {}  # by path: the head's that differ
+        self.changed: set[str] = set()  # the labels of those, and of the base's
+        self.has_other_imports = False  # at the top of some module
         self.added: set[str] = set()  # the labels of those that the base lacks
         self.has_removals = False  # of functions, so that an added one may only have been renamed
         self.marks: dict[str, dict[str, dict[int, str]]] = {BASE: {}, HEAD: {}}  # by side, path and place
@@ -73,18 +87,28 @@ class Differences:
         )
         if not (old and new):
             return False
+        for marks in self.marks.values():  # even with none, so that loading it touches nothing
+            marks.setdefault(path, {})
         for body, _ in old.changed_from(new):
-            self._mark(BASE, path, body)
+            self.changed.add(self._mark(BASE, path, body))
         for body, branches in new.changed_from(old):
-            label = self._mark(HEAD, path, body)
+            self.changed.add(label := self._mark(HEAD, path, body))
             self.functions[path] = list(dict.fromkeys([*self.functions.get(path, []), body.name]))
             self._labels_by_word[body.called_as].add(label)
             if body.name not in old.functions:
                 self.added.add(label)
             self._mark_branches(path, label, branches)
-        self._constants |= {name for name, _ in new.constants - old.constants} & dict(old.constants).keys()
         self.has_removals |= not old.functions.keys() <= new.functions.keys()
-        return old.outline == new.outline
+        self.has_other_imports |= imports_in(old.outline) != imports_in(new.outline)
+        is_version_file = bool(_VERSION_FILE.fullmatch(path)) and not any(
+            each.files.get(path) in each.sources.values() for each in self.builds.values()
+        )  # that the build has written
+        before, after = (
+            a.essence_beside(b, is_version_file=is_version_file) for a, b in [(old, new), (new, old)]
+        )
+        known = set(constants_in(before))
+        self._constants |= {name for name, _ in set(constants_in(after)) - known} & dict(known).keys()
+        return ast.dump(before) == ast.dump(after)
 
     def _mark_callers(self) -> None:
         """A changed function that another names, or a branch on a changed constant, may run only seldom."""
@@ -122,6 +146,15 @@ class Differences:
         return label
 
 
+def _key(path: str, build: Installation) -> str:
+    """The project's own metadata differs with a version from git, and so does the name of its folder."""
+    if path not in build.own_files:
+        return path
+    return (
+        "" if is_metadata(path) else _DISTRIBUTION.sub(lambda found: found[0].partition("-")[0] + "/", path)
+    )
+
+
 def _essence(files: Mapping[str, str]) -> list[tuple[str, str]]:
     kept = ((path, digest) for path, digest in files.items() if not is_metadata(path))
     return sorted((_DISTRIBUTION.sub("", path), digest) for path, digest in kept)
@@ -142,3 +175,15 @@ def packages_of(installation: Installation) -> set[str]:
     """The top-level names that can be imported from the build."""
     code = filter(is_module, installation.files)
     return {name.partition(".")[0] for path in code for name in module_names(path, installation)}
+
+
+@functools.lru_cache(8)
+def own_packages_of(installation: Installation) -> dict[str, set[str]]:
+    """The files of each top-level name that is the project's own, without its tests and scripts."""
+    found = defaultdict(set)
+    for path in filter(is_module, installation.own_files):
+        for inner in import_paths(path, installation):
+            top, slash, _ = inner.partition("/")
+            if (name := top.partition(".")[0]).isidentifier() and not is_beside_the_product(top + slash):
+                found[name].add(path)
+    return dict(found)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from ..standalone.markers import blocks_in
+from .outlines import Essence
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Scope = _Function | ast.ClassDef | ast.Module
@@ -54,10 +55,9 @@ class Body:
 
 @dataclass
 class Module:
-    outline: str = ""  # all that can be seen without calling a function
-    logic: str = ""  # the same without docstrings
+    source: bytes = b""
+    outline: ast.Module = field(default_factory=lambda: ast.Module([], []))  # without bodies and docstrings
     functions: dict[str, list[Body]] = field(default_factory=dict)  # a property's setter shares its name
-    constants: set[tuple[str, str]] = field(default_factory=set)  # names and values, of classes too
 
     @classmethod
     def read(cls, path: Path) -> Self | None:
@@ -65,28 +65,29 @@ class Module:
         try:
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(source := path.read_bytes())
-            return cls._of(tree, source.splitlines())
+            return cls._of(tree, source)
         except (SyntaxError, ValueError, RecursionError, OSError):
             return None
 
     @classmethod
-    def _of(cls, tree: ast.Module, lines: list[bytes]) -> Self:
+    def _of(cls, tree: ast.Module, source: bytes) -> Self:
         places = {id(block): place for place, (_, block) in enumerate(blocks_in(tree))}
-        functions, visible = defaultdict(list), []
+        functions, lines = defaultdict(list), source.splitlines()
         for name, scope in list(_scopes(tree, "")):
             body, docstring = scope.body, ast.get_docstring(scope, clean=False)
-            visible.append(docstring)
             scope.body = body[docstring is not None :]
             if isinstance(scope, _Function):
                 first = min(each.lineno for each in [scope, *scope.decorator_list])
-                source = b"\n".join(lines[first - 1 : scope.end_lineno])
-                functions[name].append(Body(name, places[id(body)], source, copy.copy(scope), places))
+                text = b"\n".join(lines[first - 1 : scope.end_lineno])
+                functions[name].append(Body(name, places[id(body)], text, copy.copy(scope), places))
                 yields = (isinstance(each, ast.Yield | ast.YieldFrom) for each in ast.walk(scope))
-                is_generator = b"yield" in source and any(yields)
+                is_generator = b"yield" in text and any(yields)
                 scope.body = [ast.Expr(ast.Constant(is_generator))]
-        logic = ast.dump(tree)
-        outermost = [each for each in visible if each is not None]
-        return cls(f"{logic}{outermost!r}", logic, dict(functions), set(_constants(tree)))
+        return cls(source, tree, dict(functions))
+
+    def essence_beside(self, other: "Module", *, is_version_file: bool = False) -> ast.Module:
+        words = set(re.findall(r"\w+", other.source.decode(errors="replace")))
+        return Essence(other.functions, words, is_version_file).of(self.outline)
 
     def changed_from(self, other: "Module") -> Iterator[tuple[Body, list[int]]]:
         """Each function that the other lacks in this form, with the places of its new branches."""
@@ -119,7 +120,8 @@ def _branches(function: _Function) -> Iterator[tuple[list[ast.stmt], Branch]]:
             yield block, Branch("".join(map(ast.dump, parts)), words)
 
 
-def _constants(outline: ast.Module) -> Iterator[tuple[str, str]]:
+def constants_in(outline: ast.Module) -> Iterator[tuple[str, str]]:
+    """Names and values, of classes too."""
     for node in (each for _, block in blocks_in(outline) for each in block):
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]

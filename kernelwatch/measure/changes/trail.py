@@ -8,6 +8,7 @@ from ...model import Coverage
 @dataclass(frozen=True)
 class Trail:
     is_touched: bool = False
+    reached: str = ""  # the first difference that it met, markers aside
     foreign: str = ""  # why its code is not its build's
     is_past_inventory: bool = False  # it used files of its build that identical builds are not compared in
     inputs: frozenset[str] = frozenset()
@@ -18,6 +19,7 @@ class Trail:
     def __or__(self, other: "Trail") -> "Trail":
         return Trail(
             self.is_touched or other.is_touched,
+            self.reached or other.reached,
             self.foreign or other.foreign,
             self.is_past_inventory or other.is_past_inventory,
             self.inputs | other.inputs,

@@ -1,5 +1,6 @@
 """Which of a change's functions and files no case has run. It starts from the commits, not the builds."""
 
+import ast
 import functools
 import os
 import re
@@ -87,12 +88,14 @@ class Change:
         return found
 
     def _is_code_or_data(self, source: str) -> bool:
-        """Data counts if it is installed, and Python if more than its comments and docstrings changed."""
+        """Data counts if it is installed, and Python if it may run otherwise."""
         if not source.endswith(".py"):
             is_stub = source.endswith((".pyi", "py.typed"))
             return is_compiled(source) or (source in self._copies and not is_stub)
         old, new = (Module.read(each.home / CHECKOUT / source) for each in (self._base, self._head))
-        return not (old and new) or old.logic != new.logic or any(new.changed_from(old))
+        if not (old and new) or any(new.changed_from(old)):
+            return True
+        return ast.dump(old.essence_beside(new)) != ast.dump(new.essence_beside(old))
 
     def _made_from(self, source: str) -> set[str]:
         """The installed files that differ, and may do so because of it."""

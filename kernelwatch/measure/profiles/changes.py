@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...model import Function, Stack
@@ -36,41 +36,56 @@ class Timing:
 
 
 Pair = tuple[Timing, Timing]
+Seconds = Mapping[Frames, Sequence[float]]  # of each stack, on the base and on the head
 
 
-@dataclass(frozen=True)
-class Change:
-    function: Function
-    margin: float  # of its growth
-
-
-def changes_in(pairs: Sequence[Pair]) -> list[Change]:
-    """Those beyond the noise; the one that grew most is first."""
-    own = [[_own_seconds(side) for side in pair] for pair in pairs]
+def growths_in(pairs: Sequence[Pair], place_of: Callable[[Frames], Frame | None]) -> dict[Frame, Function]:
+    """Of the places that the stacks are put down to: those beyond the noise, from the one that grew most."""
+    own = [[_seconds_by_place(side, place_of) for side in pair] for pair in pairs]
     least = _LEAST_OF_THE_WHOLE * statistics.fmean(base.seconds for base, _ in pairs)
     candidates = {}
-    for place in {place for pair in own for side in pair for place in side}:
+    for place in {place for pair in own for side in pair for place in side if place}:
         base, head = ([pair[side][place] for pair in own] for side in (0, 1))
         if max(statistics.fmean(base), statistics.fmean(head)) > least:
             candidates[place] = base, head
     quantile = student_quantile(len(pairs) - 1 + _ASSUMED_ROUNDS, ERROR_RATE / 2 / max(1, len(candidates)))
-    changes = []
-    for (name, file), (base, head) in candidates.items():
-        function = Function(name, file, statistics.fmean(base), statistics.fmean(head))
+    found = {}
+    for place, (base, head) in candidates.items():
+        function = Function(place.name, place.file, statistics.fmean(base), statistics.fmean(head))
         margin = quantile * _standard_error(pairs, base, head)
         if abs(function.growth) > max(margin, least, _LEAST_OF_OWN_TIME * function.base_seconds):
-            function.caller = _caller(function, pairs)
-            changes.append(Change(function, margin))
-    largest = max((abs(each.function.growth) for each in changes), default=0)
-    changes = [each for each in changes if abs(each.function.growth) >= _LEAST_OF_THE_LARGEST * largest]
-    return sorted(changes, key=lambda each: (-each.function.growth, each.function.name))
+            found[place] = function
+    largest = max((abs(each.growth) for each in found.values()), default=0)
+    ranked = sorted(found.items(), key=lambda item: (-item[1].growth, item[0]))
+    return {place: each for place, each in ranked if abs(each.growth) >= _LEAST_OF_THE_LARGEST * largest}
 
 
-def _own_seconds(timing: Timing) -> dict[tuple[str, str], float]:
-    seconds: dict[tuple[str, str], float] = defaultdict(float)
+def changes_in(pairs: Sequence[Pair]) -> list[Function]:
+    """In the functions' own times."""
+    seconds, found = mean_seconds(pairs), growths_in(pairs, lambda stack: stack[-1])
+    return [own_time_of(frame, seconds) for frame in found]
+
+
+def own_time_of(frame: Frame, seconds: Seconds) -> Function:
+    """For another library's function, with the one of ours under which it changed most."""
+    own = {stack: both for stack, both in seconds.items() if stack[-1] == frame}
+    old, new = (math.fsum(both[side] for both in own.values()) for side in (0, 1))
+    function = Function(frame.name, frame.file, old, new)
+    growths: dict[str, float] = defaultdict(float)
+    for stack, (base, head) in own.items():
+        ours = [each.name for each in stack if each.owner and not frame.owner]
+        growths["".join(ours[-1:])] += (head - base) * function.growth
+    function.caller = max(growths, key=growths.__getitem__)
+    return function
+
+
+def _seconds_by_place(
+    timing: Timing, place_of: Callable[[Frames], Frame | None]
+) -> dict[Frame | None, float]:
+    seconds: dict[Frame | None, float] = defaultdict(float)
     tick = timing.tick
     for stack, ticks in timing.profile.ticks.items():
-        seconds[stack[-1].name, stack[-1].file] += ticks * tick
+        seconds[place_of(stack)] += ticks * tick
     return seconds
 
 
@@ -87,18 +102,7 @@ def _standard_error(pairs: Sequence[Pair], base: Sequence[float], head: Sequence
     return math.sqrt(max(variance, counting) / len(growths))
 
 
-def _caller(function: Function, pairs: Sequence[Pair]) -> str:
-    """The function of ours under which another library's changed most."""
-    growths: dict[str, float] = defaultdict(float)
-    for stack, (base, head) in _mean_seconds(pairs).items():
-        if stack[-1][:2] == (function.name, function.file):
-            ours = [frame.name for frame in stack if frame.is_ours]
-            caller = ours[-1] if ours and not stack[-1].is_ours else ""
-            growths[caller] += (head - base) / function.growth
-    return max(growths, key=growths.__getitem__)
-
-
-def _mean_seconds(pairs: Sequence[Pair]) -> dict[Frames, list[float]]:
+def mean_seconds(pairs: Sequence[Pair]) -> Seconds:
     seconds: dict[Frames, list[float]] = defaultdict(lambda: [0.0, 0.0])
     for pair in pairs:
         for side, timing in enumerate(pair):
@@ -110,7 +114,7 @@ def _mean_seconds(pairs: Sequence[Pair]) -> dict[Frames, list[float]]:
 
 def stacks_in(pairs: Sequence[Pair]) -> list[Stack]:
     """A bounded number, which still add up to the whole: small ones are joined under a caller."""
-    ranked = sorted(_mean_seconds(pairs).items(), key=lambda item: -max(item[1]))
+    ranked = sorted(mean_seconds(pairs).items(), key=lambda item: -max(item[1]))
     ranked = [(_shallow(stack), seconds) for stack, seconds in ranked]
     callers = {stack[:depth] for stack, _ in ranked[: MOST_STACKS // 2] for depth in range(len(stack) + 1)}
     joined: dict[tuple[str, ...], list[float]] = {}

@@ -3,16 +3,17 @@
 import math
 import random
 import statistics
-from collections.abc import Sequence
 
-from ...model import SIDES, Contender, Explanation, Round, Suite
+from ...model import SIDES, Explanation, Round, Suite
 from ...verdict import DEFAULT_THRESHOLD, Evidence
 from ...verdict.evidence import THOROUGH_CALLS
 from ...verdict.intervals import combine
+from ..changes.differences import Differences
 from ..rounds.sampling import OpenCase
 from ..rounds.worker import NotMeasured
 from ..schedule.goals import Assessment, Census, Urgency
 from ..schedule.state import CaseState, Plan
+from .causes import ACCOUNTED_FOR, causes_in
 from .changes import Pair, Timing, changes_in, stacks_in
 from .frames import Namer
 from .recording import Recording, native_library
@@ -22,8 +23,7 @@ from .shares import Profile, share_out
 PERIOD_NANOSECONDS = 400_000, 600_000
 ROUND_SECONDS, LONGEST_ROUND_SECONDS = 0.5, 2.0
 MOST_ROUNDS = 40
-# The answer is clear once this much of the change is accounted for, or the whole is this close to the same.
-_ACCOUNTED_FOR, _UNCHANGED = 0.75, 0.01
+_UNCHANGED = 0.01  # of the whole, within which there is nothing to explain
 _RARE_COST_HINT = 0.05
 _DISTURBED_BEYOND = 8  # times the rounds' median distance from their usual ratio
 
@@ -31,9 +31,8 @@ _DISTURBED_BEYOND = 8  # times the rounds' median distance from their usual rati
 class Profiles:
     """The goal for one case. `collect` is its `afterwards`."""
 
-    def __init__(self, suite: Suite, contenders: Sequence[Contender], fewest_rounds: int) -> None:
-        self._suite, self._fewest_rounds = suite, fewest_rounds
-        self._homes = {each.name: each.installation.home for each in contenders if each.installation}
+    def __init__(self, suite: Suite, differences: Differences, fewest_rounds: int) -> None:
+        self._suite, self._differences, self._fewest_rounds = suite, differences, fewest_rounds
         self._library = native_library()._name
         self._profiles: dict[int, dict[str, Profile]] = {}  # by round
         self._discounts: list[float] = []  # an unprofiled turn's time over a profiled neighbour's
@@ -48,8 +47,11 @@ class Profiles:
         self._discounts += [
             times[at] / times[at - 1] for at in plain if at and at - 1 not in plain and times[at - 1] > 0
         ]
-        namer = Namer(recording, self._suite, self._homes.get(opened.contender))
-        profile = share_out(recording.samples, [namer.place(*stack) for stack in recording.stacks])
+        namer = Namer(
+            recording, self._suite, self._differences.builds[opened.contender], self._differences.changed
+        )
+        ticks = share_out(recording.samples, [namer.place(*stack) for stack in recording.stacks])
+        profile = Profile(ticks, namer.lines)
         self._profiles.setdefault(len(state.measurement.rounds), {})[opened.contender] = profile
 
     def assess(self, state: CaseState, census: Census) -> Assessment | None:
@@ -65,8 +67,9 @@ class Profiles:
         if not (pairs := self._pairs(state)):
             return None
         old, new = (statistics.fmean(pair[side].seconds for pair in pairs) for side in (0, 1))
-        functions = [change.function for change in changes_in(pairs)]
-        return Explanation(state.name, base, head, old, new, functions, stacks_in(pairs))
+        return Explanation(
+            state.name, base, head, old, new, changes_in(pairs), stacks_in(pairs), causes=causes_in(pairs)
+        )
 
     def _pairs(self, state: CaseState) -> list[Pair]:
         """The machine drifts, so each round gives only its ratio and its shares, and all have one level."""
@@ -98,15 +101,13 @@ class Profiles:
         evidence = Evidence.of(state.measurement)
         if evidence.excess > max(_RARE_COST_HINT, abs(whole.change)) and not _has_rare_cost(evidence):
             return False
-        changes = changes_in(pairs)
-        if not changes:
+        if not (causes := causes_in(pairs)):
             return abs(whole.change) + whole.half_width(0.05) < _UNCHANGED
+        # More rounds may yet order several causes otherwise, or single one out of many functions.
+        is_single = not causes[0].is_spread and changes_in(pairs)
+        counted = causes if len(pairs) >= 2 * self._fewest_rounds else causes[:1] if is_single else []
         growth = whole.change * pairs[0][0].seconds
-        first, *others = changes if growth > 0 else changes[::-1]
-        lead = abs(first.function.growth - others[0].function.growth) if others else math.inf
-        listed = sum(change.function.growth for change in changes)
-        is_accounted_for = listed * growth >= _ACCOUNTED_FOR * growth**2
-        return is_accounted_for and (lead > first.margin / 2 or len(pairs) >= 2 * self._fewest_rounds)
+        return sum(each.growth for each in counted) * growth >= ACCOUNTED_FOR * growth**2
 
 
 def _has_rare_cost(evidence: Evidence) -> bool:

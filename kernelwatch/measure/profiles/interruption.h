@@ -2,6 +2,7 @@
 #pragma once
 
 #include <poll.h>
+#include <sys/select.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <ucontext.h>
@@ -30,6 +31,18 @@ class Interruption {
     result() = outcome < 0 ? -errno : outcome;
   }
 
+  // The kernel has written what was left into the call's timeout, and its sets are as they were.
+  void finish_select() {
+#if defined(__x86_64__)
+    const auto& r = registers_.gregs;
+    const long number = has(-kSystemCallBytes - 5, kLoadSelect, 5) ? SYS_select : SYS_pselect6;
+    const long outcome = syscall(number, r[REG_RDI], r[REG_RSI], r[REG_RDX], r[REG_R10], r[REG_R8], r[REG_R9]);
+    result() = outcome < 0 ? -errno : outcome;
+#endif
+  }
+
+  static bool is_select(uintptr_t function) { return function == reinterpret_cast<uintptr_t>(&select); }
+
   static bool can_finish(uintptr_t function) {
     return function == reinterpret_cast<uintptr_t>(&clock_nanosleep) ||
            function == reinterpret_cast<uintptr_t>(&nanosleep) || function == reinterpret_cast<uintptr_t>(&poll);
@@ -38,6 +51,7 @@ class Interruption {
  private:
 #if defined(__x86_64__)
   static constexpr char kSystemCall[] = "\x0f\x05", kPause[] = "\xf3\x90";
+  static constexpr char kLoadSelect[] = "\xb8\x17\0\0\0";  // how older C libraries name that system call
   static constexpr int kSystemCallBytes = 2, kPauseBytes = 2;
   const char* address() const { return reinterpret_cast<const char*>(registers_.gregs[REG_RIP]); }
   long long& result() const { return registers_.gregs[REG_RAX]; }

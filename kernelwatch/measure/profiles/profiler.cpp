@@ -118,17 +118,18 @@ void on_fault(int number, siginfo_t* details, void* context) {
 
 struct Unwinding {
   Sample& sample;
-  bool can_finish_wait = false;
+  bool can_finish_wait = false, is_in_select = false;
 };
 
 // Keeps the frames from the interrupted one up to the interpreter's loop, where Python's own take over.
 _Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* argument) {
-  auto& [sample, can_finish_wait] = *static_cast<Unwinding*>(argument);
+  auto& [sample, can_finish_wait, is_in_select] = *static_cast<Unwinding*>(argument);
   int is_interrupted = 0;
   const uintptr_t address = _Unwind_GetIPInfo(frame, &is_interrupted), function = _Unwind_GetRegionStart(frame);
   if (!sample.native_frames && !is_interrupted) return _URC_NO_REASON;
   if (!address || function == interpreter_loop || sample.native_frames == kMostFrames) return _URC_END_OF_STACK;
   can_finish_wait |= Interruption::can_finish(function);
+  is_in_select |= Interruption::is_select(function);
   sample.frames[sample.native_frames++] = address - !is_interrupted;  // a return address may be another's first
   return _URC_NO_REASON;
 }
@@ -173,6 +174,7 @@ void take_sample(Thread& thread, Interruption interruption) {
     append(sample);
   }
   if (was_cut_short && unwinding.can_finish_wait) interruption.finish_wait();
+  if (was_cut_short && unwinding.is_in_select) interruption.finish_select();
 }
 
 void on_tick(int, siginfo_t*, void* context) {

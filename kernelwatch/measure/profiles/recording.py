@@ -32,12 +32,13 @@ class Sample(Struct, array_like=True):
 
 
 class Recording(Struct):
-    samples: list[Sample]
     stacks: list[tuple[list[int], list[int]]]  # native addresses, and those of Python's code; innermost first
-    codes: list[tuple[int, str, str]]  # address, name and file
-    maps: str  # as /proc gives them
-    interpreter: int  # an address in it
+    codes: list[tuple[int, str, str, int]]  # address, name, file and line
     import_path: list[str]
+    samples: list[Sample] = []
+    rises: list[int] = []  # in a recording of memory: the bytes that each stack has added to the peak
+    maps: str = ""  # as /proc gives them
+    interpreter: int = 0  # an address in it
     plain_turns: list[int] = []  # those that were not profiled
 
 

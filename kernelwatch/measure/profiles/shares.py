@@ -6,8 +6,8 @@ beside them delays nobody. Only when none works is the tick one of waiting.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from .frames import Frame, Place
 from .recording import Sample, State
@@ -35,13 +35,14 @@ class Profile:
     """Of one process."""
 
     ticks: dict[Frames, float]
+    lines: Mapping[Frame, int] = field(default_factory=dict)
 
     @property
     def total(self) -> float:
         return sum(self.ticks.values())
 
 
-def share_out(samples: Sequence[Sample], places: Sequence[Place]) -> Profile:
+def share_out(samples: Sequence[Sample], places: Sequence[Place]) -> dict[Frames, float]:
     spin_loops = _spin_loops(samples, places)
     working: dict[int, list[Place]] = defaultdict(list)
     sleeping: dict[int, list[Place]] = defaultdict(list)
@@ -73,7 +74,7 @@ def share_out(samples: Sequence[Sample], places: Sequence[Place]) -> Profile:
             stacks = list(map(_as_waiting, sleepers or [own.frames]))
         for stack in stacks:
             ticks[stack] += 1 / len(stacks)
-    return Profile(dict(ticks))
+    return dict(ticks)
 
 
 def _calls(place: Place, names: re.Pattern[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import os
 import re
 
 import numpy as np
@@ -21,6 +22,7 @@ _NOISE = re.compile(r"\(anonymous namespace\)::|\[abi:\w+]|(?<=})::operator\(\)|
 _TOKEN = re.compile(r"operator(?:\(\)|\[]|[-+*/%^&|~!=<>,]+ ?| [\w ]+)|\w+|.")
 _MANGLED_PART = re.compile(r"Ul|[ST][\dA-Z]?_|L[a-z]n?\d+E|(\d+)")  # the last is a name's length
 _CLOSERS = {"(": ")", "<": ">", "{": "}", "[": "]"}
+_CYTHON_KIND = r"(?:__pyx_fuse_[\d_]+?)?__pyx_(f|pf|pw|gb)_"
 _LAMBDA = "{lambda}"
 
 
@@ -28,6 +30,7 @@ class SymbolTable:
     """Static functions too, unless the library is stripped. One that cannot be read names nothing."""
 
     def __init__(self, path: str) -> None:
+        self._module = os.path.basename(path).partition(".")[0]
         self._segments: list[tuple[int, int, int]] = []
         self._symbols, self._names = np.empty(0, _SYMBOL), b""
         try:
@@ -55,7 +58,9 @@ class SymbolTable:
             ):
                 name, *_, first, length = self._symbols[after - 1].item()
                 if address < first + length:
-                    return readable(self._names[name : self._names.find(b"\0", name)])
+                    return as_in_cython(
+                        readable(self._names[name : self._names.find(b"\0", name)]), self._module
+                    )
         return ""
 
 
@@ -69,6 +74,21 @@ def readable(symbol: bytes) -> str:
     native_library().demangle(symbol, name, ctypes.c_size_t(len(name)))
     text = name.value.decode(errors="replace")
     return _leading_names(text) if name.value == symbol else shortened(text)
+
+
+def as_in_cython(name: str, module: str) -> str:
+    """Each scope in its name comes after its length. A `def` has a number before its name too."""
+    if not (found := re.fullmatch(rf"{_CYTHON_KIND}\w*?{len(module)}{re.escape(module)}_(\w+)", name)):
+        return name
+    scopes, rest = [], found[2]
+    while (length := re.match(r"\d+", rest)) and rest[
+        (end := length.end() + int(length[0])) : end + 1
+    ] == "_":
+        if found[1] == "pw" and not re.match(r"\d", rest[end + 1 :]):
+            break  # that was the number
+        scopes.append(rest[length.end() : end])
+        rest = rest[end + 1 :]
+    return ".".join([*scopes, re.sub(r"^\d+", "", rest)])
 
 
 def _leading_names(symbol: str) -> str:

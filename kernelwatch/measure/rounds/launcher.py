@@ -9,8 +9,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from ...errors import CannotRun, UsageError
-from ...model import Benchmark, Contender, Suite
-from ..changes.differences import Differences, packages_of
+from ...model import Benchmark, Contender, Imported, Suite
+from ..changes.differences import Differences, own_packages_of, packages_of
 from ..changes.trail import Trail
 from .layout import Layout, move_libraries
 from .processes import Processes
@@ -28,6 +28,7 @@ _TIDYING_SECONDS = 5.0
 class _Loaded(Struct):
     can_fork: bool
     seen: Observation
+    imports: dict[str, Imported]
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,9 @@ class Launcher:
         self.witness = Witness(suite, contender, differences, self._home, processes)
         processes.private_files.recall(suite.private_files)
         self.imported = Trail()  # what the process that the case's was taken from had met
+        self._timed_packages = (
+            sorted(own_packages_of(contender.installation)) if contender.installation else []
+        )
         self._caches: dict[tuple[str, bool], tuple[Path, Observation | NotMeasured]] = {}
         self._cache_folder = self._home  # of the `setup_cache` that was last asked for
         self._folders = 0
@@ -121,9 +125,12 @@ class Launcher:
         assert self._parent
         self.check_runner(self._parent)
         # A fork's memory is not a new process's: it has yet to touch its libraries' pages.
-        self._parent.send("load", module=benchmark.module, may_fork=benchmark.unit != "bytes")
+        may_fork = benchmark.unit != "bytes"
+        self._parent.send(
+            "load", module=benchmark.module, may_fork=may_fork, timed_packages=self._timed_packages
+        )
 
-    def finish_loading(self) -> None:
+    def finish_loading(self) -> dict[str, Imported]:
         assert self._parent
         try:
             loaded = self._parent.wait(_Loaded)
@@ -132,6 +139,7 @@ class Launcher:
             raise
         self.imported, self._can_fork = self.witness.trail_of(loaded.seen), loaded.can_fork
         self._made_by_import = set(os.listdir(self._folder))
+        return loaded.imports
 
     def take(self, benchmark: Benchmark, *, may_fork: bool) -> Worker:
         """A process that no other case has run in. Follow it with `give_back`."""
@@ -175,7 +183,8 @@ class Launcher:
         with contextlib.closing(self.start(replace(batch, is_watched=True), folder)) as worker:
             self.check_runner(worker)
             try:
-                imported = worker.request("load", _Loaded, module=benchmark.module, may_fork=False).seen
+                worker.send("load", module=benchmark.module, may_fork=False, timed_packages=[])
+                imported = worker.wait(_Loaded).seen
                 worker.timeout = max(self.suite.attributes.get("timeout", 0), *timeouts)
                 worker.request("fill_cache", target=benchmark.target)
                 seen = worker.request("observe", Observation)

@@ -14,12 +14,12 @@ from typing import Any
 import msgspec
 
 from ...limits import assumed_limits, did_no_work
-from ...model import BASE, Coverage, Problem, Round, Suite
+from ...model import BASE, Coverage, Imported, Problem, Round, Suite
 from ...verdict.judgement import incomparable
 from ...verdict.turns import KEPT_VALUES, condense
 from ..changes import fingerprints
 from ..changes.differences import Differences
-from ..schedule.state import CaseState, Cost, Failed, Isolation, Outcome, Plan, Retry, Sampled, Seen
+from ..schedule.state import CaseState, Cost, Failed, Imports, Isolation, Outcome, Plan, Retry, Sampled, Seen
 from .gate import Gate
 from .launcher import Import, Launcher
 from .processes import current_cpu
@@ -84,6 +84,7 @@ class _Round:
         self._opened: dict[str, OpenCase] = {}
         self._set_up: set[str] = set()
         self._errors: dict[str, NotMeasured] = {}
+        self._imported: dict[str, dict[str, Imported]] = {}
         self._must_start_over = False
         # A slow first call may be the only sample, so it too must have the cores that it is likely to use.
         may_be_threaded = lane.was_threaded and not state.costs
@@ -179,7 +180,7 @@ class _Round:
                 launchers[name].load(cases[name].benchmark)
             for name in names:
                 with self._noting_errors(name):
-                    launchers[name].finish_loading()
+                    self._imported[name] = launchers[name].finish_loading()
         if names:
             self._lane.import_seconds = time.monotonic() - began
 
@@ -195,6 +196,7 @@ class _Round:
             "ballast": self._ballast,
             "made_by_cache": made_by_cache,
             "profiler": self._plan.profiler,
+            "weighing": self._plan.weighing,
         }
         opened.worker.send("open", case=case)
 
@@ -294,6 +296,7 @@ class _Round:
             self._problems(able),
             {each.contender: warm for each in able if (warm := each.warm_seconds) is not None},
             next((error.output for error in self._errors.values() if error.output), self._output),
+            Imports(self._imported, self._plan.is_watched) if self._imported else None,
         )
         return Failed(sampled, collided) if failures and self._may_be_ours(failures) else sampled
 
@@ -304,7 +307,9 @@ class _Round:
         for each in able:
             kept = (self._plan.is_recorded and each.settings.most_samples) or KEPT_VALUES
             own = samples[each.contender] = condense(each.turns, able[0].turns, each.pace.number, kept)
-            own.layout = self._import.layout.seed
+            own.layout, own.memory = self._import.layout.seed, each.memory
+            if self._state.benchmark.type == "time":
+                own.first = each.first_seconds(statistics.median(own.values))
             if self._isolation is not Isolation.TOGETHER:
                 own.error = None  # the machine may have drifted between the turns
         return samples

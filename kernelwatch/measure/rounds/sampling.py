@@ -53,6 +53,7 @@ class _Turn(Struct):
     seconds: float  # with the set-ups between calls, if any
     is_threaded: bool
     overhead: float  # what watching has added to the values' sum
+    memory: int | None = None  # that the first call added, if it was weighed
 
 
 class Pace(NamedTuple):
@@ -78,6 +79,7 @@ class OpenCase:
     pace: Pace = ONE_CALL
     cost: float = math.inf  # the least wall time of a call so far
     first_value: float = 0.0
+    memory: int | None = None
     turns: list[list[float]] = field(default_factory=list)
     overhead: float = 0.0  # of watching, in the sum of those
     seconds: float = 0.0
@@ -96,6 +98,7 @@ class OpenCase:
         if self.is_threaded:
             self.worker.suspend()
         self.first_value = self.first_value if self.seconds else turn.values[0]
+        self.memory = turn.memory
         self.cost = min(self.cost, turn.seconds / self.pace.calls)
         self.seconds += turn.seconds
         self.turns.append(turn.values)
@@ -105,6 +108,10 @@ class OpenCase:
     def warm_seconds(self) -> float | None:
         later = [turn[0] for turn in self.turns if turn[0] != self.first_value]
         return statistics.median(later) if later else None
+
+    def first_seconds(self, typical: float) -> float:
+        """The first sample may have had several calls."""
+        return max(0.0, typical + (self.first_value - typical) * (self.settings.number or 1))
 
     @property
     def is_warm(self) -> bool:

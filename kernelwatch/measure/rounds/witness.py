@@ -76,7 +76,7 @@ class Witness:
 
     @property
     def has_markers(self) -> bool:
-        return bool(self._differences and self._differences.marks[self._side])
+        return bool(self._differences and any(self._differences.marks[self._side].values()))
 
     def changes(self, *, with_markers: bool) -> dict[str, Any] | None:
         """For `standalone.reach`: the fields of `Differences`, with whole paths."""
@@ -109,7 +109,9 @@ class Witness:
         }
 
     def trail_of(self, seen: Observation) -> Trail:
-        trail = Trail(bool(seen.reached or seen.called or seen.taken), inputs=frozenset(seen.inputs))
+        trail = Trail(
+            bool(seen.reached or seen.called or seen.taken), seen.reached, inputs=frozenset(seen.inputs)
+        )
         self._has_met_change |= trail.is_touched
         if not self._build:
             return trail

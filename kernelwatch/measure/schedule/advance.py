@@ -72,5 +72,6 @@ def _with_round(state: CaseState, sampled: Sampled) -> CaseState:
         has_had_long_round=state.has_had_long_round or (sampled.is_long and bool(samples)),
         costs=(*state.costs, sampled.cost),
         warm_seconds={**state.warm_seconds, **warm},
+        imports=(*state.imports, sampled.imports) if sampled.imports else state.imports,
         output=sampled.output or state.output,
     )

@@ -5,8 +5,9 @@ import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Literal
 
-from ...model import Benchmark, Case, Measurement, Problem, Round
+from ...model import Benchmark, Case, Imported, Measurement, Problem, Round
 from ..changes.trail import Trail
 
 
@@ -45,6 +46,7 @@ class Plan:
     is_long: bool = False  # each case has one such
     limit: float = math.inf  # a request that takes longer is given up on, and is no failure
     profiler: Mapping[str, object] | None = None  # its settings, if the turns are to be profiled
+    weighing: Literal["", "peak", "functions"] = ""  # of the first call's memory
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,14 @@ class Seen:
 
 
 @dataclass(frozen=True)
+class Imports:
+    """Those that a round has paid for."""
+
+    found: Mapping[str, Mapping[str, Imported]]  # by contender and package
+    is_watched: bool
+
+
+@dataclass(frozen=True)
 class Sampled:
     samples: Round  # none if watching has distorted them
     cost: Cost
@@ -87,6 +97,7 @@ class Sampled:
     problems: Mapping[str, Problem] = field(default_factory=dict)
     warm_seconds: Mapping[str, float] = field(default_factory=dict)  # of a call after the first
     output: str = ""  # what a worker printed, the failing one if any
+    imports: Imports | None = None
 
 
 @dataclass(frozen=True)
@@ -129,6 +140,7 @@ class CaseState:
     has_had_long_round: bool = False
     costs: tuple[Cost, ...] = ()  # of each of this run's rounds, those that gave nothing too
     warm_seconds: Mapping[str, float] = field(default_factory=dict)
+    imports: tuple[Imports, ...] = ()
     output: str = ""
     profile: bytes = b""
 

@@ -5,6 +5,7 @@ import statistics
 from dataclasses import dataclass, replace
 
 from ...verdict import Evidence, Rule, Verdict
+from ...verdict.costs import MOST_PAIRS, judge_first_call, judge_memory, pairs_of
 from ...verdict.evidence import THOROUGH_CALLS
 from ...verdict.judgement import Judgement, is_borne_out, judge, rule_for
 from ...verdict.rules import ROUNDS_FOR_SAME
@@ -41,6 +42,15 @@ class Verdicts:
         rule = rule_for(measurement, self.threshold, self.cases or census.cases)
         evidence = Evidence.of(measurement)
         plan = self._plan(state, evidence, rule, census)
+        return self._for_time(state, evidence, rule, plan, census) or self._for_other_costs(state, rule, plan)
+
+    def judge(self, state: CaseState, cases: int) -> Judgement:
+        return judge(state.measurement, rule_for(state.measurement, self.threshold, self.cases or cases))
+
+    def _for_time(
+        self, state: CaseState, evidence: Evidence, rule: Rule, plan: Plan, census: Census
+    ) -> Assessment | None:
+        measurement = state.measurement
         owed = Assessment(Urgency.OWED, plan, state.cost.total, price=len(state.costs))
         if measurement.problems:
             return owed if state.live and not any(map(measurement.values_of, state.live)) else None
@@ -58,8 +68,20 @@ class Verdicts:
         # A noisy case must not put off its long round until the time is up.
         return long if long and not (usual and usual.price < long.price) else usual
 
-    def judge(self, state: CaseState, cases: int) -> Judgement:
-        return judge(state.measurement, rule_for(state.measurement, self.threshold, self.cases or cases))
+    def _for_other_costs(self, state: CaseState, rule: Rule, plan: Plan) -> Assessment | None:
+        """Only where they seem to have changed. Memory hardly varies, so its hints are seldom false."""
+        measurement, cost = state.measurement, state.cost.total
+        if measurement.problems or state.new_rounds >= MOST_ROUNDS:
+            return None
+        has_time = self.is_patient or measurement.seconds < WEIGHT_OF_A_LEANING * PATIENCE
+        for name, judging in ("memory", judge_memory), ("first", judge_first_call):
+            if (found := judging(measurement, rule.cases)) and found.verdict is Verdict.INCONCLUSIVE:
+                pairs = len(pairs_of(measurement, name))
+                if name == "memory" and pairs < ROUNDS_FOR_SAME:
+                    return Assessment(Urgency.OWED, plan, cost, price=len(state.costs))
+                if has_time and pairs < MOST_PAIRS:
+                    return Assessment(Urgency.OPEN, plan, cost, price=cost * pairs)
+        return None
 
     def _usual_round(
         self, state: CaseState, evidence: Evidence, rule: Rule, plan: Plan, census: Census
@@ -92,7 +114,13 @@ class Verdicts:
             calls, for_calls = 1, 0.0
         seconds = min(max(SHORTEST_ROUND, state.cost.overhead), LONGEST_ROUND)
         precision = PRECISION * math.log1p(rule.threshold)
-        return Plan(seconds, precision, calls, for_calls, not state.seen, self.is_recorded)
+        plan = Plan(seconds, precision, calls, for_calls, not state.seen, self.is_recorded)
+        if state.measurement.problems or state.benchmark.type != "time":
+            return plan
+        memory = judge_memory(state.measurement, rule.cases)
+        return (
+            plan if memory and memory.verdict is not Verdict.INCONCLUSIVE else replace(plan, weighing="peak")
+        )
 
 
 def _long_round(state: CaseState, evidence: Evidence, plan: Plan, census: Census) -> Assessment | None:

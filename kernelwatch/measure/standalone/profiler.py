@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import gc
-import os
 import random
 import sys
 from collections.abc import Iterator
@@ -91,11 +90,11 @@ class Profiler:
             "codes": list(_named(seen)),
             "maps": as_text(system.read("maps")),
             "interpreter": loop.value,
-            "import_path": [as_text(os.path.abspath(folder)) for folder in sys.path],
+            "import_path": system.import_path(),
         }
 
 
-def _named(addresses: set[int]) -> Iterator[tuple[int, str, str]]:
+def _named(addresses: set[int]) -> Iterator[tuple[int, str, str, int]]:
     """Only code that is still alive is looked at, since an address alone may be anything by now."""
     if hasattr(gc, "unfreeze"):
         gc.unfreeze()
@@ -110,7 +109,7 @@ def _named(addresses: set[int]) -> Iterator[tuple[int, str, str]]:
         visited.add(id(code))
         name = getattr(code, "co_qualname", name if name.endswith(code.co_name) else code.co_name)
         if id(code) in addresses:
-            yield id(code), as_text(name), as_text(code.co_filename)
+            yield id(code), as_text(name), as_text(code.co_filename), code.co_firstlineno
         waiting += [
             (inner, f"{name}.<locals>.{inner.co_name}") for inner in code.co_consts if type(inner) is CodeType
         ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -37,6 +38,15 @@ class OtherPlugins:
             if not (is_absent or package in ("codspeed", "pytest_codspeed")):
                 import_plugin(name, *rest, **named)
 
+        def register_quietly(plugin: Any, *rest: Any, **named: Any) -> Any:
+            """pytest-benchmark starts programs to name its results, which is slow and touches each case."""
+            if getattr(plugin, "__name__", "") == "pytest_benchmark.plugin":
+                plugin.get_tag = vars(sys.modules["pytest_benchmark.session"])["get_machine_id"] = lambda: (
+                    "none"
+                )
+            return register(plugin, *rest, **named)
+
+        register, pluginmanager.register = pluginmanager.register, register_quietly
         import_plugin, pluginmanager.import_plugin = pluginmanager.import_plugin, import_if_needed
         parser.addoption("--codspeed", action="store_true", default=True)  # a conftest.py may ask
         for name in "faulthandler_timeout", "faulthandler_exit_on_timeout":  # for --strict-config

@@ -18,10 +18,12 @@ from typing import Any
 
 from . import forking, system
 from .channel import Channel, as_text
+from .importlib_bootstrap_timer import ImportTimer
 from .layout import take_layout
 from .redirection import redirect
 from .timing import Sampled, finish
 from .watch import Watch
+from .weighing import Weighing
 
 with contextlib.suppress(ImportError):  # a Python may have been built without ctypes
     from .profiler import Profiler
@@ -74,6 +76,9 @@ class Started:
     def unseen(self) -> contextlib.AbstractContextManager:
         return self.watch.unseen() if self.watch else contextlib.nullcontext()
 
+    def uncounted(self) -> contextlib.AbstractContextManager:
+        return self.watch.uncounted() if self.watch else contextlib.nullcontext()
+
     def held(self) -> str:
         return self.watch.held_after_import(self.files_at_start) if self.watch else ""
 
@@ -83,17 +88,19 @@ class Started:
     def observe(self) -> dict[str, Any]:
         return self.watch.report() if self.watch else {}
 
-    def load(self, module: str, may_fork: bool) -> None:
+    def load(self, module: str, may_fork: bool, timed_packages: list[str]) -> None:
         def serve() -> None:
+            imports = timer.stop()
             holds = self.held()
             seen = self.watch.report(with_sharing=False) if self.watch else {}
             with self.unseen():
                 can_fork = may_fork and not holds and forking.can_fork(self.files_at_start)
             if can_fork and hasattr(gc, "freeze"):
                 gc.freeze()  # or a copy's first collection would write to every page
-            self.channel.reply({"can_fork": can_fork, "seen": seen})
+            self.channel.reply({"can_fork": can_fork, "seen": seen, "imports": imports})
             self.channel.serve(Loaded(self))
 
+        timer = ImportTimer(timed_packages)
         self.suite.load(module, serve)
 
 
@@ -128,7 +135,7 @@ class Loaded:
 
     def open(self, case: dict[str, Any]) -> None:
         def serve(sampled: Sampled, settings: dict[str, Any], check: Any = None) -> None:
-            opened = Opened(self._started, sampled, check, case.get("profiler"))
+            opened = Opened(self._started, sampled, check, case["profiler"], case["weighing"])
             self._channel.reply(settings)
             self._channel.serve(opened)
             opened.let_go()
@@ -147,13 +154,17 @@ class Loaded:
 
 
 class Opened:
-    def __init__(self, started: Started, sampled: Sampled, check: Any, profiling: Any) -> None:
+    def __init__(self, started: Started, sampled: Sampled, check: Any, profiling: Any, weighing: str) -> None:
         self._sampled, self._check, self._watch = sampled, check, started.watch
         self._turn = sampled.turn
         self._cpus: set[int] = set()  # those that it may use, while it waits on one of them
         self.observe = started.observe
         if started.watch:
             sampled.overhead = started.watch.overhead
+        self._weighing = Weighing(started.uncounted, traces=weighing == "functions")
+        if weighing and system.HAS_MEMORY_SIZES:
+            sampled.around = self._weighing.around
+        self.recording = self._weighing.recording
         if profiling:
             with started.unseen():
                 profiler = Profiler(sampled, **profiling)
@@ -167,7 +178,7 @@ class Opened:
         if not self._cpus:
             self._wait_on(cpu)
         self.let_go()
-        turn = self._turn(number, count)
+        turn = {**self._turn(number, count), "memory": self._weighing.bytes}
         self._wait_on(cpu)
         return turn
 

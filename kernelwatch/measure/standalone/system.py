@@ -9,11 +9,14 @@ import resource
 import sys
 import threading
 
+from .channel import as_text
+
 IS_LINUX = sys.platform == "linux"
 HAS_PROC = IS_LINUX and os.access("/proc/self/maps", os.R_OK)
 stat = os.stat  # `reach` replaces the one in `os`
 real_open = open  # a benchmark may replace the built-in one
 own_threads = 0  # the profiler's, which are none of the benchmark's
+_SIZES = re.compile(r"(VmHWM|RssAnon|RssFile):\s*(\d+)")
 
 
 def read(name: str) -> str:
@@ -64,11 +67,36 @@ def restart_peak_memory() -> None:
         file.write("5")
 
 
+def memory_sizes() -> dict[str, int]:
+    """In bytes, by their names in /proc."""
+    sizes = _SIZES.findall(read("status")) if HAS_PROC else ()
+    return {name: int(size) << 10 for name, size in sizes}
+
+
+HAS_MEMORY_SIZES = len(memory_sizes()) == 3  # a sandbox may give only some
+
+
 def peak_memory() -> int:
     """In bytes. On Linux `ru_maxrss` would start from the size of whichever process launched this one."""
     if HAS_PROC:
-        return int(re.findall(r"VmHWM:\s*(\d+)", read("status"))[0]) << 10
+        return memory_sizes()["VmHWM"]
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << (10 if IS_LINUX else 0)
+
+
+def peak_of_children() -> int:
+    """Of the largest that has ended, on Linux."""
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10
+
+
+def seconds_waiting_for_a_core() -> float:
+    """So far, of the main thread."""
+    with contextlib.suppress(OSError, IndexError):
+        return int(read("schedstat").split()[1]) / 1e9
+    return 0.0
+
+
+def import_path() -> list[str]:
+    return [as_text(os.path.abspath(folder)) for folder in sys.path]
 
 
 def version_of(distribution: str) -> str:

@@ -98,6 +98,7 @@ class Sampled:
         self.uses_gpu = False
         self.first_setup_seconds = 0.0  # part of the first call's cost, as a renewal is of each later one's
         self.overhead: Callable[[], float] = float  # the seconds that watching has cost so far
+        self.around: Callable[[bool], None] = lambda is_timing: None  # told when timing starts and stops
         self._timed_overhead = 0.0  # in this turn
         self._renew = renew
         self._is_used = False
@@ -143,7 +144,10 @@ class RawTimed(Sampled):
         self._timer = timer
 
     def sample(self, number: int) -> float:
-        return self._timer.timeit(number) / number
+        self.around(True)
+        seconds = self._timer.timeit(number)
+        self.around(False)
+        return seconds / number
 
 
 class Timed(Sampled):
@@ -165,7 +169,6 @@ class Timed(Sampled):
         self.samples, self.latest = 0, 0.0
         self.renews_each_call = True  # or each sample
         self.is_deferred = False  # calling it only makes a coroutine or a generator
-        self.around: Callable[[bool], None] | None = None  # told when timing starts and stops
         self._function, self._arguments, self._keywords = function, arguments, keywords or {}
         self._clock = clock or perf_counter
         self._collects_garbage, self._keeps_result = collects_garbage, keeps_result
@@ -189,8 +192,7 @@ class Timed(Sampled):
         return self.latest
 
     def _seconds(self, number: int) -> float:
-        if self.around:
-            self.around(True)
+        self.around(True)
         self._timed_overhead -= self.overhead()
         before = resource.getrusage(resource.RUSAGE_SELF)
         busy = thread_time()
@@ -198,8 +200,7 @@ class Timed(Sampled):
         busy = thread_time() - busy
         after = resource.getrusage(resource.RUSAGE_SELF)
         self._timed_overhead += self.overhead()
-        if self.around:
-            self.around(False)
+        self.around(False)
         if after.ru_nivcsw == before.ru_nivcsw:
             self._least_undisturbed = min(self._least_undisturbed or math.inf, seconds / number)
         # A lone thread that never waited was off its core only while something else had it.

@@ -60,7 +60,7 @@ class Watch:
             **dict.fromkeys(_ARRIVALS, lambda source, target, *rest: self._write(target)),
         }
         self.origins = Origins(own[0])
-        self.reach = Reach(changes, self.origins, self._uncounted) if changes else None
+        self.reach = Reach(changes, self.origins, self.uncounted) if changes else None
 
     def begin_listening(self) -> None:
         """Once the suite's runner has started, whose own files are no inputs."""
@@ -79,7 +79,7 @@ class Watch:
             self._inside -= entered
 
     @contextlib.contextmanager
-    def _uncounted(self) -> Iterator[None]:
+    def uncounted(self) -> Iterator[None]:
         """For work of our own that writes."""
         with self.unseen():
             before = system.bytes_written()

@@ -27,7 +27,7 @@ function comparisonTable(name, rows, testbed) {
     row.reason && element("div", { class: "reason" }, row.reason),
     row.cause && causeList(row.cause),
   ];
-  const interval = (row) => row.low > 0 && element("span", { class: "muted small interval" }, ` ${ratioText(row.low)}–${ratioText(row.high)}`);
+  const interval = (row) => intervalText(row) && element("span", { class: "muted small interval" }, ` ${intervalText(row)}`);
   return sortableTable(name, [
     { id: "case", title: "Case", key: (row) => row.name, cell: caseCell },
     side("before", "Base"),

@@ -41,4 +41,8 @@ function ratioText(ratio) {
   return ratio >= 0.1 && ratio < 10 ? (ratio * PAST_TIES).toFixed(3) : numberText(ratio);
 }
 
+// Empty where it says nothing, as in report/wording.py.
+const WIDEST_INTERVAL = 4;
+const intervalText = ({ low, high }) => (!(low > 0) || (low < 1 && 1 < high && high > WIDEST_INTERVAL * low) ? "" : `${ratioText(low)}–${ratioText(high)}`);
+
 const counted = (count, noun) => `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,0 +1,75 @@
+"""Judges the imports of the project's packages, from those that the rounds have paid for anyway.
+
+Processes of their own are started only where those hint at a change, or could not show one.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from ..measure.changes.differences import Differences, own_packages_of
+from ..measure.rounds.importing import import_pairs
+from ..measure.rounds.processes import Processes
+from ..measure.schedule.state import CaseState
+from ..model import BASE, HEAD, Contender, Imported, Suite
+from ..verdict import Verdict
+from ..verdict.costs import MOST_PAIRS, Import, judge_import
+from ..verdict.rules import ROUNDS_FOR_SAME
+
+_MOST_SECONDS = 20.0  # for one question, once it has had the few pairs that a large change needs
+_PAIRS_TO_CLEAR_A_HINT = 3
+
+_Pairs = list[tuple[Imported, Imported]]
+
+
+def judge_imports(
+    processes: Processes,
+    suite: Suite,
+    contenders: Sequence[Contender],
+    differences: Differences,
+    states: Iterable[CaseState],
+) -> list[Import]:
+    seen = _pairs_in(states)
+    old, new = map(own_packages_of, differences.builds.values())
+    among = max(1, len(new), sum(map(len, seen.values())))
+
+    def ask(package: str, modules: Sequence[str], fewest: int) -> Import | None:
+        pairs: _Pairs = []
+        found, start = None, time.monotonic()
+        for pair in import_pairs(processes, suite, contenders, modules):
+            pairs.append(pair)
+            found = judge_import(package, pairs, among)
+            is_late = len(pairs) >= ROUNDS_FOR_SAME and time.monotonic() - start > _MOST_SECONDS
+            if is_late or len(pairs) >= (MOST_PAIRS if found.is_in_doubt else fewest):
+                break
+        return found
+
+    judged = []
+    for package in sorted(old.keys() & new.keys()):
+        answers = {modules: judge_import(package, pairs, among) for modules, pairs in seen[package].items()}
+        for modules in sorted(answers, key=lambda modules: answers[modules].rank)[:1]:
+            if answers[modules].is_in_doubt:
+                fewest = min(_PAIRS_TO_CLEAR_A_HINT, len(seen[package][modules]))
+                answers = {modules: ask(package, modules, fewest) or answers[modules]}
+        is_changed = differences.reaches_everything or not differences.paths.isdisjoint(new[package])
+        # The suite may have imported first what the package now does too.
+        may_hide = differences.has_other_imports if answers else not package.startswith("_")
+        is_quiet = all(each.verdict is Verdict.SAME for each in answers.values())
+        if is_changed and may_hide and is_quiet and (alone := ask(package, [package], 1)):
+            answers[package,] = min(alone, answers.get((package,), alone), key=lambda each: each.rank)
+        judged += sorted(answers.values(), key=lambda each: each.rank)[:1]
+    return judged
+
+
+def _pairs_in(states: Iterable[CaseState]) -> dict[str, dict[tuple[str, ...], _Pairs]]:
+    """By package, and by the modules that were asked for. Watching slows an import, so one such is a hint."""
+    found: dict[str, dict[tuple[str, ...], _Pairs]] = defaultdict(dict)
+    for imports in sorted(
+        (each for state in states for each in state.imports), key=lambda each: each.is_watched
+    ):
+        base, head = imports.found.get(BASE, {}), imports.found.get(HEAD, {})
+        for package in base.keys() & head.keys():
+            modules = tuple(sorted({*base[package].asked} & {*head[package].asked}))
+            if modules and not (imports.is_watched and modules in found[package]):
+                found[package].setdefault(modules, []).append((base[package], head[package]))
+    return found
