@@ -228,6 +228,7 @@ class _Round:
         if self._state.benchmark.type == "time":
             self._take_the_machine_if_threaded()
             self._sampling_seconds += sampling.go_on(cpu, self._state, is_only_round)
+            self._needs = replace(self._needs, is_soon_warm=sampling.is_soon_warm)
         for each in able:
             if each.error:
                 self._errors[each.contender] = each.error

@@ -142,6 +142,7 @@ class Sampling:
 
     def __init__(self, opened: Sequence[OpenCase], plan: Plan) -> None:
         self._able, self._plan = list(opened), plan
+        self.is_soon_warm = False
         self._cpu: int | None = None
         self._start = 0.0  # of the turns that are kept
 
@@ -161,7 +162,7 @@ class Sampling:
         with _held_on(cpu):
             if not self._keeps_first_calls(state.warm_seconds, is_only_round):
                 self._warm_up()
-                self._lengthen_turns()
+                self.is_soon_warm = state.needs.is_soon_warm or self._lengthen_turns() == TURN_LENGTHS[0]
             calls = self._affordable_calls()
             if not state.seen:
                 self._sample(calls=1)
@@ -195,15 +196,17 @@ class Sampling:
             if was_warm and all(pace.calls <= 2 * each.pace.calls for each, pace in paces):
                 return
 
-    def _lengthen_turns(self) -> None:
-        """If there is time to find out whether they need it. Very short calls cannot have so much data."""
+    def _lengthen_turns(self) -> int | None:
+        """Returns the length that they need, if there is time to find out. Short calls have little data."""
         for probe in TURN_LENGTHS[1:]:
             is_affordable = FEWEST_TURNS * probe * sum(each.cost for each in self._able) < self._plan.seconds
             if not (is_affordable and all(each.pace.number == 1 < each.pace.samples for each in self._able)):
-                return
+                break
             self._start_anew([Pace(1, probe)] * len(self._able))
             if (needed := min((each.samples_to_warm for each in self._able), default=0)) < probe:
-                return self._start_anew([Pace(1, needed)] * len(self._able))
+                self._start_anew([Pace(1, needed)] * len(self._able))
+                return needed
+        return None
 
     def _start_anew(self, paces: Sequence[Pace]) -> None:
         for each, pace in zip(self._able, paces, strict=True):

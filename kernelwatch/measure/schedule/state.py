@@ -25,6 +25,7 @@ class Needs:
 
     isolation: Isolation = Isolation.TOGETHER
     is_threaded: bool = False
+    is_soon_warm: bool = False  # the shortest turns have been found to be long enough
     has_written: bool = False  # a set-up has been seen to write a file that the contenders share
     private_files: frozenset[str] = frozenset()
 

@@ -25,7 +25,8 @@ SHORTEST_ROUND, LONGEST_ROUND = 0.015, 2.0  # the seconds that one may sample fo
 # Rounds whose error is this share of the threshold give a verdict in the fewest that can.
 PRECISION = 0.6
 # With no budget asked for, a case is given up on after this long, or its part of this much in a large run.
-PATIENCE, PATIENCE_OF_A_RUN = 15.0, 1500.0
+# Below the least, cheap cases would stop just short of their verdicts.
+PATIENCE, PATIENCE_OF_A_RUN, LEAST_PATIENCE = 15.0, 1500.0, 1.0
 # A case that leans towards a change is worth this many that do not.
 WEIGHT_OF_A_LEANING = 4
 
@@ -65,6 +66,8 @@ class Verdicts:
 
         usual = self._usual_round(state, evidence, rule, plan, census)
         long = None if verdict is Verdict.SLOWER else _long_round(state, evidence, plan, census)
+        if long and not self.is_patient and len(evidence.changes) + 1 >= ROUNDS_FOR_SAME:
+            return long  # it counts as a round too, and may be the last that is needed
         # A noisy case must not put off its long round until the time is up.
         return long if long and not (usual and usual.price < long.price) else usual
 
@@ -92,7 +95,7 @@ class Verdicts:
         weight, fewest = (
             (WEIGHT_OF_A_LEANING, rule.enough_rounds) if rule.leans(evidence) else (1, ROUNDS_FOR_SAME)
         )
-        patience = weight * min(PATIENCE, PATIENCE_OF_A_RUN / census.reached)
+        patience = weight * min(PATIENCE, max(LEAST_PATIENCE, PATIENCE_OF_A_RUN / census.reached))
         if not self.is_patient and rounds >= fewest and state.measurement.seconds > patience:
             return None
         # One that has not settled in some rounds is likely to take as many again.
