@@ -61,7 +61,7 @@ def toy(seconds=0.001, size=100):
 class ScratchProject:
     """Starts with one commit: asv.conf.json, toy.py and benchmarks/suite.py."""
 
-    def __init__(self, folder, env_dir, *, suite=SUITE, plugin=True, **conf):
+    def __init__(self, folder, env_dir, /, *, suite=SUITE, plugin=True, **conf):
         self.root = Path(folder, "project")
         self.home = Path(folder, "home")
         self.results = self.root / "results"

@@ -88,7 +88,7 @@ class Builds:
             self._conf.build_command = [BUILD_WHEEL]
         if conf.install_command is None:
             # asv's own also replaces every dependency by its latest release, whatever the matrix has pinned.
-            self._conf.install_command = [f"{_INSTALL_WHEEL} --no-deps --force-reinstall", _INSTALL_WHEEL]
+            self._conf.install_command = [f"{_INSTALL_WHEEL} --force-reinstall --no-deps", _INSTALL_WHEEL]
         self._is_told_commit, self._wanted = is_told_commit, wanted
         self._root = folder_of(env) / _BUILDS
         self._failures: dict[Path, BuildFailed] = {}

@@ -17,6 +17,7 @@ from filelock import BaseFileLock, FileLock
 from packaging.requirements import InvalidRequirement, Requirement
 
 from ..building.installer import InstallerFailed
+from ..building.uv import Uv
 from ..errors import UsageError
 from ..files import write_atomically
 from ..terminal import saying_while
@@ -166,13 +167,26 @@ def _install(env: Environment, wanted: Mapping[str, str], extras: Sequence[str])
     if stamp.exists() and json.loads(stamp.read_text()) == [plain, others]:
         return
     with saying_while(f"Installing the packages of {env.name}"):
-        if PIP_AS_OF in os.environ and _RUNNER in wanted:  # which may be younger than that
-            run_python(env, "-m", "pip", "install", f"asv_runner=={KNOWN['asv_runner']}", **{PIP_AS_OF: ""})
-        run_python(env, "-m", "pip", "install", *plain)
+        if PIP_AS_OF in os.environ and _RUNNER in wanted and env.tool_name in _PIP_ONLY:
+            _install_as_of(env, plain)
+        else:
+            run_python(env, "-m", "pip", "install", *plain)
         for line in others:
             declaration = util.ParsedPipDeclaration(line)
             util.construct_pip_call(lambda given: run_python(env, "-m", "pip", *given), declaration)()
     write_atomically(stamp, json.dumps([plain, others]))
+
+
+def _install_as_of(env: Environment, lines: Sequence[str]) -> None:
+    """pip would take a later release from any local folder. The runner may have to be one."""
+    runner = f"asv_runner=={KNOWN['asv_runner']}"
+    run_python(env, "-m", "pip", "install", runner, **{PIP_AS_OF: ""})
+    try:
+        Uv(folder_of(env), environ_of(env)).install(
+            "--compile-bytecode", *(each for each in lines if each != runner)
+        )
+    except InstallerFailed as error:
+        raise UsageError(f"cannot set up the environment {env.name}:\n{error}") from None
 
 
 def pip_arguments(

@@ -27,16 +27,19 @@ class Fitting:
 
 def fit(conf: Config, choices: Choices, here: Path) -> Fitting:
     """Call it from the configuration's folder."""
+    fitting = Fitting()
     if choices.repo:
         conf.repo, conf.dvcs = str(choices.repo), None
     elif not os.path.isdir(conf.repo):
         near = filter(None, map(repository_of, [here, Path.cwd()]))
-        conf.repo = str(next((each for each in near if is_checkout_of(each, conf.repo)), conf.repo))
+        if checkout := next((each for each in near if is_checkout_of(each, conf.repo)), None):
+            conf.repo = str(checkout)
+            fitting.notes.append(f"Project: the checkout in {checkout}, in place of asv's `repo` (--repo).")
     conf.env_dir = str(choices.env_dir or conf.env_dir)
     root = Path(conf.repo, conf.repo_subdir).absolute()
     needs = Needs(root)
     _add_chosen(conf, choices, needs)
-    fitting = Fitting(notes=[*replace_outdated_build(conf, root), *unpin_outdated(conf, needs)])
+    fitting.notes += [*replace_outdated_build(conf, root), *unpin_outdated(conf, needs)]
     if choices.environment:
         return fitting
 
@@ -64,7 +67,7 @@ def _add_chosen(conf: Config, choices: Choices, needs: Needs) -> None:
     """In an environment of their own, or they would stay in the one that the history is measured in."""
     listed = [*map(needs.group, choices.groups), *map(needs.extra, choices.extras)]
     lines, _ = needs.without_itself(line for each in listed for line in each)
-    lines += choices.requirements
+    lines += [*choices.requirements, *(needs.dependencies if choices.as_of else ())]
     if lines or choices.as_of:
         _require(conf, lines)
         conf.env_dir = os.path.join(conf.env_dir, f"with-{digest_of(sorted(lines), str(choices.as_of))[:8]}")

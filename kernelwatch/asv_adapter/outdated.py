@@ -10,25 +10,33 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from ..building.members import parsed
+from ..projects.interpreters import fits
 from ..projects.needs import Needs
 from ..projects.suites import is_installable
 from .builds import BUILD_WHEEL
 
-_SCRIPT = re.compile(r"^python3? +([\w./-]+\.py)\b", re.MULTILINE)
+_SCRIPT = re.compile(r"(?:.*pip install .*\n)*python3? +([\w./-]+\.py)\b")
 
 
 def replace_outdated_build(conf: Config, root: Path) -> list[str]:
-    """Only the first script counts, since it may write the others."""
-    commands = [conf.build_command] if isinstance(conf.build_command, str) else conf.build_command or []
-    script = _SCRIPT.search("\n".join(commands))
+    """Only if nothing before the script could have made it, and the install takes any wheel."""
+    build, install = (
+        "\n".join([each] if isinstance(each, str) else each or [])
+        for each in (conf.build_command, conf.install_command)
+    )
+    script = _SCRIPT.match(build)
     if not script or (root / script[1]).exists() or not is_installable(root):
+        return []
+    if install and "{wheel_file}" not in install:
         return []
     conf.build_command = [BUILD_WHEEL]
     return [f"Building plain wheels, since build_command runs {script[1]}, which the project no longer has."]
 
 
 def unpin_outdated(conf: Config, needs: Needs) -> list[str]:
-    """The project's install would replace a version that it does not allow."""
+    """Only in a matrix for Pythons that the project has dropped. Elsewhere the base may need its pin."""
+    if any(fits(python, needs.pythons) for python in conf.pythons):
+        return []
     required = {canonicalize_name(each.name): each for each in parsed(needs.dependencies) if not each.marker}
     matrix, notes = conf.matrix.get("req", conf.matrix), []
     for key, listed in matrix.items():

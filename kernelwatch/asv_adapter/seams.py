@@ -87,6 +87,7 @@ def moved(
         "_build_root": str(home / CHECKOUT),
         "_cache": BuildCache(conf, str(home)),
         "_build_command": conf.build_command,
+        "_install_command": conf.install_command,
         "_global_env_vars": env._global_env_vars | given,
         "_tagged_env_vars": tagged | {("build", name): value for name, value in variables.items()},
     }

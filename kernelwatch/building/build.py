@@ -93,3 +93,4 @@ class BuildFailed(CannotRun):
     def __init__(self, source: Source, output: str) -> None:
         name = source.short if source.snapshot or source.name else f"commit {source.short}"
         super().__init__(with_remedy(f"{name} does not build:\n{output}"))
+        self.source = source

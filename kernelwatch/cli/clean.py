@@ -6,6 +6,7 @@ Results are never touched.
 import argparse
 from pathlib import Path
 
+from ..errors import UsageError
 from ..formatting import counted, value_text
 from ..terminal import tell
 
@@ -21,6 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from ..jobs.clean import clean, env_dirs_here
 
+    if args.env_dir and not args.env_dir.is_dir():
+        raise UsageError(f"there is no folder {args.env_dir}")
     env_dirs = [args.env_dir] if args.env_dir else env_dirs_here(args.config, everywhere=args.all)
     sizes = []
     for folder, size in clean(env_dirs, removes=not args.dry_run):

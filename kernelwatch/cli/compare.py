@@ -23,7 +23,6 @@ from ._output import add_output_options, print_verdicts, write_documents
 from ._project import add_project_options, load_project
 
 if TYPE_CHECKING:
-    from ..asv_adapter.project import Project
     from ..verdict import Comparison
 
 
@@ -48,37 +47,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    """An old checkout in which nothing works gets a second try, with the packages of its day."""
-    from ..jobs.opening import day_of_old_checkout
-
-    project = load_project(args)
-    day = None if args.as_of else day_of_old_checkout(project)
-    try:
-        comparison = _compare(project, args)
-        is_for_a_package = any(lacks_a_package(each.reason) for each in comparison.judgements)
-        if not day or is_for_a_package or not comparison.has_only_failures:
-            return comparison.exit_code
-    except CannotRun as error:
-        if not day or lacks_a_package(str(error)):
-            raise
-        say(str(error))
-    args.as_of = day
-    say(f"\nNothing runs with today's packages. Trying those of the checkout's day (--as-of {day}).")
-    return run(args)
-
-
-def _compare(project: "Project", args: argparse.Namespace) -> "Comparison":
-    from ..jobs.compare import Display, compare
     from ..jobs.pair_store import storing
     from ..report.flame_graph import write_flame_graphs
-    from ..report.table import print_causes
 
-    base, head = requests_of(args, project)
-    options = options_of(args, project, shard=args.shard, fresh=args.fresh, explains=not args.no_explain)
-    display = Display(functools.partial(print_verdicts, args=args), print_causes)
-    comparison = compare(project, base, head, options, display)
+    comparison = _compare_somehow(args)
     write_documents(comparison, args)
     if args.flame_graphs:
         with storing("flame graphs"):
             write_flame_graphs(args.flame_graphs, comparison.explanations.values())
-    return comparison
+    return comparison.exit_code
+
+
+def _compare_somehow(args: argparse.Namespace) -> "Comparison":
+    """An old checkout whose base cannot run its suite gets a second try, with the packages of its day."""
+    from ..building.build import BuildFailed
+    from ..jobs.compare import Display, compare
+    from ..jobs.opening import day_of_old_checkout
+    from ..report.table import print_causes
+
+    project = load_project(args)
+    base, head = requests_of(args, project)
+    options = options_of(args, project, shard=args.shard, fresh=args.fresh, explains=not args.no_explain)
+    display = Display(functools.partial(print_verdicts, args=args), print_causes)
+    day = None if args.as_of or args.statement or args.command else day_of_old_checkout(project)
+    try:
+        comparison = compare(project, base, head, options, display)
+        is_for_a_package = any(lacks_a_package(each.reason) for each in comparison.judgements)
+        if not day or is_for_a_package or not comparison.has_only_failures:
+            return comparison
+    except CannotRun as error:
+        is_of_the_head = isinstance(error, BuildFailed) and error.source.label != project.repository.resolve(
+            base.revision or "HEAD"
+        )
+        if not day or is_of_the_head or lacks_a_package(str(error)):
+            raise
+        say(str(error))
+    say(f"\nNothing runs with today's packages. Trying those of the checkout's day (--as-of {day}).")
+    args.as_of = day
+    return _compare_somehow(args)

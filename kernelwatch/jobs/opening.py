@@ -60,7 +60,7 @@ def default_base(project: Project) -> str:
 
 def day_of_old_checkout(project: Project) -> date | None:
     """If it is so old that the packages which it was written for may have moved on."""
-    if not project.repository.has_working_tree or (project.own and project.own.is_empty):
+    if not project.repository.has_working_tree:
         return None
     day = date.fromisoformat(git(project.repository.folder, "log", "-1", "--format=%cs").split()[-1])
     return max(day, _EARLIEST) if date.today() - day > _OLD else None

@@ -4,12 +4,14 @@ import re
 from pathlib import Path
 
 import yaml
+from packaging.utils import canonicalize_name
 
 from ..building.members import parsed
 from ..errors import UsageError
 from .needs import Needs
 
-_PACKAGE = re.compile(r"(?:\S+::)?([\w.-]+?)(?:-core|-base)?(?![\w.-]) *(.*)")
+_PACKAGE = re.compile(r"(?:\S+::)?([\w.-]+) *(.*)")
+_PART = re.compile(r"-(core|base)$")  # conda's way to leave out optional dependencies
 _PREFIX = re.compile(r"^=?(\d[\d.]*\d|\d)(\.?\*)?$")
 _NEEDLESS = {"python", "pip", "wheel", "setuptools", "asv", "conda", "mamba", "py-rattler"}
 
@@ -25,14 +27,16 @@ def requirements_for(environment_file: Path, needs: Needs) -> tuple[list[str], l
         entries = yaml.safe_load(environment_file.read_bytes()).get("dependencies") or []
     except (yaml.YAMLError, AttributeError) as error:
         raise UsageError(f"{environment_file} cannot be read: {error}") from None
-    lines, left_out = [*needs.for_building, *needs.dependencies], []
-    known = {"build", *(each.name.lower() for each in parsed(lines))}
+    lines, left_out, known = [*needs.for_building, *needs.dependencies], [], {"build", *needs.names}
     for entry in entries:
         if isinstance(entry, dict):
-            lines += map(str, parsed(entry.get("pip") or []))
-        elif (found := _PACKAGE.fullmatch(str(entry))) and (name := found[1].lower()) not in _NEEDLESS:
-            if name in known or needs.listed([name]):
+            lines += (listed := list(map(str, entry.get("pip") or [])))
+            left_out += [each for each in listed if not parsed([each])]
+        elif (found := _PACKAGE.fullmatch(str(entry))) and found[1] not in _NEEDLESS:
+            names = map(canonicalize_name, [found[1], _PART.sub("", found[1])])
+            if name := next((each for each in names if each in known), None):
                 lines += map(str, parsed([name + _PREFIX.sub(r"==\1.*", found[2]), name])[:1])
             else:
-                left_out.append(name)
-    return needs.without_itself(lines)[0], left_out
+                left_out.append(found[1])
+    unwanted = {needs.name, *needs.with_a_source}
+    return [str(each) for each in parsed(lines) if canonicalize_name(each.name) not in unwanted], left_out

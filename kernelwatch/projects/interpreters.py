@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion
 from uv import find_uv_bin
 
 from ..errors import UsageError
@@ -43,7 +44,7 @@ def choose_python(required: str, preferred: Sequence[str] = ()) -> str:
     """The first of `preferred` that fits and runs, or else the nearest to our own."""
     ours = sys.version_info.minor
     others = [f"3.{minor}" for minor in sorted(_MINORS, key=lambda minor: (abs(minor - ours), -minor))]
-    fitting = [each for each in [*preferred, *others] if _fits(each, required)]
+    fitting = [each for each in [*preferred, *others] if fits(each, required)]
     for version in fitting:
         with contextlib.suppress(UsageError):
             find_interpreter(version)
@@ -52,10 +53,10 @@ def choose_python(required: str, preferred: Sequence[str] = ()) -> str:
     raise UsageError(f"the project requires Python {required}, and none is installed. {hint}.")
 
 
-def _fits(version: str, required: str) -> bool:
+def fits(version: str, required: str) -> bool:
     try:
         return any(f"{version.removesuffix('t')}.{patch}" in SpecifierSet(required) for patch in (0, 99))
-    except InvalidSpecifier:
+    except (InvalidSpecifier, InvalidVersion):
         return True
 
 

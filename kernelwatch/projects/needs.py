@@ -46,8 +46,11 @@ class Needs:
         return bool(project) and not any("dependencies" in each for each in project.get("dynamic", []))
 
     def group(self, name: str, within: tuple[str, ...] = ()) -> list[str]:
-        if (key := canonicalize_name(name)) not in self._groups or key in within:
-            raise UsageError(f"[dependency-groups] in pyproject.toml has no {name!r}, or it includes itself")
+        if (key := canonicalize_name(name)) in within:
+            raise UsageError(f"the group {name!r} in pyproject.toml includes itself")
+        if key not in self._groups:
+            others = f"; it has {', '.join(self._groups)}" * bool(self._groups)
+            raise UsageError(f"[dependency-groups] in pyproject.toml has no {name!r}{others}")
         parts = (
             [each] if isinstance(each, str) else self.group(each["include-group"], (*within, key))
             for each in self._groups[key]
@@ -72,13 +75,31 @@ class Needs:
         found: dict[str, list[str]] = defaultdict(list)
         wanted = set(map(canonicalize_name, names))
         for name in sorted(wanted & self._extras.keys()):
-            found[f"the extra {name}"] += map(str, parsed(self._extras[name]))
+            found[f"the extra {name}"] += self.of_the_index(self._extras[name])
         for place, lines in self._named(_ANY).items():
             for each in parsed(lines):
                 if (name := canonicalize_name(each.name)) in wanted - self._extras.keys():
                     wanted.remove(name)
                     found[f"{name} from {place}"].append(str(each))
         return found
+
+    def of_the_index(self, lines: Iterable[str]) -> list[str]:
+        """Without those that uv is to take from another repository or index: pip's may have a stranger's."""
+        sources = _by_name(self._table("tool.uv.sources"))
+        elsewhere = {
+            name for name, each in sources.items() if not {"workspace", "path"} & set(map(str, each))
+        }
+        return [str(each) for each in parsed(lines) if canonicalize_name(each.name) not in elsewhere]
+
+    @property
+    def names(self) -> set[str]:
+        """Of all the packages that it lists."""
+        lists = [self.dependencies, self.for_building, *self._named(_ANY).values()]
+        return {canonicalize_name(each.name) for lines in lists for each in parsed(lines)}
+
+    @property
+    def with_a_source(self) -> Collection[str]:
+        return _by_name(self._table("tool.uv.sources")).keys()
 
     @property
     def dependencies(self) -> list[str]:
@@ -126,7 +147,7 @@ class Needs:
             )
             if is_list and wanted.fullmatch(_AROUND_A_NAME.sub("", path.stem)):
                 found[self._name_of(path)] = list(_lines_of(path))
-        return {place: named for place, lines in found.items() if (named := list(map(str, parsed(lines))))}
+        return {place: named for place, lines in found.items() if (named := self.of_the_index(lines))}
 
     def _of_tox(self) -> dict[str, list[str]]:
         tox = self._root / "tox.ini"
@@ -163,8 +184,12 @@ def _by_name(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _of_poetry(table: dict[str, Any]) -> list[str]:
-    """Its own syntax for versions is left out. One that comes from a path or a URL is not an index's."""
-    return [name for name, each in table.items() if isinstance(each, str) or "version" in each]
+    """Its own syntax for versions is left out. One from a path, a URL or a named source is not pip's."""
+    return [
+        name
+        for name, each in table.items()
+        if isinstance(each, str) or ("version" in each and "source" not in each)
+    ]
 
 
 def _lines_of(path: Path, within: tuple[Path, ...] = ()) -> Iterator[str]:

@@ -6,10 +6,11 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from ..building.git import git
 from ..building.members import name_in
 from ..errors import UsageError
-from .suites import is_installable
 
 _USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 _AROUND_A_URL = re.compile(r"^\w+://|[^@/]*@|(\.git)?/*$")
@@ -23,15 +24,20 @@ def repository_of(folder: Path) -> Path | None:
 
 
 def is_checkout_of(repository: Path, url: str) -> bool:
-    """One that holds a project is known by its name alone, which a fork or a mirror keeps."""
+    """A fork or a mirror counts too, if the project in it has that name."""
     remotes = (line.split()[1:2] for line in git(repository, "remote", "--verbose").splitlines())
     places = [each for remote in remotes for each in remote]
-    if is_installable(repository):
-        names = {
-            _place_of(each).rpartition("/")[2] for each in [*places, repository.name, name_in(repository)]
+    wanted, project = canonicalize_name(_last_part(url)), name_in(repository)
+    if project and project in wanted:
+        return wanted in {
+            project,
+            *(canonicalize_name(_last_part(each)) for each in [*places, repository.name]),
         }
-        return _place_of(url).rpartition("/")[2] in names
     return _place_of(url) in map(_place_of, places)
+
+
+def _last_part(url: str) -> str:
+    return _place_of(url).rpartition("/")[2]
 
 
 def _place_of(url: str) -> str:

@@ -22,15 +22,18 @@ PROJECT = """
 requires = ["backend"]
 [project]
 name = "toy"
+requires-python = ">=3.10"
 dependencies = ["scipy>=1.10.1"]
 [project.optional-dependencies]
 bson = ["pymongo"]
-all = ["Fast_JSON>=2", "dask", "unused"]
+all = ["Fast_JSON>=2", "dask", "graphql-core", "private", "unused"]
+[tool.uv.sources]
+private = {git = "file:///private"}
 """
 
 
 def test_a_package_that_the_tests_import_is_installed_only_if_the_project_lists_it(scratch):
-    test = "import bson, stranger, scipy, toy.fast_json"
+    test = "import bson, stranger, private, scipy, toy.fast_json"
     package = {"toy/__init__.py": "", "toy/fast_json.py": "import fast_json"}
     scratch.commit(files={"pyproject.toml": PROJECT, "perf/test_it.py": test, **package})
     found = Found(scratch.root / "perf", (scratch.root / "perf" / "test_it.py",))
@@ -60,21 +63,31 @@ def test_a_misspelt_extra_is_refused_though_the_dependencies_are_dynamic(tmp_pat
 
 
 def test_a_conda_package_is_taken_from_pips_index_only_if_the_project_names_it(tmp_path):
-    packages = ["python=3.12", "conda-forge::dask-core=2024.1", "scipy <2", "stranger", {"pip": ["helper"]}]
+    packages = [
+        "python=3.12",
+        "conda-forge::dask-core=2024.1",
+        "scipy <2",
+        "bson",
+        {"pip": ["helper", "-e ."]},
+    ]
+    packages += ["graphql-core=3.1", "private"]
     write_files(tmp_path, {"pyproject.toml": PROJECT, "env.yml": json.dumps({"dependencies": packages})})
-    wanted = ["backend", "scipy>=1.10.1", "dask==2024.1.*", "scipy<2", "helper"]
-    assert requirements_for(tmp_path / "env.yml", Needs(tmp_path)) == (wanted, ["stranger"])
+    wanted = ["backend", "scipy>=1.10.1", "dask==2024.1.*", "scipy<2", "helper", "graphql-core==3.1.*"]
+    assert requirements_for(tmp_path / "env.yml", Needs(tmp_path)) == (wanted, ["bson", "-e .", "private"])
 
 
 def test_only_what_the_project_has_left_behind_is_replaced(tmp_path):
     write_files(tmp_path, {"pyproject.toml": PROJECT, "build.py": ""})
     conf = Config()
     conf.matrix = {"req": {"scipy": ["0.18", "1.10", "", None], "six": "1.0"}}
+    conf.pythons = ["3.6", "3.10"]
+    assert not unpin_outdated(conf, Needs(tmp_path))
+    conf.pythons = ["3.6"]
     assert unpin_outdated(conf, Needs(tmp_path))
     assert conf.matrix == {"req": {"scipy": ["1.10", "", None], "six": "1.0"}}
-    conf.build_command = ["python build.py", "python generated.py"]
-    assert not replace_outdated_build(conf, tmp_path)
-    conf.build_command = "python setup.py build"
+    for conf.build_command in ["python build.py", "python made.py"], ["cp ../made.py .", "python made.py"]:
+        assert not replace_outdated_build(conf, tmp_path)
+    conf.build_command = ["python -m pip install build", "python setup.py build"]
     assert replace_outdated_build(conf, tmp_path) and "pip wheel" in conf.build_command[0]
 
 

@@ -35,3 +35,23 @@ def test_a_distribution_of_the_repository_is_built_from_the_commit(project, is_n
     project.write({"libs/helper.py": "VALUE = 7"})
     cases, _ = cases_of(project, "HEAD", expect=1)
     assert [(case["base_value"], case["head_value"]) for case in cases.values()] == [(5, 7)]
+
+
+def test_a_version_that_the_matrix_pins_stays_until_a_commit_refuses_it(make_scratch, tmp_path):
+    for version in 9001, 9002:  # beyond any index's
+        write_wheel(tmp_path, version, f"VALUE = {version}")
+    project = make_scratch(
+        plugin=False,
+        suite=SUITE,
+        matrix={"helper": ["9001"]},
+        env_dir=str(tmp_path / "env"),
+        **dict.fromkeys(["build_command", "install_command"]),
+    )
+    project.environ["PIP_FIND_LINKS"] = str(tmp_path)
+    project.commit("Add a package", {"toy_box/__init__.py": ""})
+    for least in 9001, 9002:
+        backend = BACKEND.replace("Name: toy", f"Requires-Dist: helper>={least}\\nName: toy")
+        declaration = f"[project]\nname = 'toy'\nversion = '1'\ndependencies = ['helper>={least}']"
+        project.commit("Require", {"backend.py": backend, "pyproject.toml": PYPROJECT + declaration})
+    cases, _ = cases_of(project, "HEAD~1", "HEAD", expect=0)
+    assert [(case["base_value"], case["head_value"]) for case in cases.values()] == [(9001, 9002)]

@@ -85,7 +85,9 @@ def test_the_base_is_the_newest_commit_shared_with_the_default_branch(scratch):
     assert fork_point(scratch.root) == ("next", scratch.first)
     assert is_checkout_of(scratch.root, "https://example.invalid/owner/toy")
     assert not is_checkout_of(scratch.root, "https://example.invalid/upstream/toy")
-    scratch.write({"setup.py": ""})
+    scratch.write({"setup.py": "setup(name='benchmarks')"})
+    assert not is_checkout_of(scratch.root, "https://example.invalid/upstream/toy.git")
+    scratch.write({"setup.py": "setup(name='toy')"})
     assert is_checkout_of(scratch.root, "https://example.invalid/upstream/toy.git")
     assert not is_checkout_of(scratch.root, "https://example.invalid/owner/toy-suite")
 
