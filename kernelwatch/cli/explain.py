@@ -21,8 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..jobs.explain import NotExplained, explain
+    from ..jobs.explain import explain
     from ..jobs.options import Options
+    from ..jobs.profiling import NotExplained
     from ..report.explanation import as_json, print_explanation
     from ..report.flame_graph import flame_graph
     from ..verdict.comparison import EXIT_NOT_MEASURED

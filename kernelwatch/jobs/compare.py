@@ -15,7 +15,7 @@ from ..store.pairs import as_stored
 from ..verdict import Comparison, Judgement, Verdict, is_comparable, judge_all
 from ..verdict.groups import judge_groups, sum_groups
 from .bases_suite import pair_with_bases_suite
-from .explain import explain_changes
+from .causes import find_causes
 from .options import Options
 from .pairing import pair
 from .sides import (
@@ -106,7 +106,7 @@ def compare_sides(
     try:
         display.verdicts(comparison)
         for pairing, own in kept if options.explains and not comparison.interruption else ():
-            for found, what in explain_changes(comparison, pairing.suite, base, head, own, options):
+            for found, what in find_causes(comparison, pairing.suite, base, head, own, options):
                 display.causes(found, what)
     except KeyboardInterrupt as interruption:
         comparison.interruption = signal_of(interruption)
@@ -118,11 +118,8 @@ def compare_sides(
 
 def _why_all_are_touched(states: list[CaseState], differences: Differences) -> str:
     watched = [each for each in states if each.seen and is_comparable(each.measurement)]
-    if (
-        len(watched) < 2
-        or differences.is_identical
-        or any(each.measurement.basis != "measured" for each in states)
-    ):
+    are_all_touched = len(watched) > 1 and all(each.measurement.basis == "measured" for each in states)
+    if not are_all_touched or differences.is_identical:
         return ""
     return why_all_are_touched(differences, [each.trail for each in watched])
 

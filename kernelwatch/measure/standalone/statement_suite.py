@@ -63,7 +63,9 @@ class Suite:
             except SyntaxError as error:
                 raise Refusal(describe_error(error)) from None
             serve(timed, {})
-        elif case["profiler"]:  # once, since a second run would find its modules imported
+        elif (
+            case["profiler"] or case["weighing"] == "functions"
+        ):  # once, since a second run would find its modules imported
             serve(
                 Timed(_in_this_process(_checked(shlex.split(text)))),
                 {"number": 1, "most_samples": 1, "warm_up_seconds": 0},
