@@ -66,7 +66,12 @@ class Verdicts:
 
         usual = self._usual_round(state, evidence, rule, plan, census)
         long = None if verdict is Verdict.SLOWER else _long_round(state, evidence, plan, census)
-        if long and not self.is_patient and len(evidence.changes) + 1 >= ROUNDS_FOR_SAME:
+        if (
+            long
+            and not self.is_patient
+            and len(evidence.changes) + 1 >= ROUNDS_FOR_SAME
+            and not rule.leans(evidence)
+        ):
             return long  # it counts as a round too, and may be the last that is needed
         # A noisy case must not put off its long round until the time is up.
         return long if long and not (usual and usual.price < long.price) else usual
@@ -109,9 +114,8 @@ class Verdicts:
         if not state.seen or (state.seen.is_untouched and not state.new_rounds):  # which may be its only one
             calls = CALLS_OF_AN_UNTOUCHED_CASE
             for_calls = seconds_for_calls(calls, census.cases, census.budget)
-        elif evidence.needs_long_rounds or rule.has_rare_cost(
-            evidence
-        ):  # as far as one that has met the cost
+        elif evidence.needs_long_rounds or rule.has_rare_cost(evidence):
+            # As far as one that has met the cost.
             calls, for_calls = max(THOROUGH_CALLS, evidence.calls), PATIENCE
         else:
             calls, for_calls = 1, 0.0
@@ -121,9 +125,8 @@ class Verdicts:
         if state.measurement.problems or state.benchmark.type != "time":
             return plan
         memory = judge_memory(state.measurement, rule.cases)
-        return (
-            plan if memory and memory.verdict is not Verdict.INCONCLUSIVE else replace(plan, weighing="peak")
-        )
+        is_known = memory and memory.verdict is not Verdict.INCONCLUSIVE
+        return plan if is_known else replace(plan, weighing="peak")
 
 
 def _long_round(state: CaseState, evidence: Evidence, plan: Plan, census: Census) -> Assessment | None:
