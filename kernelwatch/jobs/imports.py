@@ -17,7 +17,7 @@ from ..verdict.costs import MOST_PAIRS, Import, judge_import
 from ..verdict.rules import ROUNDS_FOR_SAME
 
 _MOST_SECONDS = 20.0  # for one question, once it has had the few pairs that a large change needs
-_PAIRS_TO_CLEAR_A_HINT = 3
+_MOST_HINTS, _PAIRS_TO_CLEAR_A_HINT = 3, 3
 
 _Pairs = list[tuple[Imported, Imported]]
 
@@ -47,10 +47,14 @@ def judge_imports(
     judged = []
     for package in sorted(old.keys() & new.keys()):
         answers = {modules: judge_import(package, pairs, among) for modules, pairs in seen[package].items()}
-        for modules in sorted(answers, key=lambda modules: answers[modules].rank)[:1]:
-            if answers[modules].is_in_doubt:
+        hints = sorted(
+            (each for each in answers if answers[each].is_in_doubt), key=lambda each: answers[each].rank
+        )
+        for at, modules in enumerate(hints):
+            hint = answers.pop(modules)
+            if at < _MOST_HINTS and all(each.verdict is not Verdict.SLOWER for each in answers.values()):
                 fewest = min(_PAIRS_TO_CLEAR_A_HINT, len(seen[package][modules]))
-                answers = {modules: ask(package, modules, fewest) or answers[modules]}
+                answers[modules] = ask(package, modules, fewest) or hint
         is_changed = differences.reaches_everything or not differences.paths.isdisjoint(new[package])
         # The suite may have imported first what the package now does too.
         may_hide = differences.has_other_imports if answers else not package.startswith("_")
@@ -64,9 +68,8 @@ def judge_imports(
 def _pairs_in(states: Iterable[CaseState]) -> dict[str, dict[tuple[str, ...], _Pairs]]:
     """By package, and by the modules that were asked for. Watching slows an import, so one such is a hint."""
     found: dict[str, dict[tuple[str, ...], _Pairs]] = defaultdict(dict)
-    for imports in sorted(
-        (each for state in states for each in state.imports), key=lambda each: each.is_watched
-    ):
+    every = (each for state in states for each in state.imports)
+    for imports in sorted(every, key=lambda each: each.is_watched):
         base, head = imports.found.get(BASE, {}), imports.found.get(HEAD, {})
         for package in base.keys() & head.keys():
             modules = tuple(sorted({*base[package].asked} & {*head[package].asked}))

@@ -44,6 +44,7 @@ class Run(NamedTuple):
     seconds: float
     verdicts: dict[str, str]
     groups: Sequence[str] = ()  # their verdicts
+    other_costs: Sequence[str] = ()  # those that changed
 
 
 def come_and_go() -> None:
@@ -78,8 +79,12 @@ def take_run(scratch: Scratch, number: int, name: str, tool: str, load: str) -> 
         else:
             options = "-b", pattern, f"--threshold={threshold}", *([f"--budget={budget}"] if budget else [])
             verdicts = {case["name"]: case["verdict"] for case in scratch.kernelwatch(base, head, *options)}
-    groups = [group["verdict"] for group in scratch.groups()] if tool == "kernelwatch" else []
-    return Run(name, tool, load, time.monotonic() - start, verdicts, groups)
+    run = Run(name, tool, load, time.monotonic() - start, verdicts)
+    if tool == "asv":
+        return run
+    return run._replace(
+        groups=[group["verdict"] for group in scratch.groups()], other_costs=scratch.other_costs()
+    )
 
 
 def print_table(runs: list[Run]) -> None:
@@ -90,7 +95,10 @@ def print_table(runs: list[Run]) -> None:
     )
     for key in itertools.product(EXPERIMENTS, TOOLS, LOADS):
         if alike := [run for run in runs if run[:3] == key]:
-            flagged = sum(bool({"slower", "faster"} & {*run.verdicts.values(), *run.groups}) for run in alike)
+            flagged = sum(
+                bool({"slower", "faster"} & {*run.verdicts.values(), *run.groups} or run.other_costs)
+                for run in alike
+            )
             counts = Counter(verdict for run in alike for verdict in run.verdicts.values())
             cases = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
             seconds = statistics.fmean(run.seconds for run in alike)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import kernelwatch
+from kernelwatch.report.documents import read_json
 
 _ASV_ROW = re.compile(r"^\|\s*([-+~]?)\s*\|.*\|\s*(suite\.\S+\(.*\))", re.MULTILINE)
 _ASV_MARKS = {"+": "slower", "-": "faster"}
@@ -77,6 +78,11 @@ class Scratch:
     def groups(self) -> list[dict[str, Any]]:
         """Of the last comparison."""
         return json.loads((self.root / "verdicts.json").read_text())["groups"]
+
+    def other_costs(self) -> list[str]:
+        """The last comparison's changes in memory, imports and first calls."""
+        costs = read_json(self.root / "verdicts.json").other_costs
+        return [f"{each.verdict} {each.kind} of {each.name}" for each in costs]
 
     def asv_continuous(self, base: str, head: str, pattern: str, threshold: float) -> dict[str, str]:
         """asv gets the same threshold: at its default of 10% it could find none of the small slowdowns."""
