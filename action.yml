@@ -35,6 +35,9 @@ inputs:
   arguments:
     description: Further options for `kernelwatch compare`, quoted as for a shell. Nothing in them is expanded.
     default: ""
+  fail-on:
+    description: Which of memory, import and first-call also count as regressions, with commas between them.
+    default: ""
   fail-on-regression:
     description: With false, a regression is reported and the step passes.
     default: "true"

@@ -22,7 +22,7 @@ from comment import keep_comment
 SOURCE = Path(__file__).resolve().parents[2]
 INSTALLED = ("tool/*.*", "kernelwatch/**/*")
 SWITCHES = ("join", "fail-on-regression", "comment", "cache")
-OPTIONS = ("pytest", "config", "threshold", "budget", "shard")
+OPTIONS = ("pytest", "config", "threshold", "budget", "shard", "fail-on")
 REGRESSION, USAGE = 1, 2
 
 
@@ -133,6 +133,7 @@ def compare() -> int:
         arguments = ["report", *map(str, sorted(made.shards.glob("*.json")))]
         if len(arguments) == 1:
             sys.exit(f"no job of this run has left a shard with the name {made.inputs['name']}")
+        arguments += [f"--fail-on={kinds}" for kinds in [made.inputs["fail-on"]] if kinds]
         shutil.copytree(made.shards, made.result, dirs_exist_ok=True)
     else:
         os.chdir(made.inputs["working-directory"])
