@@ -2,8 +2,10 @@
 
 import pytest
 
+from kernelwatch.errors import UsageError
 from kernelwatch.measure.changes.differences import Differences
 from kernelwatch.model import SIDES
+from kernelwatch.projects.interpreters import find_interpreter
 
 from .suites import build
 
@@ -56,3 +58,17 @@ def test_edits_that_may_steer_code_that_has_not_changed(tmp_path, base, head):
 def test_a_version_that_the_build_has_written(tmp_path):
     base, head = (f"version = '1.{n}'\nversion_tuple = (1, {n})\ncommit_id = 'g{n}'" for n in (1, 2))
     assert not differences(tmp_path, base, head, "_version.py").files
+
+
+def test_syntax_that_only_the_builds_python_knows(tmp_path):
+    try:
+        python = find_interpreter("3.12")
+    except UsageError:
+        pytest.skip("needs Python 3.12")
+    source = "type Pair[T] = tuple[T, T]\nclass A[T]:\n    def f[U](self): return {}\n    def g(self): ...\n"
+    sides = [build(tmp_path, side, {"library.py": source.format(at)}) for at, side in enumerate(SIDES)]
+    for side in sides:
+        (side.installation.home / "bin").mkdir()
+        (side.installation.home / "bin" / "python").symlink_to(python)
+    found = Differences(*(each.installation for each in sides))
+    assert (list(found.functions.values()), found.files) == ([["A.f"]], set())

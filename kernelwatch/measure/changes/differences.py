@@ -82,7 +82,7 @@ class Differences:
     def _add_functions(self, path: str) -> bool:
         """Returns whether the file differs in nothing else."""
         old, new = (
-            Module.read(build.home / path) if path in build.files else Module()
+            Module.read(build.home, path) if path in build.files else Module()
             for build in self.builds.values()
         )
         if not (old and new):
@@ -123,7 +123,7 @@ class Differences:
             # Both sides get the marker, so that its cost cancels.
             for side, build in self.builds.items():
                 if side == BASE or path in self.paths:
-                    module = Module.read(build.home / path) or Module()
+                    module = Module.read(build.home, path) or Module()
                 for body in (each for bodies in module.functions.values() for each in bodies):
                     self._mark_caller(side, path, body, telling)
 

@@ -4,7 +4,6 @@ import ast
 import copy
 import functools
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from typing import NamedTuple, Self
 
 from ..standalone.markers import blocks_in
 from .outlines import Essence
+from .parsing import parse
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Scope = _Function | ast.ClassDef | ast.Module
@@ -60,12 +60,11 @@ class Module:
     functions: dict[str, list[Body]] = field(default_factory=dict)  # a property's setter shares its name
 
     @classmethod
-    def read(cls, path: Path) -> Self | None:
-        """None where it cannot be parsed: the build's Python may be newer than ours."""
+    def read(cls, home: Path, path: str) -> Self | None:
+        """A file of the build in `home`. None where it cannot be parsed."""
         try:
-            with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(source := path.read_bytes())
-            return cls._of(tree, source)
+            source = (home / path).read_bytes()
+            return cls._of(parse(source, home / "bin" / "python"), source)
         except (SyntaxError, ValueError, RecursionError, OSError):
             return None
 

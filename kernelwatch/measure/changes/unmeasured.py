@@ -92,7 +92,7 @@ class Change:
         if not source.endswith(".py"):
             is_stub = source.endswith((".pyi", "py.typed"))
             return is_compiled(source) or (source in self._copies and not is_stub)
-        old, new = (Module.read(each.home / CHECKOUT / source) for each in (self._base, self._head))
+        old, new = (Module.read(each.home, f"{CHECKOUT}/{source}") for each in (self._base, self._head))
         if not (old and new) or any(new.changed_from(old)):
             return True
         return ast.dump(old.essence_beside(new)) != ast.dump(new.essence_beside(old))
