@@ -9,20 +9,21 @@ from dataclasses import replace
 from ..errors import UsageError
 from ..measure.rounds.worker import one_line
 from ..measure.schedule.state import CaseState
-from ..model import BASE, Measurement
+from ..model import BASE, HEAD, SIDES, Measurement, Problem
 from ..terminal import say
 from ..verdict import Judgement, Verdict, judge_all
 from ..verdict.judgement import incomparable
 from .options import Options
 from .pairing import Pairing, pair
 from .sides import Side
-from .suite_history import suite_of_commit
+from .suite_history import edited_in_suite, suite_of_commit
 
 
 def pair_with_bases_suite(today: Pairing, base: Side, head: Side, options: Options) -> Pairing | None:
     """Its cases are those that both sides could run. Today's are marked where a slowdown may still hide."""
     new = {state.name: state for state, found in _judged(today.states) if found.verdict is Verdict.NEW}
-    if not new:
+    too_new = {} if options.is_recorded else _newer_than_both(today, head)
+    if not (new or too_new):
         return None
     if not (suite := suite_of_commit(today.suite, base.build.installation)):
         for state in new.values():
@@ -39,9 +40,12 @@ def pair_with_bases_suite(today: Pairing, base: Side, head: Side, options: Optio
             head,
             replace(options, shard=None, is_recorded=False, judges_imports=False, among=cases),
             always_pairs=True,
-            is_wanted=lambda state: state.name in new or state.name not in today.names,
+            is_wanted=lambda state: (
+                state.name in new or state.name in too_new or state.name not in today.names
+            ),
         )
     except UsageError as error:
+        say(f"That suite cannot be run: {one_line(str(error))}")
         for state in new.values():
             if _has_failed(state.measurement):
                 _give_up(state.measurement, f"its own suite cannot be run: {one_line(str(error))}")
@@ -61,7 +65,27 @@ def pair_with_bases_suite(today: Pairing, base: Side, head: Side, options: Optio
         trouble = troubles.get(_function_of(state)) or troubles.get(state.benchmark.module)
         if trouble and (trouble.verdict is not Verdict.SKIPPED or _has_failed(state.measurement)):
             _give_up(state.measurement, f"with its own suite the case is {trouble.verdict}: {trouble.reason}")
-    return replace(earlier, states=compared)
+    for state in too_new.values():
+        reason = f"neither commit can run it as it is today: {state.measurement.problems[HEAD].reason}"
+        state.measurement.problems = dict.fromkeys(SIDES, Problem("skipped", reason))
+    # What takes their place is reported even if it fails.
+    kept = [
+        each for each in earlier.states if not each.measurement.problems or (too_new and each.name not in new)
+    ]
+    return replace(earlier, states=kept)
+
+
+def _newer_than_both(today: Pairing, head: Side) -> dict[str, CaseState]:
+    """Those that fail on both sides, if the head is an old commit with another suite."""
+    failing = {
+        state.name: state
+        for state in today.states
+        if [each.kind for each in state.measurement.problems.values()] == ["failed", "failed"]
+    }
+    repository = head.project.repository
+    if not (failing and repository.has_working_tree) or head.commit == repository.resolve("HEAD"):
+        return {}
+    return failing if edited_in_suite(today.suite, head.build.installation, head.build.installation) else {}
 
 
 def _judged(states: list[CaseState]) -> list[tuple[CaseState, Judgement]]:

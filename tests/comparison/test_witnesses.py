@@ -264,3 +264,28 @@ def test_the_tool_may_be_run_from_the_checkout_that_it_measures(make_scratch):
         "1 same"
         in project.kernelwatch("compare", "HEAD", "HEAD", env={"PYTHONPATH": str(project.root)}).stdout
     )
+
+
+def test_old_commits_that_cannot_import_todays_suite_are_compared_with_their_own(make_scratch):
+    suite = (
+        "import toy\ndef track_size():\n    return toy.SIZE\ndef track_share():\n    return 1 / toy.PART\n"
+    )
+    project = make_scratch(suite=suite)
+    base = project.commit("Old", {"toy.py": "SIZE, PART = 1, 1"})
+    head = project.commit("Grow", {"toy.py": "SIZE, PART = 2, 0"})
+    today = {
+        "benchmarks/suite.py": f"from toy import NEW\n{suite}",
+        "benchmarks/later.py": "from toy import NEW",
+    }
+    project.commit("Today", {"toy.py": "SIZE = PART = NEW = 2", **today})
+    path = project.home / "result.json"
+    project.kernelwatch("compare", base, head, "--json", path, expect=3)
+    assert {case["name"]: case["verdict"] for case in json.loads(path.read_text())["cases"]} == {
+        "suite.track_size": "slower",
+        "suite.track_share": "failed",
+        "suite": "skipped",
+        "later": "skipped",
+    }
+    project.kernelwatch("compare", head, base, "-b", "size", expect=0)
+    project.write({"benchmarks/later.py": "from toy import NEVER"})
+    project.kernelwatch("compare", "HEAD", "HEAD", expect=3)
