@@ -88,8 +88,7 @@ class Project:
     def _chosen(cls, conf: Config, choices: Choices, own: OwnProject | None = None) -> Self:
         spec = choices.environment or (choices.python and f"{conf.environment_type}:{choices.python}")
         project = cls(conf, [spec] if spec else [], choices.machine, own=own)
-        is_on_this_machine = conf.environment_type == "virtualenv" and not choices.environment
-        project._is_python_ours_to_find = is_on_this_machine and is_version(conf.pythons[0])
+        project._is_python_ours_to_find = conf.environment_type == "virtualenv" and not choices.environment
         if choices.explain is not None:
             project.settings = msgspec.structs.replace(project.settings, explain=choices.explain)
         return project
@@ -121,10 +120,12 @@ class Project:
 
     @functools.cached_property
     def environments(self) -> list[Environment]:
-        with on_path(self.conf.pythons[0]) if self._is_python_ours_to_find else contextlib.nullcontext():
+        first = self.conf.pythons[0]
+        is_found = self._is_python_ours_to_find and is_version(first)
+        with on_path(first) if is_found else contextlib.nullcontext():
             found = self._environments(self._specs)
         if self._is_python_ours_to_find:  # `include` may name other versions
-            found = [env for env in found if env.python == self.conf.pythons[0] or _find_python_of(env)]
+            found = [env for env in found if env.python == first or _find_python_of(env)]
         if found:
             return found
         wanted = (

@@ -28,6 +28,9 @@ from .options import Options
 FEWEST_FOR_RATIOS, FEWEST_FOR_TIMES = 20, 100
 _MOST_JOBS_UNASKED = 8
 _BYTES_FOR_A_JOB = 4 << 30
+_WITHOUT_ADDOPTS = (
+    "If the project's `addopts` are not meant for its benchmarks, add --pytest-args '-o addopts='."
+)
 
 
 def find_cases(
@@ -45,7 +48,8 @@ def find_cases(
         )
     if suite.kind == "pytest" and all("" in each.broken for each in discoveries):
         reason = discoveries[-1].broken[""].reason
-        raise CannotRun(with_remedy(f"pytest cannot collect {suite.folder}: {reason}"))
+        hint = "" if "Error: " in reason else f"\n{_WITHOUT_ADDOPTS}"  # an import fails whatever the options
+        raise CannotRun(with_remedy(f"pytest cannot collect {suite.folder}: {reason}") + hint)
     found = {contender.name: each for contender, each in zip(contenders, discoveries, strict=True)}
     for discovery in discoveries[:-1]:
         _order_axes(discovery, like=discoveries[-1])

@@ -9,7 +9,7 @@ SETTINGS = """
 [pytest]
 addopts = -x --strict-config --strict-markers --benchmark-disable --cov=toy --cov-report term -n 2
     --junitxml=junit.xml --benchmark-autosave --benchmark-only --doctest-modules
-    -p pytest_cov --cov-context test --codspeed --codspeed-mode walltime
+    -p no:benchmark -p pytest_cov --cov-context test --codspeed --codspeed-mode walltime
 required_plugins = pytest-cov
 filterwarnings = error
 faulthandler_timeout = 5

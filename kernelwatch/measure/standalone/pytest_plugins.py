@@ -11,6 +11,7 @@ import pytest
 
 OPTIONS = (
     *("-p", "no:faulthandler"),  # its open file would keep the process from being forked
+    *("-p", "benchmark"),  # which a project may unload for its other tests
     *("-p", "no:codspeed", "-o", "required_plugins="),
 )
 _NEEDLESS = ("pytest_cov", "xdist")
