@@ -57,8 +57,7 @@ def ratio_text(ratio: float | None) -> str:
 
 
 def factor_text(ratio: float) -> str:
-    """Of a peer to us."""
-    return f"{ratio:.2f}×" if 0.1 <= ratio < 10 else f"{number_text(ratio)}×"
+    return f"{ratio * _PAST_TIES:.2f}×" if 0.1 <= ratio < 10 else f"{number_text(ratio)}×"
 
 
 def share_text(share: float) -> str:

@@ -14,6 +14,7 @@ BASE, HEAD = "base", "head"
 SIDES = (BASE, HEAD)
 PYTHON_VERSION = r"\d+\.\d+t?"  # as users name one
 CHECKOUT, WHEELS = "project", "asv-build-cache"  # asv's names for these folders of a build
+MODULE_KEY = "suite_module"  # in benchmarks.json, for a benchmark that is not asv's
 
 
 class Work(Struct, frozen=True):

@@ -27,14 +27,7 @@ class Fitting:
 
 def fit(conf: Config, choices: Choices, here: Path) -> Fitting:
     """Call it from the configuration's folder."""
-    fitting = Fitting()
-    if choices.repo:
-        conf.repo, conf.dvcs = str(choices.repo), None
-    elif not os.path.isdir(conf.repo):
-        near = filter(None, map(repository_of, [here, Path.cwd()]))
-        if checkout := next((each for each in near if is_checkout_of(each, conf.repo)), None):
-            conf.repo = str(checkout)
-            fitting.notes.append(f"Project: the checkout in {checkout}, in place of asv's `repo` (--repo).")
+    fitting = Fitting(notes=fit_repository(conf, choices, here))
     conf.env_dir = str(choices.env_dir or conf.env_dir)
     root = Path(conf.repo, conf.repo_subdir).absolute()
     needs = Needs(root)
@@ -57,6 +50,18 @@ def fit(conf: Config, choices: Choices, here: Path) -> Fitting:
     elif kind == "virtualenv" and all(map(is_version, conf.pythons[:1])):
         conf.pythons = [choose_python(needs.pythons, list(filter(is_version, conf.pythons)))]
     return fitting
+
+
+def fit_repository(conf: Config, choices: Choices, here: Path) -> list[str]:
+    """Returns notes on what was changed."""
+    if choices.repo:
+        conf.repo, conf.dvcs = str(choices.repo), None
+    elif not os.path.isdir(conf.repo):
+        near = filter(None, map(repository_of, [here, Path.cwd()]))
+        if checkout := next((each for each in near if is_checkout_of(each, conf.repo)), None):
+            conf.repo = str(checkout)
+            return [f"Project: the checkout in {checkout}, in place of asv's `repo` (--repo)."]
+    return []
 
 
 def is_version(python: str) -> bool:

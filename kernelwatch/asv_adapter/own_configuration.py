@@ -3,9 +3,13 @@
 from asv.config import Config
 
 from ..projects.own import OwnProject
+from ..projects.repositories import commit_url_of
 
 
-def configuration_for(own: OwnProject) -> Config:
+def configuration_for(own: OwnProject, *, is_for_history: bool) -> Config:
+    settings = own.settings
+    # A comparison takes its threshold as an option, which the command line overrides.
+    thresholds = {"": settings.threshold} if is_for_history and settings.threshold else {}
     return Config.from_json(
         {
             "project": own.name,
@@ -16,10 +20,14 @@ def configuration_for(own: OwnProject) -> Config:
             "pythons": [own.python],
             "benchmark_dir": str(own.suite.folder),
             "env_dir": str(own.home),
-            "results_dir": str(own.home / "results"),
-            "html_dir": str(own.home / "html"),
-            "default_benchmark_timeout": own.settings.timeout,
+            "results_dir": str(own.results),
+            "html_dir": str(own.root / "benchmark-site"),
+            "project_url": None,
+            "show_commit_url": settings.commit_url
+            or (commit_url_of(own.repository) if is_for_history else None),
+            "regressions_thresholds": thresholds,
+            "default_benchmark_timeout": settings.timeout,
             "install_timeout": 3600,
-            "kernelwatch": {"explain": own.settings.explain},
+            "kernelwatch": {"explain": settings.explain, "pair_budget": settings.budget},
         }
     )

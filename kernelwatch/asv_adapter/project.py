@@ -25,7 +25,7 @@ from ..projects.settings import Choices, differs_only_in_settings
 from . import configuration
 from .builds import Builds
 from .environment import prepare
-from .fitting import Fitting, fit, is_version
+from .fitting import Fitting, fit, fit_repository, is_version
 from .locks import measuring_lock
 from .machine import this_machine
 from .own_configuration import configuration_for
@@ -80,29 +80,43 @@ class Project:
         return project
 
     @classmethod
+    def as_stored(cls, config: Path, choices: Choices) -> Self:
+        """With the repository that `fitted` would measure, but with no regard to environments."""
+        here = Path.cwd()
+        with _beside(config) as path:
+            conf = configuration.load(path)
+            fit_repository(conf, choices, here)
+            return cls(conf)
+
+    @classmethod
     def of_own(cls, own: OwnProject, choices: Choices) -> Self:
         with contextlib.chdir(own.root):
-            return cls._chosen(configuration_for(own), choices, own)
+            return cls._chosen(configuration_for(own, is_for_history=choices.is_for_history), choices, own)
 
     @classmethod
     def _chosen(cls, conf: Config, choices: Choices, own: OwnProject | None = None) -> Self:
         spec = choices.environment or (choices.python and f"{conf.environment_type}:{choices.python}")
         project = cls(conf, [spec] if spec else [], choices.machine, own=own)
         project._is_python_ours_to_find = conf.environment_type == "virtualenv" and not choices.environment
-        if choices.explain is not None:
-            project.settings = msgspec.structs.replace(project.settings, explain=choices.explain)
+        chosen = {"explain": choices.explain, "pair_budget": choices.pair_budget}
+        given = {name: value for name, value in chosen.items() if value is not None}
+        project.settings = msgspec.structs.replace(project.settings, **given)
         return project
 
     def suite(self, attributes: Mapping[str, Any] | None = None) -> Suite:
         return replace(
             self.own.suite if self.own else Suite(self.benchmark_dir, self.root),
-            excluded=(self.env_dir, self.results_dir, self.html_dir),
+            excluded=self._outputs,
             timeout=self.conf.default_benchmark_timeout or Suite.timeout,
             import_timeout=max(self.conf.install_timeout, Suite.import_timeout),
             attributes=attributes or {},
             tree=self._tree,
             private_files=self.env_dir / "private-files.json",
         )
+
+    @property
+    def _outputs(self) -> tuple[Path, ...]:
+        return self.env_dir, self.results_dir, self.html_dir, *([self.own.history] if self.own else [])
 
     @property
     def _tree(self) -> Path | None:
@@ -201,18 +215,12 @@ class Project:
                 "only a local git repository has a working tree: name two commits, or a checkout with --repo"
             )
         mirror = self.root / self.conf.project
-        ours = [self.env_dir, self.results_dir, self.html_dir, *[mirror] * (mirror / "objects").is_dir()]
+        ours = [*self._outputs, *[mirror] * (mirror / "objects").is_dir()]
         return Snapshot.of(self.repository.folder, [each.resolve() for each in ours])
 
     def uncommitted_files(self) -> list[str]:
         """Edited or new files that no build holds. The suite is not among them: it is run as it stands."""
-        in_place = [
-            self.benchmark_dir,
-            self.results_dir,
-            self.html_dir,
-            self.env_dir,
-            self.root / "asv.conf.json",
-        ]
+        in_place = [self.benchmark_dir, *self._outputs, self.root / "asv.conf.json"]
         if self.own and differs_only_in_settings(self.root):
             in_place.append(self.root / "pyproject.toml")
         return [name for name in self.repository.edited_files(in_place) if not name.endswith(_PROSE_SUFFIXES)]

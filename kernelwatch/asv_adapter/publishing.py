@@ -20,18 +20,20 @@ from asv.console import log
 from asv.publishing import OutputPublisher
 from asv.results import Results
 
+from ..digests import digest_of
 from ..model import case_names
 from ..terminal import say
 from .commands import Invocation
 from .lineage import Lineage, Plateau, Plateaus
 from .project import Project
-from .seams import LOAD_RESULTS, PREVIEW_SERVER, as_usage_error, replaced
+from .seams import FILE_NAME, LOAD_RESULTS, PREVIEW_SERVER, as_usage_error, replaced
 from .stock_pages import keep_stock_pages
 
 WORKSHOP = ".asv-publishing"  # inside the site's folder, so that files can be renamed into place
 MANIFEST = ".asv-published"  # the top-level names that belong to the site; the others are the user's
 _MAY_BE_THERE = {"README.md", "CNAME", ".nojekyll", ".git", ".gitignore", ".DS_Store", WORKSHOP}
 _SIGNS_OF_A_STOCK_SITE = {"index.html", "index.json", "info.json", "asv.js"}
+_LONGEST_FILE_NAME = 250
 _LOOPBACK = "127.0.0.1"
 
 
@@ -39,7 +41,7 @@ _LOOPBACK = "127.0.0.1"
 def drafting_site(project: Project, folder: Path) -> Iterator[Path]:
     """Yields a folder to write a site to. It takes the place of the one in `folder` if the block succeeds."""
     with as_usage_error():
-        _check_replaceable(folder, project.conf)
+        _check_replaceable(folder, project)
         with _workshop(folder.resolve()) as workshop:
             yield workshop / "new"
             _swap_in(workshop, folder.resolve())
@@ -69,11 +71,19 @@ class _Receiver(OutputPublisher):  # type: ignore[misc]
 def write_stock_site(project: Project, folder: Path, lineage: Lineage) -> Plateaus:
     conf = copy.copy(project.conf)
     conf.html_dir, conf.regressions_first_commits = str(folder), lineage.first_commits
-    with replaced(LOAD_RESULTS, _load_readable):
+    if project.own:  # asv's feed would take what follows a bracket for parameters, and fail
+        conf.regressions_first_commits = {r"(?s).*\(": None}
+    with contextlib.chdir(project.root), replaced(LOAD_RESULTS, _load_readable), replaced(FILE_NAME, _short):
         Publish.run(conf, None if lineage.within is None else list(lineage.within), pull=False)
     log.flush()
     keep_stock_pages(folder)
     return conf.plateaus
+
+
+def _short(sanitize: Callable[[str], str], name: str) -> str:
+    """A statement or a test's id may be too long for the name of its graph's file."""
+    name = sanitize(name)
+    return name if len(name.encode()) <= _LONGEST_FILE_NAME else digest_of(name)
 
 
 def _load_readable(load: Callable, path: str, machine_name: str | None = None) -> Results:
@@ -98,9 +108,10 @@ def preview_on_loopback(invocation: Invocation) -> int:
         return invocation.run_stock()
 
 
-def _check_replaceable(named: Path, conf: Config) -> None:
+def _check_replaceable(named: Path, project: Project) -> None:
     folder = named.resolve()
-    if any(folder.is_relative_to(Path(path).resolve()) for path in (conf.results_dir, conf.benchmark_dir)):
+    taken = [project.results_dir] if project.own else [project.results_dir, project.benchmark_dir]
+    if any(folder.is_relative_to(path.resolve()) for path in taken):
         raise util.UserError(f"Not publishing to {named}: it is part of the results or the suite.")
     if folder.exists() and not folder.is_dir():
         raise util.UserError(f"Not publishing to {named}: it is not a folder.")
@@ -108,7 +119,7 @@ def _check_replaceable(named: Path, conf: Config) -> None:
     if (others := names - _MAY_BE_THERE) and MANIFEST not in names and not names >= _SIGNS_OF_A_STOCK_SITE:
         raise util.UserError(
             f"Not publishing to {named}: it is neither empty nor an earlier site "
-            f"(it holds {min(others)}). Choose another folder with --html-dir."
+            f"(it holds {min(others)}). Choose another folder with -o."
         )
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import statistics
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from asv.console import log
 from asv.results import Results, get_filename, iter_results
 
 from ..files import replacing
-from ..model import Benchmark, Problem, case_names
+from ..model import MODULE_KEY, Benchmark, Problem, case_names
 from ..terminal import printable, say
 from .project import Project
 from .seams import WRITE_JSON, replaced
@@ -49,12 +49,24 @@ def writing_atomically() -> Iterator[None]:
         yield
 
 
+def show_values() -> None:
+    """`ResultFile.show` prints through asv's log, which only asv's own command switches on."""
+    log.enable()
+
+
 def listing_of(benchmark: Benchmark) -> dict[str, Any]:
     """Its entry in benchmarks.json."""
     ours = {"threshold": benchmark.threshold, "higher_is_better": benchmark.higher_is_better}
     ours["work"] = msgspec.to_builtins(benchmark.work) if any(benchmark.work) else None
     theirs = {name: value for name, value in benchmark.listing.items() if name not in ours}
-    named = {"name": benchmark.name, "params": benchmark.params, "param_names": benchmark.param_names}
+    named: dict[str, Any] = {
+        "name": benchmark.name,
+        "params": benchmark.params,
+        "param_names": benchmark.param_names,
+    }
+    if "type" not in theirs:  # asv has not described it, and its name does not begin with its module
+        named |= {field: getattr(benchmark, field) for field in ("type", "unit", "version")}
+        named[MODULE_KEY] = benchmark.module
     return theirs | named | {name: value for name, value in ours.items() if value}
 
 
@@ -69,14 +81,17 @@ def listed_benchmarks(project: Project) -> list[Benchmark]:
     """As an earlier run found them: enough to name the cases of a commit that cannot be imported."""
     fields = ("param_names", "params", "version", "type", "unit")
     return [
-        Benchmark(name, listing=entry, **{field: entry[field] for field in fields if field in entry})
+        Benchmark(
+            name,
+            entry.get(MODULE_KEY, ""),
+            listing=entry,
+            **{field: entry[field] for field in fields if field in entry},
+        )
         for name, entry in _read_listing(project).items()
     ]
 
 
-def save_listing(
-    project: Project, benchmarks: Iterable[Benchmark], is_superseded: Callable[[str], bool]
-) -> None:
+def save_listing(project: Project, benchmarks: Iterable[Benchmark], superseded: Collection[str] = ()) -> None:
     """The earlier entries stay, but for those of modules that have just been looked at."""
     path, earlier = project.results_dir / _LISTING, _read_listing(project)
     listed = {benchmark.name: listing_of(benchmark) for benchmark in benchmarks}
@@ -84,7 +99,7 @@ def save_listing(
         before, now = len(earlier.get(name, entry).get("params", [])), len(entry["params"])
         if before != now:
             say(f"{name} now has {now} axes of parameters, not {before}: its earlier results are left out.")
-    listed = {name: entry for name, entry in earlier.items() if not is_superseded(name)} | listed
+    listed = {name: entry for name, entry in earlier.items() if name not in superseded} | listed
     if listed != earlier or not path.exists():
         with writing_atomically():
             util.write_json(str(path), listed, Benchmarks.api_version)

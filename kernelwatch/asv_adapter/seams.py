@@ -30,7 +30,8 @@ WRITE_JSON = Seam(util, "write_json", ("path", "data"))
 LOAD_RESULTS = Seam(Results, "load", ("path", "machine_name"))
 MACHINE_DEFAULTS = Seam(Machine, "get_defaults", ())
 PREVIEW_SERVER = Seam(preview, "create_httpd", ("handler_cls", "port"))
-ALL = COMMAND, WRITE_JSON, LOAD_RESULTS, MACHINE_DEFAULTS, PREVIEW_SERVER
+FILE_NAME = Seam(util, "sanitize_filename", ("filename",))
+ALL = COMMAND, WRITE_JSON, FILE_NAME, LOAD_RESULTS, MACHINE_DEFAULTS, PREVIEW_SERVER
 
 
 def check_seams() -> None:

@@ -23,7 +23,9 @@ _ATTRIBUTES: dict[str, Callable[[str], Any]] = {
 }
 
 
-def add_measuring_options(parser: argparse.ArgumentParser, *, judges: bool = True) -> None:
+def add_measuring_options(
+    parser: argparse.ArgumentParser, *, judges: bool = True, takes_threshold: bool = True
+) -> None:
     parser.add_argument(
         "-b",
         "--bench",
@@ -39,15 +41,16 @@ def add_measuring_options(parser: argparse.ArgumentParser, *, judges: bool = Tru
         metavar="SECONDS",
         help=f"time for measuring, builds and discovery aside (default: {usual})",
     )
-    if judges:
+    if judges and takes_threshold:
         parser.add_argument(
             "--threshold",
             type=_fraction,
             help="the smallest change that counts, as a fraction (default: 0.02)",
         )
+    if judges:
         parser.add_argument(
             "--jobs",
-            type=_count,
+            type=count_from_one,
             metavar="N",
             help="cores that take single-threaded cases side by side (default: all from 20 cases, else 1)",
         )
@@ -184,10 +187,10 @@ def _seconds(text: str) -> float:
 
 
 def count_from_zero(text: str) -> int:
-    return 0 if text.strip() == "0" else _count(text)
+    return 0 if text.strip() == "0" else count_from_one(text)
 
 
-def _count(text: str) -> int:
+def count_from_one(text: str) -> int:
     return _number_below(text, math.inf, "a whole number from 1 up", int)
 
 

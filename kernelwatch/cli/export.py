@@ -33,13 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-m", "--machine", metavar="NAME", help="only this machine's results")
     parser.add_argument("-E", "--environment", metavar="NAME", help="only this environment's results")
     parser.add_argument(
-        "--config", type=Path, metavar="FILE", help="asv's configuration (default: asv.conf.json)"
+        "--config", type=Path, metavar="FILE", help="asv's configuration (default: the suite that is found)"
     )
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..asv_adapter.project import Project
     from ..jobs import export
+    from ..jobs.opening import open_history
+    from ..projects.settings import Choices
 
     chosen = args.format or _FORMAT_OF_SUFFIX.get(args.output and args.output.suffix.lower(), "csv")
     if chosen == "benchmark-entries" and not args.output and sys.stdout.isatty():
@@ -53,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
             raise UsageError(f"--output would overwrite the input, {args.from_bench}")
         runs = export.bench_runs(args.from_bench)
     else:
-        project = Project.load(args.config)
+        project = open_history(Choices(args.config))
         if args.output and args.output.resolve().is_relative_to(project.results_dir.resolve()):
             raise UsageError(
                 f"--output is inside {project.results_dir}, where it could be taken for a result"

@@ -110,9 +110,10 @@ def compare_sides(
                 display.causes(found, what)
     except KeyboardInterrupt as interruption:
         comparison.interruption = signal_of(interruption)
+    memory = {each.name: each.memory for each in comparison.judgements}
     for pairing, own in kept if options.stores else ():
         news = [measurements[state.name] for state in own if _is_news(state)]
-        pairing.store.keep(news, cases, comparison.explanations, pairing.compared, pairing.imports)
+        pairing.store.keep(news, cases, comparison.explanations, pairing.compared, pairing.imports, memory)
     return Paired(comparison, today.states)
 
 

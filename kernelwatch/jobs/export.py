@@ -50,7 +50,7 @@ class StoredRuns:
                     self._paths.setdefault(short_hash, []).append(path)
         if not self._paths:
             which = f" of the environment {environment!r}" if environment else ""
-            raise UsageError(f"{project.results_dir} holds no results{which}; `asv run` makes some")
+            raise UsageError(f"{project.results_dir} holds no results{which}; `kernelwatch run` makes some")
 
     def newest(self) -> list[Run]:
         """Those of HEAD, or else of its nearest ancestor that has any."""

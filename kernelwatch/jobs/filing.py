@@ -74,9 +74,8 @@ class Filing:
         cases = {case.name for benchmark in findings.benchmarks.values() for case in benchmark.cases()}
         for module in findings.outcomes.keys() - cases:
             if isinstance(problem := findings.outcomes[module], Problem):
-                self._fail(
-                    findings, "" if module == self._project.benchmark_dir.name else f"{module}.", problem
-                )
+                is_whole = module == self._project.benchmark_dir.name
+                self._fail(findings, "" if is_whole else (f"{module}.", f"{module}::"), problem)
         saves = request.saves and bool(self._filed_under)
         results = ResultFile(self._project, self._filed_under if saves else None)
         benchmarks = [findings.benchmarks[name] for name in sorted(findings.benchmarks)]
@@ -99,7 +98,7 @@ class Filing:
         if request.durations:
             results.show_durations(request.durations)
 
-    def _fail(self, findings: Findings, prefix: str, problem: Problem) -> None:
+    def _fail(self, findings: Findings, prefix: str | tuple[str, ...], problem: Problem) -> None:
         picks = self.selection.picks
         benchmarks = [each for each in self._known if each.name.startswith(prefix)]
         cases = (case.name for each in benchmarks for case in each.cases() if picks(case.name))

@@ -1,6 +1,8 @@
 """Finds whatever the command line has left open about a project, and says what was chosen."""
 
 import os
+import sys
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -8,7 +10,7 @@ from ..asv_adapter.environment import PIP_AS_OF
 from ..asv_adapter.project import Project
 from ..building.git import git
 from ..errors import UsageError
-from ..projects.own import for_statements, for_tests
+from ..projects.own import for_statements, for_tests, lists_cases
 from ..projects.repositories import fork_point, repository_of
 from ..projects.settings import Choices
 from ..projects.suites import CONFIGURATIONS, Found, suites_in
@@ -16,27 +18,14 @@ from ..terminal import say
 
 _MOST_NAMED = 4
 _OLD = timedelta(days=30)
-_EARLIEST = date(
-    2022, 11, 1
-)  # before it, there was no Python 3.11, and no pytest-benchmark that we can drive
+# Before it, there was no Python 3.11, and no pytest-benchmark that we can drive.
+_EARLIEST = date(2022, 11, 1)
 
 
 def open_project(choices: Choices) -> Project:
     if choices.as_of:  # for every installer that a build may run
         os.environ |= dict.fromkeys(["UV_EXCLUDE_NEWER", PIP_AS_OF], f"{choices.as_of}T23:59:59Z")
-    if choices.statements or choices.commands:
-        project = Project.of_own(for_statements(choices), choices)
-    elif choices.pytest:
-        project = Project.of_own(for_tests(Found(choices.pytest.resolve()), choices), choices)
-    elif choices.config:
-        project = Project.fitted(choices.config, choices)
-    else:
-        found = _find_suite()
-        project = (
-            Project.of_own(for_tests(found, choices), choices)
-            if found.tests
-            else Project.fitted(found.path, choices)
-        )
+    project = _project_for(choices)
     if choices.pytest_args and project.suite().kind != "pytest":
         raise UsageError("--pytest-args is for pytest's benchmarks; name them with --pytest")
     if not choices.environment:
@@ -44,6 +33,56 @@ def open_project(choices: Choices) -> Project:
     for note in project.fitting.notes:
         say(note)
     return project
+
+
+def open_suites(choices: Choices) -> list[Project]:
+    """For a history, which has the listed cases beside the tests that are found."""
+    project = open_project(replace(choices, is_for_history=True))
+    if not project.own and choices.changes_the_suite:
+        raise UsageError("an asv suite's history takes its packages from asv.conf.json, and from no option")
+    if project.own and not (choices.pytest or project.suite().kind == "statement") and _has_listed(choices):
+        return [project, _project_for(replace(choices, is_for_history=True, is_listed=True, pytest_args=()))]
+    return [project]
+
+
+def open_history(choices: Choices) -> Project:
+    """For reading, which needs no environment."""
+    found = suites_here()[:1] if not (choices.config or choices.pytest or choices.is_listed) else []
+    if config := choices.config or next((each.path for each in found if not each.tests), None):
+        return Project.as_stored(config, choices)
+    python = "{}.{}".format(*sys.version_info)
+    return _project_for(replace(choices, is_for_history=True, python=python), tells=False)
+
+
+def _project_for(choices: Choices, *, tells: bool = True) -> Project:
+    if choices.statements or choices.commands or choices.is_listed:
+        return Project.of_own(for_statements(choices), choices)
+    if choices.pytest:
+        return Project.of_own(for_tests(Found(choices.pytest.resolve()), choices), choices)
+    if choices.config:
+        return Project.fitted(choices.config, choices)
+    suites = suites_here()
+    if not (options := [*map(_option_for, suites), *["--listed"] * _has_listed(choices)]):
+        raise UsageError(
+            "there is no asv.conf.json here, no test with the `benchmark` fixture or mark, and no "
+            "`statements` or `commands` in [tool.kernelwatch]. Name a suite with --config or --pytest"
+            + (
+                "."
+                if choices.is_for_history
+                else ", or time a statement with -c, or a program with --command."
+            )
+        )
+    if tells:
+        say(f"Suite: {options[0]}" + (f" (there is also {_listed(options[1:])})." if options[1:] else "."))
+    if not suites:
+        return _project_for(replace(choices, is_listed=True))
+    if suites[0].tests:
+        return Project.of_own(for_tests(suites[0], choices), choices)
+    return Project.fitted(suites[0].path, choices)
+
+
+def _has_listed(choices: Choices) -> bool:
+    return lists_cases(choices.repo or Path.cwd())
 
 
 def default_base(project: Project) -> str:
@@ -72,17 +111,6 @@ def suites_here() -> list[Found]:
     nearest = [Found(here / name) for name in CONFIGURATIONS if (here / name).is_file()]
     repository = repository_of(here)
     return list(dict.fromkeys([*nearest, *(suites_in(repository, here) if repository else ())]))
-
-
-def _find_suite() -> Found:
-    if not (suites := suites_here()):
-        raise UsageError(
-            "there is no asv.conf.json here, and no test with the `benchmark` fixture or mark. Name a "
-            "suite with --config or --pytest, or time a statement with -c, or a program with --command."
-        )
-    first, *others = map(_option_for, suites)
-    say(f"Suite: {first}" + (f" (there is also {_listed(others)})." if others else "."))
-    return suites[0]
 
 
 def _option_for(suite: Found) -> str:

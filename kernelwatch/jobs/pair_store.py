@@ -13,7 +13,7 @@ from ..store.pairs import StoredPairs, load_pairs, save_pairs
 from ..store.records import Destination, RecordedBuild
 from ..terminal import say
 from ..verdict import judge_all
-from ..verdict.costs import Import
+from ..verdict.costs import Import, Memory
 from .sides import Side
 
 _OUTSIDE_HISTORY = "comparisons"
@@ -76,13 +76,19 @@ class PairStore:
         explanations: Mapping[str, Explanation],
         coverage: Coverage | None = None,
         imports: Sequence[Import] = (),
+        memory: Mapping[str, Memory | None] = {},
     ) -> None:
-        """`cases` share the false-alarm rate. Stored verdicts are at the default threshold."""
+        """`cases` share the false-alarm rate. Stored verdicts are at the default threshold.
+
+        `memory` has the verdicts that have got their causes.
+        """
         if not measurements:
             return
         for each in measurements:
             each.among = max(each.among, cases or 0)
         judged = list(zip(measurements, judge_all(measurements, cases=cases), strict=True))
+        for _, found in judged:
+            found.memory = memory.get(found.name, found.memory)
         with storing("pairs"):
             path = save_pairs(self.destination, self.base, self.head, judged, explanations, coverage, imports)
             if not self.is_history:

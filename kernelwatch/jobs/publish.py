@@ -16,12 +16,11 @@ from ..store.history import History
 from ..terminal import say
 
 
-def publish(project: Project, folder: Path, range_spec: str | None = None) -> None:
+def publish(project: Project, folder: Path, range_spec: str | None = None, tool: str = "asv") -> None:
     conf, history = project.conf, History(project.results_dir, project.threshold_for)
-    pictures = declared_pictures(
-        project.settings.pictures
-    )  # a mistake in them is reported before the long part
-    site = Site(history, str(conf.project), conf.project_url, conf.show_commit_url, range_spec)
+    # A mistake in them is reported before the long part.
+    pictures = declared_pictures(project.settings.pictures)
+    site = Site(history, str(conf.project), conf.project_url, conf.show_commit_url, range_spec, tool)
     with drafting_site(project, folder) as draft:
         if any(map(history.result_paths, history.machines)):
             ledgers = [ledger for machine in history.machines for ledger in history.ledgers(machine)]
@@ -30,9 +29,9 @@ def publish(project: Project, folder: Path, range_spec: str | None = None) -> No
             )
             add_testbeds(site, project, ledgers, lineage, write_stock_site(project, draft, lineage))
         write_site(site, pictures, project.settings.front_page.page, draft)
-        for page, explanation in explanations(site):
+        for page, explanation, back in explanations(site):
             (draft / page).parent.mkdir(exist_ok=True)
-            (draft / page).write_text(flame_graph(explanation), encoding="utf-8", errors="replace")
+            (draft / page).write_text(flame_graph(explanation, back), encoding="utf-8", errors="replace")
     _say_what_is_missing(site)
 
 

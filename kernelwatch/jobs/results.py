@@ -78,7 +78,7 @@ def fill_gaps(side: Side, suite: Suite, findings: Findings) -> None:
     with storing("results"):
         listed = {each.name: each.version for each in listed_benchmarks(project)}
         news = [each for each in findings.benchmarks.values() if listed.get(each.name) != each.version]
-        save_listing(project, news, lambda name: False)
+        save_listing(project, news)
         save_machine(project.results_dir, project.machine)
         results.save()
         record_run(project, recorded_builds(suite, side)[0], replace(findings, outcomes=entered))

@@ -1,4 +1,4 @@
-"""`asv run`: measures commits, each beside an earlier one, and fills asv's results from those samples."""
+"""`kernelwatch run` and `asv run`: measures commits, each beside an earlier one, and stores the results."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -14,6 +14,7 @@ from ..measure.changes.unmeasured import Change
 from ..measure.finding.selection import Selection
 from ..measure.rounds.processes import Processes
 from ..measure.schedule.goals import Values
+from ..measure.schedule.loop import Budget
 from ..measure.schedule.state import CaseState
 from ..model import BASE, HEAD, Benchmark, Contender, Coverage, Problem, Samples
 from ..report import print_comparison
@@ -24,14 +25,15 @@ from ..store.runs import outcomes_in, run_records
 from ..terminal import say
 from .compare import Paired, compare_sides
 from .filing import Filing
-from .listing import survey_suite
+from .listing import NoCases, survey_suite
 from .measuring import find_cases, measure
+from .narrowing import Narrowing
 from .options import Options, Request
 from .pair_store import PairStore, recorded_builds
 from .pairing import as_identical
 from .partners import choose_bases, last_good_base
 from .results import Findings, fill_gaps, findings_of
-from .sides import Side, differences_between, side_of_commit, up_to_date, warn_of_uncommitted_edits
+from .sides import Side, differences_between, side_of_commit, suite_for, up_to_date, warn_of_uncommitted_edits
 from .suite_history import place_in_repository
 
 EXIT_FAILURES = 2  # asv's own status for a case that failed
@@ -40,29 +42,43 @@ _ALONE = Values(rounds=3, seconds=0.3, is_recorded=True)
 _ONCE = {"number": 1, "repeat": 1, "rounds": 1, "warmup_time": 0, "min_run_count": 0}
 
 
-def run(project: Project, request: Request, options: Options) -> int:
-    projects = project.in_each_environment()
-    if request.range is not None and any(each.is_users_own_python for each in projects):
+def run(project: Project, request: Request, options: Options, others: Sequence[Project] = ()) -> int:
+    """`others` are the same project with its other suites."""
+    is_installed = [each.is_users_own_python for each in project.in_each_environment()]
+    if request.range is not None and any(is_installed):
         raise UsageError("a range cannot be measured in an existing environment, which holds one build")
     if request.quick:
         options = replace(options, attributes={**options.attributes, **_ONCE})
     with project.lock(stores=request.saves):
-        commits = [] if all(each.is_users_own_python for each in projects) else _commits(project, request)
-        only_discovers = str(options.selection) == JUST_DISCOVER
-        selection = Selection() if only_discovers else options.selection
-        known = survey_suite(projects[0], commits, selection, saves=request.saves)
-        if request.saves:
-            save_machine(project.results_dir, project.machine)
-        if only_discovers:
-            return 0
-        # Oldest first, so that each finds its ancestors measured.
-        runs = [
-            _CommitRun(each, commit, request, options, known)
-            for commit in commits[::-1] or [""]
-            for each in projects
-            if not each.is_users_own_python or commit == (commits or [""])[0]
-        ]
-        return max(each.run() for each in runs)
+        commits = [] if all(is_installed) else _commits(project, request)
+        statuses, complaints = [], []
+        for each in project, *others:
+            try:
+                statuses.append(_run_suite(each, commits, request, options))
+            except NoCases as error:
+                complaints.append(error)
+        if not statuses:
+            raise complaints[0]
+        return max(statuses)
+
+
+def _run_suite(project: Project, commits: Sequence[str], request: Request, options: Options) -> int:
+    projects = project.in_each_environment()
+    only_discovers = str(options.selection) == JUST_DISCOVER
+    selection = Selection() if only_discovers else options.selection
+    known = survey_suite(projects[0], commits, selection, saves=request.saves)
+    if request.saves:
+        save_machine(project.results_dir, project.machine)
+    if only_discovers:
+        return 0
+    # Oldest first, so that each finds its ancestors measured.
+    runs = [
+        _CommitRun(each, commit, request, options, known)
+        for commit in commits[::-1] or [""]
+        for each in projects
+        if not each.is_users_own_python or commit == (commits or [""])[0]
+    ]
+    return max(each.run() for each in runs)
 
 
 def _commits(project: Project, request: Request) -> list[str]:
@@ -109,6 +125,7 @@ class _CommitRun:
             say(f"{error}\nNumbers from earlier runs of this commit are kept.")
             self._filing.enter_failed_build(self._commit)
             return
+        self._suite = suite_for(head, head, self._options.attributes)
         pairs = self._filing.is_history and project.settings.pair_budget != 0
         try:
             head, *bases = up_to_date([head, *choose_bases(head)]) if pairs else [head]
@@ -129,6 +146,9 @@ class _CommitRun:
             self._enter_twin(twin, head, states, findings)
         if others:
             self._pair_with_older(others[1:], head, states, time.monotonic() - start)
+        if pairs and not self._interruption:
+            seconds = Budget.of(project.settings.pair_budget, len(states)).seconds
+            self._interruption = Narrowing(project, self._commit, self._options).run(start + seconds)
 
     def _measure_beside(self, bases: Sequence[Side], head: Side) -> tuple[list[CaseState], Findings]:
         # The nearest gives the verdict on the commit, so it has twice the time of all anchors together.

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,7 +29,8 @@ class OwnProject:
     name: str
     repository: Path
     root: Path  # the folder that is installed
-    home: Path  # of its environments and results
+    home: Path  # of its environments
+    results: Path  # its history, or else a folder of `home`
     suite: Suite
     settings: Settings
     python: str
@@ -37,6 +39,10 @@ class OwnProject:
     declared_in: list[str]
     wanted: Wanted
     dependencies: list[str] | None  # of the working tree, if they can be had without a build
+
+    @property
+    def history(self) -> Path:
+        return self.root / self.settings.results_dir
 
     @property
     def is_empty(self) -> bool:
@@ -62,16 +68,38 @@ def for_tests(found: Found, choices: Choices) -> OwnProject:
     return _own(repository, root, Suite(found.path, top, "pytest", arguments, files), choices)
 
 
+def lists_cases(folder: Path) -> bool:
+    """Whether the settings of the project there have statements or commands."""
+    _, root = _project_of(folder)
+    return bool(root and ((settings := settings_in(root)).statements or settings.commands))
+
+
 def for_statements(choices: Choices) -> OwnProject:
+    """Those of the command line run in the current folder, and the listed ones in the project's."""
     repository, root = _project_of(choices.repo or Path.cwd())
     if not (repository and root):
         if choices.repo:
             raise UsageError(f"{choices.repo} has no pyproject.toml or setup.py in a git repository")
         repository = root = _empty_repository()
-    cases = json.dumps(
-        {"setup": choices.setup, "statements": choices.statements, "commands": choices.commands}
-    )
-    return _own(repository, root, Suite(_empty_repository(), Path.cwd(), "statement", (cases,)), choices)
+    given: Choices | Settings = settings_in(root) if choices.is_listed else choices
+    if not (given.statements or given.commands):
+        raise UsageError("[tool.kernelwatch] in pyproject.toml has no `statements` or `commands`")
+    for command in given.commands:
+        check_command(command)
+    cases = json.dumps({"setup": given.setup, "statements": given.statements, "commands": given.commands})
+    suite = Suite(_empty_repository(), root if choices.is_listed else Path.cwd(), "statement", (cases,))
+    return _own(repository, root, suite, choices)
+
+
+def check_command(text: str) -> None:
+    try:
+        words = shlex.split(text)
+    except ValueError as error:
+        raise UsageError(f"{text!r} cannot be split into words: {error}") from None
+    if not words:
+        raise UsageError("a command must name a program")
+    if {"|", "||", "&&", ";", "<", ">", ">>"} & set(text.split()) & set(words):
+        raise UsageError(f"no shell runs {text!r}; for one, begin with `sh -c`")
 
 
 def cache_folder() -> Path:
@@ -123,11 +151,18 @@ def _own(repository: Path, root: Path, suite: Suite, choices: Choices) -> OwnPro
     dependencies, _ = needs.without_itself(requirements_of(root, wanted.extras))
     are_known = needs.is_static and not (wanted.members or members & _names_in(dependencies))
     chosen, home = _names_in(choices.requirements), choices.env_dir or home_of(root)
+    if choices.is_listed:  # or it would take turns with the tests in one environment
+        home /= f"with-listed-cases-{choices.as_of or 'today'}"
+    elif choices.as_of:
+        home /= f"with-packages-of-{choices.as_of}"
+    history = root / settings.results_dir
+    is_history = choices.is_for_history or (history.is_dir() and not choices.changes_the_suite)
     return OwnProject(
         needs.name or (root.name if is_built else "no-project"),
         repository,
         root,
-        home / f"with-packages-of-{choices.as_of}" if choices.as_of else home,
+        home,
+        history if is_history else home / "results",
         suite,
         settings,
         choices.python or settings.python or choose_python(needs.pythons),

@@ -36,6 +36,13 @@ def is_checkout_of(repository: Path, url: str) -> bool:
     return _place_of(url) in map(_place_of, places)
 
 
+def commit_url_of(repository: Path) -> str | None:
+    """What goes before a hash, if the origin is on GitHub."""
+    origins = re.findall(r"^origin\s+(\S+)", git(repository, "remote", "--verbose"), re.MULTILINE)
+    place = _place_of(origins[0]) if origins else ""
+    return f"https://{place}/commit/" if re.fullmatch(r"github\.com/[\w.-]+/[\w.-]+", place) else None
+
+
 def _last_part(url: str) -> str:
     return _place_of(url).rpartition("/")[2]
 

@@ -34,6 +34,15 @@ class Choices:
     env_dir: Path | None = None
     explain: int | None = None
     as_of: date | None = None  # no package that was released later is installed
+    is_listed: bool = False  # the cases are the settings' statements and commands
+    is_for_history: bool = False
+    pair_budget: float | None = None
+
+    @property
+    def changes_the_suite(self) -> bool:
+        """Or its packages, so that the results are not those of the project as it declares itself."""
+        cases = self.statements or self.commands or self.pytest_args
+        return bool(cases or self.requirements or self.groups or self.extras or self.as_of)
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
@@ -47,6 +56,11 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     budget: Annotated[float, Meta(gt=0, le=1e9)] | None = None
     explain: Annotated[int, Meta(ge=0)] = 3
     env_dir: str | None = None
+    statements: list[str] = []
+    setup: list[str] = []
+    commands: list[str] = []
+    results_dir: str = "benchmark-results"  # with a dash, so that no build takes it for a package
+    commit_url: str | None = None
 
 
 def settings_in(root: Path) -> Settings:

@@ -19,13 +19,15 @@ from .explanation import HEADINGS, footnote, rows, summary
 _MOST_NAME_LENGTH = 100
 
 
-def flame_graph(explanation: Explanation) -> str:
+def flame_graph(explanation: Explanation, back: str = "") -> str:
+    """`back` is the address of the comparison, on a site."""
     assets = resources.files(__package__) / "assets"
     page, style, script = (
         (assets / f"flame_graph.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js")
     )
     return jinja2.Template(page, autoescape=True, undefined=jinja2.StrictUndefined).render(
         case=explanation.case,
+        back=back,
         summary=summary(explanation),
         headings=HEADINGS,
         rows=rows(explanation),

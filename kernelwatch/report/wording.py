@@ -23,7 +23,7 @@ MOST_COSTS_NAMED = 20
 MOST_FAILURES_ALIKE = 3  # rows for one reason
 NO_CAUSE = "no function stands out in its profile"
 _UNACCOUNTED = 0.25  # of a change, from which the rest is mentioned
-_WIDEST_INTERVAL = 4  # its upper end over its lower, if it includes 1
+WIDEST_TELLING_INTERVAL = 4  # its upper end over its lower, if it includes 1
 
 
 def short(label: str) -> str:
@@ -34,7 +34,7 @@ def short(label: str) -> str:
 def interval_text(found: Judgement | Group) -> str:
     """Empty where it says nothing."""
     low, high = found.low, found.high
-    if low is None or high is None or (low < 1 < high and high > _WIDEST_INTERVAL * low):
+    if low is None or high is None or (low < 1 < high and high > WIDEST_TELLING_INTERVAL * low):
         return ""
     return f"{ratio_text(low)}–{ratio_text(high)}"
 

@@ -1,11 +1,13 @@
 """Where the time of a slower case went: its top functions, and the page of its flame graph."""
 
 from collections.abc import Iterator
+from urllib.parse import urlencode
 
 from ..digests import digest_of_bytes
 from ..model import Cause, Explanation
 from ..report.wording import growth_text
 from ..store.ledger import Ledger
+from ..verdict.costs import Part
 from .model import Site
 
 
@@ -25,12 +27,19 @@ def cause_texts(cause: Cause) -> dict[str, str]:
     return {"name": cause.name, "place": place, "growth": growth_text(cause.growth, "seconds")}
 
 
-def explanations(site: Site) -> Iterator[tuple[str, Explanation]]:
-    """Each that a page links to, with the address of its flame graph."""
-    shown = {commit.hash for commit in site.commits}
+def part_texts(part: Part, unit: str) -> dict[str, str]:
+    place = f"{part.file}:{part.line}" if part.line else part.file
+    return {"name": part.name, "place": place, "growth": growth_text(part.growth, unit)}
+
+
+def explanations(site: Site) -> Iterator[tuple[str, Explanation, str]]:
+    """Each that a page links to, with the address of its flame graph, and of its comparison from there."""
+    shown = {commit.hash: commit.short for commit in site.commits}
     for ledger in site.ledgers:
         for pair in ledger.pairs.values():
             base, head = ledger.commits[pair.base], ledger.commits[pair.head]
             if base in shown and head in shown:
+                view = next(each.view for each in site.testbeds if each.ledger is ledger)
                 for each in site.history.explanations(ledger, pair):
-                    yield flame_page(ledger, base, head, each.case), each
+                    query = urlencode({**view, "base": shown[base], "head": shown[head], "case": each.case})
+                    yield flame_page(ledger, base, head, each.case), each, f"../../compare.html#{query}"

@@ -1,48 +1,35 @@
-"""The overview's rows: what changed at each commit, and what is broken now."""
+"""The overview's news, under the commits that it can have come with."""
 
+import functools
 import itertools
 import math
-import re
-import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
-
-import numpy as np
 
 from ..formatting import counted
 from ..model import Case
 from ..store.between import judge_case
-from ..store.ledger import FASTER, SLOWER, SUITE_EDITED
+from ..store.blame import Depths, Span, Step, overlapping
+from ..store.ledger import SUITE_EDITED, Pair
 from ..verdict import DEFAULT_THRESHOLD, Judgement, Verdict
+from ..verdict.comparison import OtherCost
 from ..verdict.turns import sample_change
-from .causes import flame_page
-from .model import Commit, Problem, Step, Testbed
+from . import findings
+from .findings import KINDS, Finding
+from .model import Commit, Problem, Testbed
 from .standings import Standing
 
-LISTED_COMMITS, LISTED_FINDINGS = 50, 20
+LISTED_COMMITS, LISTED_FINDINGS, LISTED_SUSPECTS = 50, 20, 20
 # Unpaired values carry the machine's drift. This is asv's own default for reporting a step in them.
 LEAST_UNCONFIRMED_CHANGE = 0.05
-
-_KINDS = ("failed", "lost", "slower", "faster", "unconfirmed")
-
-
-class Finding(NamedTuple):
-    kind: str  # one of _KINDS
-    case: Case
-    figures: Judgement | None = None  # those of the page that `evidence` opens
-    evidence: str = ""
-    remark: str = ""
-    others: int = 0  # further cases with the same problem
-    flame: str = ""
-    command: str = ""  # that finds the cause, if none is stored
 
 
 @dataclass
 class Change:
-    commit: Commit
-    span: int  # how many commits lie between the previous measurement and this one, itself included
+    suspects: list[Commit]  # the newest few, newest first
+    oldest: Commit
+    count: int  # of them all
     findings: list[Finding]  # the first few
     kinds: list[str]  # of them all
     link: str
@@ -53,52 +40,94 @@ class Change:
 
 class Changes:
     def __init__(self, testbed: Testbed) -> None:
-        self._testbed = testbed
-        self.steps: dict[int, list[Step]] = defaultdict(list)  # the confirmed ones, by column
-        # The shortest pair has the news, and a longer one across it only repeats it.
-        for step in sorted(self._confirmed_pairs(), key=lambda step: (step.head - step.base, step.head)):
-            if not any(other.change * step.change > 0 for other in self._overlapping(step)):
-                self.steps[step.column].append(step)
+        self._testbed, self._line = testbed, testbed.line
+        self._column_of = {case.name: column for column, case in enumerate(testbed.ledger.cases)}
+        self._as_measured: dict[int, list[Step]] = defaultdict(list)
+        for step in testbed.steps:
+            self._as_measured[step.column].append(step)
+        self._steps = defaultdict(list, {column: list(steps) for column, steps in self._line.steps.items()})
         self._creeps = set(self._unexplained_creeps())
         for step in self._creeps:
-            self.steps[step.column].append(step)
+            self._steps[step.column].append(step)
+        self._placed: set[Step] = set()  # by the values as measured
+        self._suspects = functools.cache(self._find_suspects)
+
+    def last_change(self, column: int) -> float:
+        """When the last commit was made that a confirmed change of the case may have come with."""
+        steps = self._steps.get(column, ())
+        return max(
+            (self._testbed.commit_at(self._suspects(step)[-1]).seconds or 0 for step in steps), default=0
+        )
 
     def confirmed(self) -> list[Change]:
-        """The newest commits at which something changed or broke, newest first."""
-        testbed, by_row = self._testbed, self._reported(itertools.chain(*self.steps.values()))
-        changes = (
-            self._change(row, by_row[row], problems)
-            for row in reversed(range(len(testbed.commits)))
-            if (problems := _problem_findings(self._began(row))) or by_row[row]
-        )
-        return list(itertools.islice(changes, LISTED_COMMITS))
+        """The newest at which something changed or broke, newest first."""
+        testbed, steps = self._testbed, self._reported(itertools.chain(*self._steps.values()))
+        others: dict[Depths, list[Finding]] = defaultdict(list)
+        for row, onsets in enumerate(testbed.onsets):
+            began = [
+                (testbed.ledger.cases[at], each) for at, each in onsets.items() if each.verdict != "skipped"
+            ]
+            for suspects, found in self._of_problems(row, began).items():
+                others[suspects] += found
+        for suspects, finding in self._other_costs():
+            others[suspects].append(finding)
+        newest = _newest_first({*steps, *others})[:LISTED_COMMITS]
+        return [self._change(each, steps[each], others[each]) for each in newest]
 
     def unconfirmed(self) -> list[Change]:
-        by_row = self._reported(self._testbed.steps, LEAST_UNCONFIRMED_CHANGE)
+        steps = self._reported(self._testbed.steps, LEAST_UNCONFIRMED_CHANGE)
         changes = (
-            self._change(row, news, [], is_confirmed=False)
-            for row in sorted(by_row, reverse=True)
-            if (news := list(filter(self._is_news, by_row[row])))
+            self._change(suspects, news, [], is_confirmed=False)
+            for suspects in _newest_first(steps)
+            if (news := list(filter(self._is_news, steps[suspects])))
         )
         return list(itertools.islice(changes, LISTED_COMMITS))
 
     def broken(self, standings: list[Standing]) -> list[Change]:
-        """The cases that are failed or lost now, under the commit where that reason began."""
+        """The cases that are failed or lost now, under the commit where that began."""
         by_row = defaultdict(list)
         for standing in standings:
-            if standing.problem and standing.problem.verdict != "skipped":
+            if standing.problem and standing.has_failed:
                 by_row[standing.problem_row].append((standing.case, standing.problem))
-        return [self._change(row, [], _problem_findings(by_row[row])) for row in sorted(by_row, reverse=True)]
+        return [
+            self._change(suspects, [], found)
+            for row in sorted(by_row, reverse=True)
+            for suspects, found in self._of_problems(row, by_row[row]).items()
+        ]
 
-    def _confirmed_pairs(self) -> Iterator[Step]:
-        position = {row: at for at, row in enumerate(self._testbed.rows.tolist())}
-        for pair in self._testbed.ledger.pairs.values():
-            columns = np.flatnonzero((pair.verdicts == SLOWER) | (pair.verdicts == FASTER))
-            if len(columns) and pair.base in position and pair.head in position:
-                base, head = sorted((position[pair.base], position[pair.head]))
-                changes = np.nan_to_num(pair.changes[columns]) * (1 if base == position[pair.base] else -1)
-                yield from (
-                    Step(base, head, *each) for each in zip(columns.tolist(), changes.tolist(), strict=True)
+    def _of_problems(self, row: int, problems: list[tuple[Case, Problem]]) -> dict[Depths, list[Finding]]:
+        """Any commit since the last that ran the case may have broken it."""
+        testbed, by_last = self._testbed, defaultdict(list)
+        for case, problem in problems:
+            column = self._column_of[case.name]
+            ran = (
+                at
+                for at in reversed(range(row))
+                if column in testbed.problems[at] or math.isfinite(testbed.measured[at, column])
+            )
+            by_last[next(ran, None)].append((case, problem))
+        found: dict[Depths, list[Finding]] = defaultdict(list)
+        for last, own in by_last.items():
+            suspects = (testbed.depths[row],) if last is None else self._line.uncleared(last, row)
+            found[suspects] += findings.of_problems(own)
+        return found
+
+    def _other_costs(self) -> Iterator[tuple[Depths, Finding]]:
+        """As with times, the shortest pair has the news."""
+        testbed = self._testbed
+        told: dict[tuple[str, str, str], list[Span]] = defaultdict(list)
+        for span in self._line.spans:
+            for cost in (each for each in span.pair.other_costs if each.verdict is not Verdict.INCONCLUSIVE):
+                earlier, column = told[cost[:3]], self._column_of.get(cost.name)
+                is_gone = column is None and cost.name.removeprefix("import ") not in span.pair.imports
+                if is_gone or any(each.base < span.head and span.base < each.head for each in earlier):
+                    continue
+                earlier.append(span)
+                suspects = self._line.uncleared(span.base, span.head, functools.partial(_share, cost, column))
+                case = None if column is None else testbed.ledger.cases[column]
+                yield (
+                    suspects,
+                    findings.of_other_cost(cost, case, self._extent(span.base, span.head, suspects)),
                 )
 
     def _unexplained_creeps(self) -> Iterator[Step]:
@@ -106,7 +135,7 @@ class Changes:
         thresholds = [each or DEFAULT_THRESHOLD for each in self._testbed.thresholds]
         for creep in self._testbed.ledger.fit.creeps(self._testbed.rows, thresholds):
             step = Step(*creep[:3], math.log(creep.ratio))
-            found = self._overlapping(step)
+            found = overlapping(step, self._steps[step.column])
             rest = step.change - sum(other.change for other in found)
             least = max(math.log1p(thresholds[creep.column]), math.log(creep.high / creep.ratio))
             if not found or (
@@ -114,19 +143,28 @@ class Changes:
             ):
                 yield step
 
-    def _overlapping(self, step: Step) -> list[Step]:
-        return [
-            other for other in self.steps[step.column] if other.base < step.head and step.base < other.head
-        ]
+    def _find_suspects(self, step: Step) -> Depths:
+        """Where pairs leave several, one step in the values as measured may show most of the change."""
+        depths = self._testbed.depths
+        if depths[step.head] - depths[step.base] == 1:
+            return (depths[step.head],)
+        suspects = self._line.suspects(step)
+        for other in overlapping(step, self._as_measured[step.column]) if step.change else ():
+            inside = tuple(each for each in suspects if depths[other.base] < each <= depths[other.head])
+            if other.change / step.change > 0.5 and inside and inside != suspects:
+                self._placed.add(step)
+                return inside
+        return suspects
 
-    def _reported(self, steps: Iterable[Step], default: float = 0) -> dict[int, list[Step]]:
-        """By their head, as far as the project's thresholds and first commits let them through."""
-        testbed, by_row = self._testbed, defaultdict(list)
+    def _reported(self, steps: Iterable[Step], default: float = 0) -> dict[Depths, list[Step]]:
+        """By their suspects, as far as the project's thresholds and first commits let them through."""
+        testbed, found = self._testbed, defaultdict(list)
         for step in steps:
-            is_large = abs(step.change) >= math.log1p(testbed.thresholds[step.column] or default)
-            if is_large and testbed.commits[step.head].order > testbed.starts[step.column]:
-                by_row[step.head].append(step)
-        return by_row
+            if abs(step.change) >= math.log1p(testbed.thresholds[step.column] or default):
+                suspects = self._suspects(step)
+                if testbed.commit_at(suspects[-1]).order > testbed.starts[step.column]:
+                    found[suspects].append(step)
+        return found
 
     def _judged(self, step: Step) -> Judgement | None:
         base, head = self._testbed.rows[[step.base, step.head]].tolist()
@@ -134,22 +172,21 @@ class Changes:
 
     def _is_news(self, step: Step) -> bool:
         """Whether a step in the values as measured is neither confirmed nor refuted."""
-        if self._overlapping(step) or not (found := self._judged(step)) or found.verdict is Verdict.SAME:
+        depths, confirmed = self._testbed.depths, overlapping(step, self._steps[step.column])
+        if any(
+            depths[step.base] < each <= depths[step.head]
+            for other in confirmed
+            for each in self._suspects(other)
+        ):
             return False
-        if found.base_value is None or found.head_value is None:
+        found = self._judged(step)
+        if not found or found.verdict is Verdict.SAME or found.base_value is None or found.head_value is None:
             return False
         # If pairs were inconclusive, the step stands only if they lean well toward it.
         return sample_change(found.base_value, found.head_value) / step.change > 0.5
 
-    def _began(self, row: int) -> Iterator[tuple[Case, Problem]]:
-        testbed = self._testbed
-        before = testbed.problems[row - 1] if row else {}
-        for column, problem in testbed.problems[row].items():
-            if problem.verdict != "skipped" and before.get(column) != problem:
-                yield testbed.ledger.cases[column], problem
-
     def _change(
-        self, row: int, steps: list[Step], problems: list[Finding], *, is_confirmed: bool = True
+        self, suspects: Depths, steps: list[Step], others: list[Finding], *, is_confirmed: bool = True
     ) -> Change:
         testbed = self._testbed
 
@@ -158,51 +195,51 @@ class Changes:
             return ("faster", "slower")[is_worse] if is_confirmed else "unconfirmed"
 
         steps = sorted(
-            steps, key=lambda step: (_KINDS.index(kind(step)), step in self._creeps, -abs(step.change))
+            steps, key=lambda step: (KINDS.index(kind(step)), step in self._creeps, -abs(step.change))
         )
-        findings = problems + [self._finding(step, kind(step)) for step in steps[:LISTED_FINDINGS]]
-        base = Counter(step.base for step in steps).most_common(1)[0][0] if steps else row - 1
-        span = testbed.depths[row] - testbed.depths[row - 1] if row else 1
-        kinds = [finding.kind for finding in problems] + list(map(kind, steps))
-        link = testbed.comparison_link(base, row) if row else ""
-        return Change(testbed.commits[row], span, findings[:LISTED_FINDINGS], kinds, link)
+        found = [*(self._finding(step, kind(step)) for step in steps[:LISTED_FINDINGS]), *others]
+        found.sort(key=lambda each: KINDS.index(each.kind))
+        kinds = sorted([*map(kind, steps), *(each.kind for each in others)], key=KINDS.index)
+        head = testbed.depths.index(suspects[-1])
+        base = max((at for at in range(head) if testbed.depths[at] < suspects[0]), default=None)
+        return Change(
+            list(map(testbed.commit_at, suspects[::-1][:LISTED_SUSPECTS])),
+            testbed.commit_at(suspects[0]),
+            len(suspects),
+            found[:LISTED_FINDINGS],
+            kinds,
+            "" if base is None else testbed.comparison_link(base, head),
+        )
 
     def _finding(self, step: Step, kind: str) -> Finding:
-        testbed, found = self._testbed, self._judged(step)
+        found, is_creep = self._judged(step), step in self._creeps
         assert found
-        case, base, head = (
-            testbed.ledger.cases[step.column],
-            testbed.commits[step.base],
-            testbed.commits[step.head],
-        )
-        view = {"case": case.name} | ({"evidence": "series"} if step in self._creeps else {})
-        remarks = []
-        if step.base < step.head - 1:
-            span = testbed.depths[step.head] - testbed.depths[step.base]
-            remarks.append(f"over {counted(span, 'commit')} since {base.short}")
-        if step in self._creeps:
-            remarks.append("in steps too small for any one pair")
+        remarks = self._extent(step.base, step.head, self._suspects(step))
+        if step in self._placed:
+            remarks.append("and placed by the values as measured")
+        elif is_creep:
+            remarks.append("by several pairs together")
         if SUITE_EDITED in found.reason:
             remarks.append(SUITE_EDITED)
-        finding = Finding(
-            kind, case, found, testbed.comparison_link(step.base, step.head, **view), ", ".join(remarks)
-        )
-        if found.causes:
-            return finding._replace(flame=flame_page(testbed.ledger, base.hash, head.hash, case.name))
-        if kind == "slower" and case.benchmark.unit == "seconds":
-            pattern = "^" + re.escape(case.name).replace("\\ ", " ") + "$"
-            return finding._replace(
-                command=f"kernelwatch explain {base.short} {head.short} -b {shlex.quote(pattern)}"
-            )
-        return finding
+        view = {"evidence": "series"} if is_creep else {}
+        return findings.of_step(self._testbed, step, kind, found, remarks, **view)
+
+    def _extent(self, base: int, head: int, suspects: Sequence[int]) -> list[str]:
+        """Of the evidence, where that is wider than the heading."""
+        testbed = self._testbed
+        span = testbed.depths[head] - testbed.depths[base]
+        text = f"measured over {counted(span, 'commit')} since {testbed.commits[base].short}"
+        return [text] * (span > len(suspects))
 
 
-def _problem_findings(problems: Iterable[tuple[Case, Problem]]) -> list[Finding]:
-    """One finding for each reason, since a failed build gives every case the same one."""
-    cases = defaultdict(list)
-    for case, problem in problems:
-        cases[problem].append(case)
-    return [
-        Finding(verdict, first, remark=reason, others=len(others))
-        for (verdict, reason), (first, *others) in sorted(cases.items(), key=lambda each: each[0].verdict)
-    ]
+def _share(cost: OtherCost, column: int | None, pair: Pair) -> float | None:
+    """0 if the pair has judged that cost, and found no change."""
+    if column is None:
+        is_judged = cost.name.removeprefix("import ") in pair.imports
+    else:
+        is_judged = pair.memory is not None and math.isfinite(pair.memory[1, column])
+    return 0 if is_judged and all(each[:2] != cost[:2] for each in pair.other_costs) else None
+
+
+def _newest_first(suspects: Iterable[Depths]) -> list[Depths]:
+    return sorted(suspects, key=lambda depths: depths[::-1], reverse=True)

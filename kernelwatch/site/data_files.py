@@ -16,7 +16,7 @@ from ..model import Benchmark
 from ..store.between import CHAINED, UNPAIRED
 from ..store.ledger import REVERSED, SUITE_EDITED, VERDICTS, Ledger, Pair
 from ..verdict import DEFAULT_THRESHOLD
-from ..verdict.judgement import WIDEST_INTERVAL
+from ..verdict.judgement import WIDEST_INTERVAL, judge_problems
 from ..verdict.rules import SAME_WITHIN_THRESHOLDS
 from .causes import cause_texts, flame_page
 from .model import Site, Testbed
@@ -30,17 +30,19 @@ from .names import (
     parameter_text,
     varying_axes,
 )
-from .standings import Standing
+from .standings import Standing, limit_name
 
 VALUES_PER_FILE = 4000  # commits times cases
 _LEFT_OUT = {"axes": "other axes of parameters", "version": "another version"}
 
 
-def data_files(site: Site, standings: Mapping[Testbed, list[Standing]]) -> Iterator[tuple[str, Any]]:
+def data_files(
+    site: Site, standings: Mapping[Testbed, list[Standing]], history_links: Mapping[Testbed, str]
+) -> Iterator[tuple[str, Any]]:
     """Each file's name and content."""
     cases = site.history.cases
     per_file = max(1, VALUES_PER_FILE // max(1, len(cases)))
-    yield "catalog", _catalog(site, per_file)
+    yield "catalog", _catalog(site, per_file, standings, history_links)
     yield "cases", _cases(site)
     columns = {
         key: list(found)
@@ -74,10 +76,24 @@ def _packed(rows: ArrayLike, kind: str = "<f8") -> str:
     return base64.b64encode(np.asarray(rows, dtype=kind).tobytes()).decode()
 
 
-def _catalog(site: Site, per_file: int) -> dict[str, Any]:
+def _catalog(
+    site: Site,
+    per_file: int,
+    standings: Mapping[Testbed, list[Standing]],
+    history_links: Mapping[Testbed, str],
+) -> dict[str, Any]:
+    measured = [
+        {
+            row.case.benchmark
+            for row in standings[testbed]
+            if row.row is not None or row.races or row.has_failed
+        }
+        for testbed in site.testbeds
+    ]
     positions = {commit.hash: position for position, commit in enumerate(site.commits)}
     return {
         "project": site.project,
+        "tool": site.tool,
         "commitUrl": site.commit_url,
         "commitsPerFile": per_file,
         "commits": [
@@ -88,6 +104,8 @@ def _catalog(site: Site, per_file: int) -> dict[str, Any]:
             {
                 "view": testbed.view,
                 "label": testbed.label,
+                "machineLabel": testbed.machine_label,
+                "historyPage": history_links[testbed],
                 "ledger": site.ledgers.index(testbed.ledger),
                 "overviewPage": testbed.page("overview"),
                 "picturesPage": testbed.page("pictures"),
@@ -103,6 +121,7 @@ def _catalog(site: Site, per_file: int) -> dict[str, Any]:
                 "family": family_of(benchmark),
                 "unit": benchmark.unit,
                 "higherIsBetter": benchmark.higher_is_better,
+                "testbeds": [at for at, found in enumerate(measured) if benchmark in found],
                 "axes": [
                     {
                         "name": name,
@@ -186,7 +205,9 @@ def _references(row: Standing) -> list[dict[str, Any]]:
     """The peers and the limit, and our own value in each run that they are from."""
     marks = [("peer", rival.name, rival.result.value, rival.race) for rival in row.rivals]
     if row.bounded and row.share:
-        marks.append(("limit", "hardware limit", row.bounded.value * row.share, row.bounded))
+        marks.append(
+            ("limit", f"limit of {limit_name(row.bounded)}", row.bounded.value * row.share, row.bounded)
+        )
     marks += [
         ("ours", "ours", race.value, race) for race in {id(mark[3]): mark[3] for mark in marks}.values()
     ]
@@ -208,11 +229,14 @@ def _commits(ledger: Ledger, shown: set[str]) -> list[dict[str, Any]]:
         if commit in shown:
             problems = defaultdict(list)
             for column, problem in ledger.problems[row].items():
-                problems[problem.kind, problem.reason].append(column)
+                problems[problem].append(column)
             found |= {
                 "numbers": _packed([ledger.measured[row], ledger.level[row], fit.change[row]]),
                 "chains": _packed(fit.chains[row], "<f4"),
-                "problems": list(problems.items()),
+                "problems": [
+                    (columns, judge_problems(each, None), judge_problems(None, each))
+                    for each, columns in problems.items()
+                ],
                 "edited": np.flatnonzero(ledger.is_edited[row]).tolist(),
                 "pairs": {},
             }

@@ -1,13 +1,12 @@
 """The overview's tile and table for each module of the suite."""
 
 import itertools
-import math
 import statistics
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..formatting import counted, factor_text, share_text
+from ..formatting import counted
 from .names import (
     benchmark_link,
     benchmark_title,
@@ -18,9 +17,8 @@ from .names import (
     varying_axes,
 )
 from .sparkline import case_sparkline
-from .standings import Standing
-
-LISTED_LAGGARDS = 5
+from .standings import Standing, share_words
+from .words import lead_words
 
 
 @dataclass(eq=False)
@@ -28,6 +26,7 @@ class Family:
     name: str
     rows: list[Standing] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)  # the cases without a row, by reason
+    timed_columns: list[int] = field(default_factory=list)  # measured or not
 
     @property
     def timed(self) -> list[Standing]:
@@ -36,26 +35,27 @@ class Family:
     @property
     def headline(self) -> list[str]:
         """A figure, and the lines that go under it."""
-        timed = self.timed
-        if leads := [rival.lead for row in timed if (rival := row.best_rival) and rival.lead > 0]:
-            mean = math.exp(statistics.fmean(map(math.log, leads)))
-            spread = f"{factor_text(min(leads))} to {factor_text(max(leads))}"
-            covered = f"{len(leads):,} of {counted(len(timed), 'case')}"
+        timed, missing = self.timed, self.left_out.total()
+        total = counted(len(self.rows) + missing, "case")
+        gaps = [f"{missing:,} not measured"] * bool(missing)
+        if rivals := [rival for row in timed if (rival := row.best_rival) and rival.lead > 0]:
+            # The cases of a run share its noise, so the mean's interval is no narrower than theirs.
+            lead, low, high = (
+                statistics.geometric_mean(figures) if all(figures) else None
+                for figures in zip(*((each.lead, each.low, each.high) for each in rivals), strict=True)
+            )
+            words = lead_words(lead or 0, low, high, "seconds", "the best peer")
             return [
-                factor_text(mean),
-                "the best peer's speed",
-                f"mean of {covered}, {spread}" if leads[1:] else covered,
+                words.text,
+                ", ".join([f"{'mean of' if rivals[1:] else 'in'} {len(rivals):,} of {total}", *gaps]),
             ]
-        if shares := [row.share for row in timed if row.share]:
-            return [
-                share_text(max(shares)),
-                "of the machine's limit",
-                f"best of {counted(len(shares), 'case')}",
-            ]
+        if races := [row.bounded for row in timed if row.bounded]:
+            best, *notes = share_words(max(races, key=lambda race: race.share or 0))
+            return [best, ", ".join([f"best of {len(races):,} of {total}", *gaps]), *notes]
         if self.rows:
-            return [counted(len(self.rows), "case")]
+            return [f"{len(self.rows):,} of {total}", *gaps] if missing else [total]
         reason, count = self.left_out.most_common(1)[0]
-        return ["–", f"{counted(count, 'case')} {reason}"]
+        return ["Not measured", f"{counted(count, 'case')} {reason}"]
 
     def table(self) -> dict[str, Any]:
         """As static/overview.js reads it."""
@@ -92,6 +92,7 @@ def families(standings: list[Standing]) -> list[Family]:
     ):
         name = family_of(row.case.benchmark)
         family = found.setdefault(name, Family(name))
+        family.timed_columns += [row.column] * (row.case.benchmark.unit == "seconds")
         if row.problem and row.problem.verdict == "skipped":
             family.left_out[row.note] += 1
         elif row.row is None and not row.problem and not row.races:
@@ -99,19 +100,3 @@ def families(standings: list[Standing]) -> list[Family]:
         else:
             family.rows.append(row)
     return list(found.values())
-
-
-def laggards(standings: list[Standing]) -> dict[str, list[dict[str, Any]]]:
-    """The timed cases that are furthest behind a peer, and furthest from the limit."""
-    timed = [row for row in standings if row.case.benchmark.unit == "seconds"]
-    ranked = {
-        "peer": [(rival.lead, row.column) for row in timed if (rival := row.best_rival)],
-        "share": [(row.share, row.column) for row in timed if row.share],
-    }
-    return {
-        name: [
-            {**named_figures(standings[column]), "family": family_of(standings[column].case.benchmark)}
-            for _, column in sorted(found)[:LISTED_LAGGARDS]
-        ]
-        for name, found in ranked.items()
-    }

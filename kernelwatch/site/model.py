@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -15,13 +16,15 @@ from ..digests import digest_of_bytes
 from ..formatting import counted
 from ..model import Case
 from ..store.bench import BenchRun
+from ..store.blame import Line, Step
 from ..store.history import History
-from ..store.ledger import Ledger
+from ..store.ledger import NO_REASON, Ledger
 from ..store.network import Indices, Numbers
 from ..store.races import Race, races_by_case
 from .names import case_link
 
 TAGS = "tagged commits"  # stands for a branch; git allows no space in the name of a real one
+_INCIDENTAL = re.compile(r" \(\S+\.pyx?(:\d+)?\)|\b0x[0-9a-f]+|\btmp\w+|\d+")
 
 
 @dataclass(frozen=True)
@@ -42,14 +45,10 @@ class Problem(NamedTuple):
     verdict: str  # "failed", "lost" or "skipped"
     reason: str
 
-
-class Step(NamedTuple):
-    """A change in one case between two rows of a testbed."""
-
-    base: int
-    head: int
-    column: int
-    change: float  # a log ratio
+    def continues(self, earlier: "Problem") -> bool:
+        """Whether it is the same trouble, which may since have moved to another line, file or address."""
+        gists = {_INCIDENTAL.sub("", each.reason) for each in (self, earlier)}
+        return self.verdict == earlier.verdict and (len(gists) == 1 or NO_REASON.reason in gists)
 
 
 @dataclass(eq=False)
@@ -63,13 +62,22 @@ class Testbed:
 
     ledger: Ledger
     branch: str
-    commits: list[Commit]
-    depths: list[int]  # how many commits precede each on the branch, measured or not
+    commit_at: Callable[[int], Commit]  # by how many commits precede it on the branch, measured or not
+    depths: list[int]  # of those that it shows
     runs: list["PlacedRun"]  # of `kernelwatch bench`, oldest first
     thresholds: list[float | None]  # each case's own
     starts: list[float]  # for each case, the `order` of the commit after which its changes are reported
-    label: str = ""
+    machine_label: str = ""
+    label: str = ""  # with the environment and the branch, where there are others
     steps: list[Step] = field(default_factory=list)  # those that asv finds in the values as measured
+
+    @cached_property
+    def commits(self) -> list[Commit]:
+        return list(map(self.commit_at, self.depths))
+
+    @cached_property
+    def line(self) -> Line:
+        return Line(self.ledger, self.rows.tolist(), self.depths)
 
     @cached_property
     def rows(self) -> Indices:
@@ -99,6 +107,20 @@ class Testbed:
             }
             for row, had in zip(self.rows.tolist(), had_value.tolist(), strict=True)
         ]
+
+    @cached_property
+    def onsets(self) -> list[dict[int, Problem]]:
+        """For each row, the problems that begin there. A commit that did not run the case ends none."""
+        last: dict[int, tuple[int, Problem]] = {}
+        found: list[dict[int, Problem]] = [{} for _ in self.commits]
+        valued = np.cumsum(np.isfinite(self.measured), axis=0)
+        for row, problems in enumerate(self.problems):
+            for column, problem in problems.items():
+                values, earlier = last.get(column, (-1, problem))
+                if values != valued[row, column] or not problem.continues(earlier):
+                    found[row][column] = problem
+                last[column] = valued[row, column], problem
+        return found
 
     @cached_property
     def newest(self) -> int:
@@ -163,6 +185,7 @@ class Site:
     project_url: str | None  # both are None unless they are web addresses
     commit_url: str | None
     range_spec: str | None = None
+    tool: str = "asv"  # whose commands the pages suggest
     commits: list[Commit] = field(default_factory=list)  # of all testbeds, oldest first
     testbeds: list[Testbed] = field(default_factory=list)  # the first is the front page's
     unplaced: list[str] = field(default_factory=list)  # measured commits that are on no published branch

@@ -20,10 +20,12 @@ def parameter_text(representation: str) -> str:
 
 
 def family_of(benchmark: Benchmark) -> str:
-    return benchmark.name.partition(".")[0]
+    return benchmark.module or benchmark.name.partition(".")[0]
 
 
 def benchmark_title(benchmark: Benchmark) -> str:
+    if benchmark.module:  # a test, a statement or a command
+        return benchmark.name.removeprefix(f"{benchmark.module}::")
     return benchmark.listing["pretty_name"] or benchmark.name.partition(".")[2] or benchmark.name
 
 

@@ -6,20 +6,20 @@ from collections import defaultdict
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import jinja2
 
-from ..formatting import UNIT_STEPS, counted, ratio_text, value_text
+from ..formatting import UNIT_STEPS, counted
 from ..store.ledger import SUITE_EDITED
-from .causes import cause_texts
-from .changes import Changes
+from .changes import Change, Changes
+from .courses import suite_courses, time_course
 from .data_files import as_script, data_files, left_out_text
-from .families import families, laggards
+from .families import families
 from .model import PlacedRun, Site, Testbed
 from .names import case_title, family_of
 from .pictures import Picture, figure
 from .roofline import rooflines
-from .sparkline import family_trend
 from .standings import Standing, standings
 
 _STATIC = Path(__file__).with_name("static")
@@ -47,31 +47,32 @@ def write_site(site: Site, pictures: list[Picture], front_page: str, folder: Pat
         each: [*(figure(picture, rows) for picture in pictures), *rooflines(rows)]
         for each, rows in now.items()
     }
-    has_pictures = any(drawn.values())
-    for name, content in data_files(site, now):
+    has_pictures = any(each["series"] or each["empty"] for figures in drawn.values() for each in figures)
+    news = {testbed: changes[testbed].confirmed() for testbed in site.testbeds}
+    links = {testbed: _history_link(testbed, news[testbed]) for testbed in site.testbeds}
+    for name, content in data_files(site, now, links):
         writer.data(name, name, content)
 
     for testbed, rows in now.items():
-        confirmed, found = changes[testbed].confirmed(), families(rows)
-        news = testbed.case_link(confirmed[0].findings[0].case) if confirmed else "case.html"
-        shared = {"testbed": testbed, "history_link": news, "has_pictures": has_pictures}
+        found = families(rows)
+        shared = {"testbed": testbed, "history_link": links[testbed], "has_pictures": has_pictures}
         names = {kind: [testbed.page(kind)] for kind in ("overview", "pictures")}
         if testbed is site.testbeds[0]:
             names["pictures"].append("pictures.html")
             names[front_page if has_pictures else "overview"].append("index.html")
             writer.page("case", ["case.html"], **shared)  # these two serve every testbed
             writer.page("compare", ["compare.html"], **shared)
-        worst = laggards(rows)
-        tables = {"families": [family.table() for family in found], "laggards": worst}
+        tables = [family.table() for family in found]
         writer.page(
             "overview",
             names["overview"],
             writer.data(f"overview-{testbed.slug}", "overview", tables),
-            confirmed=confirmed,
+            confirmed=news[testbed],
             unconfirmed=changes[testbed].unconfirmed(),
             broken=changes[testbed].broken(rows),
-            families=[(each, family_trend(testbed, [row.column for row in each.timed])) for each in found],
-            laggards=worst,
+            families=[(each, time_course(testbed, each.timed_columns)) for each in found],
+            courses=suite_courses(testbed),
+            measured=sum(len(each.rows) for each in found),
             runs=_runs_used(testbed, rows),
             other_axes=_other_axes(site),
             **shared,
@@ -83,13 +84,24 @@ def write_site(site: Site, pictures: list[Picture], front_page: str, folder: Pat
 
 def _standings(testbed: Testbed, changes: Changes) -> list[Standing]:
     found = standings(testbed)
-    for column, steps in changes.steps.items():
-        found[column].changed = max((testbed.commits[step.head].seconds or 0 for step in steps), default=0)
+    for row in found:
+        row.changed = changes.last_change(row.column)
     return found
 
 
+def _history_link(testbed: Testbed, news: list[Change]) -> str:
+    """To the case with the latest news."""
+    cases = (finding.case for change in news for finding in change.findings if finding.case)
+    return next(map(testbed.case_link, cases), f"case.html#{urlencode(testbed.view)}")
+
+
 def _runs_used(testbed: Testbed, rows: list[Standing]) -> list[PlacedRun]:
-    races = [race for row in rows for race in (row.bounded, row.best_rival and row.best_rival.race) if race]
+    races = [
+        race
+        for row in rows
+        for race in (row.bounded, row.best_rival and row.best_rival.race, row.stand_in)
+        if race
+    ]
     used = {id(race.run) for race in races}
     return [placed for placed in testbed.runs if id(placed.run) in used]
 
@@ -117,8 +129,7 @@ class _Writer:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        texts = {"ratio": ratio_text, "value": value_text, "cause": cause_texts}
-        self._templates.filters.update(texts, counted=counted, case_title=case_title, family=family_of)
+        self._templates.filters.update(counted=counted, case_title=case_title, family=family_of)
         runs = [placed.run for testbed in site.testbeds for placed in testbed.runs]
         self._templates.globals.update(
             site=site,

@@ -8,11 +8,11 @@ from dataclasses import MISSING, dataclass, fields
 from typing import Any
 
 from ..errors import UsageError
-from ..formatting import factor_text, share_text, value_text
+from ..formatting import value_text
 from ..model import Case, Work
 from ..store.races import Race
 from .names import benchmark_title, case_label, settings_of, varying_axes
-from .standings import Standing
+from .standings import Standing, limit_name, share_words
 
 # What a picture can show, and the field of a case's work that it needs.
 _QUANTITIES = {
@@ -82,11 +82,8 @@ def figure(picture: Picture, standings: list[Standing]) -> dict[str, Any]:
     shown = [row for row in shown if not needed or row.case.benchmark.unit == "seconds"]
     found = {"title": picture.title, "note": picture.note, "style": picture.style, "log": picture.log}
     if not shown:
-        why = (
-            f"Its cases do not state their {needed}."
-            if known
-            else "None of its cases has a result on this machine yet."
-        )
+        # Cases that were only not measured here are no fault of the declaration.
+        why = f"Its cases do not state their {needed}." * bool(known)
         why = why if matching else f"No case matches {picture.cases} and has a parameter named {picture.x}."
         return {**found, "empty": why, "series": []}
     unit = shown[0].case.benchmark.unit
@@ -96,7 +93,7 @@ def figure(picture: Picture, standings: list[Standing]) -> dict[str, Any]:
     points: dict[tuple[str, str, str], list[dict[str, Any]]] = defaultdict(list)
     for row, race in zip(shown, races, strict=True):
         for role, peer, point in _marks(picture, row, race):
-            points[role, peer, point["notes"][0] if role == "limit" else name_of(row.case)].append(point)
+            points[role, peer, name_of(row.case)].append(point)
     used = {settings_of(row.case)[picture.x] for row in shown}
     return {
         **found,
@@ -151,37 +148,35 @@ def _marks(picture: Picture, row: Standing, race: Race | None) -> Iterator[tuple
     if is_rate and ours <= 0:
         return
     run = f"run {row.source(race)['run']}" if race else row.note
-    share = f"{share_text(race.share)} of the limit" if race and race.share else ""
-    yield "ours", "", point(ours, share, run) | {"link": row.testbed.case_link(row.case)}
+    yield (
+        "ours",
+        "",
+        point(ours, *(share_words(race) if race else ()), run) | {"link": row.testbed.case_link(row.case)},
+    )
     for rival in row.rivals:
-        ratio = " ".join(
-            filter(None, [factor_text(rival.result.ratio), "ours", rival.interval and f"({rival.interval})"])
-        )
+        words = f"ours: {rival.words}"
         if rival.race is race:
-            yield "peer", rival.name, point(rival.result.value, ratio, run)
+            yield "peer", rival.name, point(rival.result.value, words, run)
         else:  # its time is from another run, so only its ratio can stand beside ours
-            yield (
-                "peer",
-                rival.name,
-                point(
-                    ours * rival.result.ratio, ratio, f"by its ratio in run {row.source(rival.race)['run']}"
-                ),
-            )
+            source = f"by its ratio in run {row.source(rival.race)['run']}"
+            yield "peer", rival.name, point(ours * rival.result.ratio, words, source)
     if race and race.share and is_rate and picture.limit:
-        yield "limit", "", point(ours * race.share, f"run {row.testbed.placed(race.run).mark}")
+        yield (
+            "limit",
+            "",
+            point(ours * race.share, limit_name(race), f"run {row.testbed.placed(race.run).mark}"),
+        )
 
 
 def _series(points: dict[tuple[str, str, str], list[dict[str, Any]]]) -> list[dict[str, Any]]:
-    """From the points by role, peer, and our series that they stand beside; a limit's by its run."""
+    """From the points by role, peer, and our series that they stand beside."""
     series: list[dict[str, Any]] = []
     for (role, peer, name), found in sorted(points.items(), key=lambda each: _ROLES.index(each[0][0])):
         namesakes = [name] if role == "ours" else [key[2] for key in points if key[:2] == (role, peer)]
-        label = name if role == "ours" else peer or "hardware limit"
-        if role == "limit":  # the highest at each place, in the order of the places
-            places = dict.fromkeys(point["x"] for point in found)
-            highest = {point["x"]: point for point in sorted(found, key=lambda point: point["y"])}
-            found = [highest[x] for x in places]
-        label += f" ({name})" * (len(namesakes) > 1)
+        if role == "limit":
+            label = f"hardware limit for {'our work' if name == 'ours' else name}"
+        else:
+            label = (peer or name) + f" ({name})" * (len(namesakes) > 1)
         series.append(
             {"role": role, "name": label, "peer": peer, "repeat": namesakes.index(name), "points": found}
         )

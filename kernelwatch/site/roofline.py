@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..formatting import number_text, share_text, value_text
+from ..formatting import number_text, value_text
 from ..model import Work
 from ..store.races import Race
 from .names import case_title, family_of
 from .pictures import sources
-from .standings import Standing
+from .standings import Standing, share_words
 
 NOTE = (
     "Every case that states its FLOPs and bytes. The dash at each point is that case's own limit, for its "
@@ -50,7 +50,7 @@ def _families(marks: list[_Mark]) -> list[dict[str, Any]]:
     for row, race, work, seconds in marks:
         x, y, share = work.flops / work.bytes_moved, work.flops / seconds, race.share if race else None
         notes = [
-            share and f"{share_text(share)} of the limit",
+            *(share_words(race) if race else ()),
             f"run {row.source(race)['run']}" if race else row.note,
         ]
         points[family_of(row.case.benchmark)].append(

@@ -1,11 +1,11 @@
-"""The small line beside each case and family on the overview."""
+"""The small line beside a case or a course on the overview."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
 
-from ..formatting import counted, ratio_text, value_text
+from ..formatting import value_text
 from ..store.network import Numbers
 from .model import Testbed
 
@@ -19,11 +19,6 @@ _IMAGE = Markup(
     '<line x1="3" x2="{start[0]}" y1="{start[1]}" y2="{start[1]}"/><polyline points="{points}"/>'
     '<circle cx="{end[0]}" cy="{end[1]}" r="2"/></svg>'
 )
-
-
-class Trend(NamedTuple):
-    image: Markup
-    description: str
 
 
 def case_sparkline(testbed: Testbed, column: int) -> dict[str, Any] | None:
@@ -40,34 +35,10 @@ def case_sparkline(testbed: Testbed, column: int) -> dict[str, Any] | None:
     unit, count = testbed.ledger.cases[column].benchmark.unit, int(has_value.sum())
     title = f"From {value_text(first, unit)} to {value_text(last, unit)} over {count} commits, "
     title = title + ("drift-free" if is_paired else "as measured") if count > 1 else "Measured at one commit"
-    return {"image": _draw(values, is_paired, title), "key": (last - first) / (abs(first) + abs(last) or 1)}
+    return {"image": draw(values, is_paired, title), "key": (last - first) / (abs(first) + abs(last) or 1)}
 
 
-def family_trend(testbed: Testbed, columns: list[int]) -> Trend | None:
-    """The geometric mean of the times of those cases that pairs follow furthest back."""
-    chains = testbed.chains[-COMMITS:, columns]
-    paired_rows = np.flatnonzero((chains >= 0).any(axis=1))
-    if not len(paired_rows):
-        return None
-    last = paired_rows[-1]
-    is_joined = (chains == chains[last]) & (chains >= 0)
-    first = int(np.argmax(is_joined.any(axis=1)))
-    if first == last:
-        return None
-    covered = is_joined[first]
-    change = testbed.ledger.fit.change[testbed.rows[-COMMITS:, None], np.array(columns)[covered]]
-    # Where a case has no level, as at a commit that failed, its last one stands.
-    rows = np.maximum.accumulate(np.where(is_joined[:, covered], np.arange(len(chains))[:, None], 0))
-    values = np.exp((np.take_along_axis(change, rows, axis=0) - change[first]).mean(axis=1))
-    values[:first] = values[last + 1 :] = np.nan
-    start, end = (testbed.commits[-COMMITS:][row].short for row in (first, last))
-    until = f", until {end}" if last < len(chains) - 1 else ""
-    extent = f"{int(covered.sum()):,} of {counted(len(columns), 'case')}"
-    description = f"Time ×{ratio_text(values[last])} since {start}{until}, in {extent}"
-    return Trend(_draw(values, True, description), description)
-
-
-def _draw(values: Numbers, is_paired: bool, title: str) -> Markup:
+def draw(values: Numbers, is_paired: bool, title: str) -> Markup:
     known = np.isfinite(values)
     xs, values = np.linspace(WIDTH - MARGIN, MARGIN, len(values))[::-1][known], values[known]
     span = max(np.ptp(values), LEAST_SPAN * np.abs(values).max()) or 1.0

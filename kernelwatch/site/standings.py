@@ -1,7 +1,8 @@
 """Where each case stands now.
 
-Its value and rate are those of the newest commit. Its share of the limit and its ratio to a peer each come
-whole from one `kernelwatch bench` run, since times from different runs differ by the machine's drift.
+Its value and rate are those of the newest commit that has any.
+Its share of the limit and its ratio to a peer each come whole from one `kernelwatch bench` run, since
+times from different runs differ by the machine's drift.
 """
 
 import math
@@ -11,13 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..formatting import factor_text, share_text, value_text
+from ..formatting import share_text, value_text
 from ..limits import assumed_limits, did_no_work, rate
 from ..model import Case
 from ..store.bench import PeerResult
 from ..store.ledger import SUITE_EDITED
 from ..store.races import Race, newest_with_each_peer
 from .model import Problem, Testbed
+from .words import Words, lead_words
+
+_PAST_THE_LIMIT = "over 100% as it beat the probe that measures the limit"
 
 
 class Rival(NamedTuple):
@@ -26,15 +30,20 @@ class Rival(NamedTuple):
     name: str
     race: Race
     lead: float  # ours: above 1, we are the better
+    low: float | None
+    high: float | None
 
     @property
     def result(self) -> PeerResult:
         return self.race.result.peers[self.name]
 
     @property
-    def interval(self) -> str:
-        low, high = self.result.low, self.result.high
-        return f"{factor_text(low)[:-1]}–{factor_text(high)[:-1]}" if low and high else ""
+    def is_clear(self) -> bool:
+        return bool(self.low and self.high and not self.low <= 1 <= self.high)
+
+    @property
+    def words(self) -> Words:
+        return lead_words(self.lead, self.low, self.high, self.race.result.unit, self.name)
 
 
 @dataclass(eq=False)
@@ -69,6 +78,11 @@ class Standing:
         return did_no_work(work, self.value, limits)
 
     @property
+    def has_failed(self) -> bool:
+        """Or is lost."""
+        return bool(self.problem and self.problem.verdict != "skipped")
+
+    @property
     def is_sound(self) -> bool:
         """Whether today's code may be credited with what was measured."""
         return not self.problem and not self.did_no_work
@@ -76,6 +90,11 @@ class Standing:
     @property
     def races(self) -> list[Race]:
         return self.testbed.races[self.column] if self.is_sound else []
+
+    @property
+    def stand_in(self) -> Race | None:
+        """The run that gives the value of a case which no commit has."""
+        return None if math.isfinite(self.value) else next(iter(self.races), None)
 
     @cached_property
     def bounded(self) -> Race | None:
@@ -89,12 +108,12 @@ class Standing:
 
     @cached_property
     def rivals(self) -> list[Rival]:
-        sign = -1 if self.case.benchmark.higher_is_better else 1
-        return [
-            Rival(name, race, ratio**sign if ratio > 0 else 0.0)
-            for name, race in newest_with_each_peer(self.races).items()
-            for ratio in [race.result.peers[name].ratio]
-        ]
+        sign, found = -1 if self.case.benchmark.higher_is_better else 1, []
+        for name, race in newest_with_each_peer(self.races).items():
+            peer = race.result.peers[name]
+            low, high = (each**sign if each and each > 0 else None for each in (peer.low, peer.high)[::sign])
+            found.append(Rival(name, race, peer.ratio**sign if peer.ratio > 0 else 0.0, low, high))
+        return found
 
     @property
     def best_rival(self) -> Rival | None:
@@ -117,10 +136,9 @@ class Standing:
         """Which run a figure is from."""
         placed = self.testbed.placed(race.run)
         is_old = self.changed > placed.seconds
-        text = f"{placed.description}. Ours took {value_text(race.value, race.result.unit)} in it."
         return {
             "run": f"{placed.mark}{'*' * is_old}",
-            "source": text + " The case has changed since." * is_old,
+            "source": placed.description + ". The case has changed since." * is_old,
         }
 
     def figures(self) -> dict[str, Any]:
@@ -128,16 +146,54 @@ class Standing:
         unit, found = self.case.benchmark.unit, dict[str, Any](note=self.note)
         if self.problem or self.did_no_work:
             found["badge"] = self.problem.verdict if self.problem else "did no work"
-        if math.isfinite(self.value):
-            found["value"] = {"text": value_text(self.value, unit), "key": self.value}
-            if unit == "seconds" and self.is_sound and (speed := rate(self.case.work, self.value)):
+        race = self.stand_in
+        if math.isfinite(value := race.value if race else self.value):
+            found["value"] = {
+                "text": value_text(value, unit),
+                "key": value,
+                **(self.source(race) if race else {}),
+            }
+            if unit == "seconds" and self.is_sound and (speed := rate(self.case.work, value)):
                 found["rate"] = {"text": value_text(*speed), "key": speed[0]}
         if self.bounded and self.share:
-            found["share"] = {"text": share_text(self.share), "key": self.share, **self.source(self.bounded)}
+            share, *notes = share_words(self.bounded)
+            text, _, limit = share.partition(" ")
+            details = [f"{limit}, at {value_text(self.bounded.value, unit)}", *notes]
+            found["share"] = {
+                "text": text,
+                "details": details,
+                "key": self.share,
+                **self.source(self.bounded),
+            }
         if rival := self.best_rival:
-            ratio = {"text": factor_text(rival.result.ratio), "interval": rival.interval, "key": rival.lead}
-            found["peer"] = {"name": rival.name, **ratio, **self.source(rival.race)}
+            values = f"{value_text(rival.race.value, unit)} against {value_text(rival.result.value, unit)}"
+            found["peer"] = {
+                "text": rival.words.text,
+                "details": list(filter(None, [rival.words.interval, values])),
+                "tone": ("bad", "good")[rival.lead > 1] * rival.is_clear,
+                "key": rival.lead,
+                **self.source(rival.race),
+            }
         return found
+
+
+def limit_name(race: Race) -> str:
+    """What bounds the case."""
+    work = race.result.work
+    limits = race.run.limits_for(work)
+    assert work and limits
+    is_arithmetic = work.flops / limits.flops >= limits.least_seconds(work)
+    return f"the {work.device.upper()}'s {'arithmetic' if is_arithmetic else 'bandwidth'}"
+
+
+def share_words(race: Race) -> list[str]:
+    """With an explanation, where it needs one."""
+    if not race.share:
+        return []
+    return [
+        f"{share_text(race.share)} of {limit_name(race)}",
+        *[_PAST_THE_LIMIT] * (round(race.share, 2) > 1),
+    ]
 
 
 def standings(testbed: Testbed) -> list[Standing]:
@@ -148,8 +204,8 @@ def standings(testbed: Testbed) -> list[Standing]:
     problems: dict[int, tuple[Problem | None, int]] = {}
     for row, found in enumerate(testbed.problems):
         for column, problem in found.items():
-            if row > last_rows[column] and problems.get(column, (None,))[0] != problem:
-                problems[column] = problem, row
+            if row > last_rows[column]:
+                problems[column] = problem, row if column in testbed.onsets[row] else problems[column][1]
     return [
         Standing(testbed, column, row if row >= 0 else None, *problems.get(column, (None, last)))
         for column, row in enumerate(last_rows)

@@ -5,23 +5,28 @@ import functools
 import itertools
 import math
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
 
 from ..asv_adapter.lineage import Lineage, Plateaus
 from ..asv_adapter.project import Project
+from ..formatting import counted
 from ..store.bench import BenchRun
-from ..store.ledger import Ledger
+from ..store.blame import Step
+from ..store.ledger import Ledger, Measured
 from ..terminal import say
 from ..verdict.turns import sample_change
-from .model import TAGS, Commit, PlacedRun, Site, Step, Testbed
+from .model import TAGS, Commit, PlacedRun, Site, Testbed
+
+_TRADE_WORDS = re.compile(r"\((R|TM)\)|@.*|\b\d+-Core\b|\b(CPU|Processor)\b")
 
 
 def add_testbeds(
     site: Site, project: Project, ledgers: Sequence[Ledger], lineage: Lineage, plateaus: Plateaus
 ) -> None:
-    _add_commits(site, ledgers, lineage, project.conf.hash_length)
+    describe = _describer(ledgers, lineage, project.conf.hash_length)
+    _add_commits(site, ledgers, lineage, describe)
     commits = {commit.hash: commit for commit in site.commits}
     on_branches = set(itertools.chain(*lineage.branches.values()))
     lines = {**lineage.branches, TAGS: [commit.hash for commit in site.commits if commit.tags]}
@@ -38,9 +43,7 @@ def add_testbeds(
             ]
             runs = list(_runs(bench_runs(ledger.machine), ledger, lineage, on_branches - set(line)))
             starts = [_start(name, lineage) for name in names]
-            testbed = Testbed(
-                ledger, branch, [commits[line[at]] for at in depths], depths, runs, thresholds, starts
-            )
+            testbed = Testbed(ledger, branch, _along(line, describe), depths, runs, thresholds, starts)
             # asv draws a tag that is on no branch into the graphs of all of them.
             testbed.steps = list(
                 _steps(site, testbed, plateaus, next(iter(lines)) if branch == TAGS else branch)
@@ -56,18 +59,34 @@ def add_testbeds(
         site.left_out.setdefault(name, Counter())[reason] += 1
 
 
-def _add_commits(site: Site, ledgers: Sequence[Ledger], lineage: Lineage, least_length: int) -> None:
+def _describer(ledgers: Sequence[Ledger], lineage: Lineage, least_length: int) -> Callable[[str], Commit]:
     known = {commit for ledger in ledgers for commit in ledger.commits}
     length = next(n for n in itertools.count(least_length) if len({each[:n] for each in known}) == len(known))
     dates = {file.commit: file.date / 1000 for ledger in ledgers for file in ledger.files.values()}
-    wanted = known if lineage.within is None else known & lineage.within
-    placed = wanted & lineage.order.keys() & {*lineage.tags, *itertools.chain(*lineage.branches.values())}
-    site.unplaced = sorted(commit[:length] for commit in wanted & dates.keys() - placed)
-    site.is_cut_off = lineage.is_shallow and bool(site.unplaced)
-    for commit in sorted(placed, key=lineage.order.__getitem__):
+
+    @functools.cache
+    def describe(commit: str) -> Commit:
         subject, date = lineage.subjects.get(commit, ""), lineage.dates.get(commit, dates.get(commit))
         tags = tuple(lineage.tags.get(commit, ()))
-        site.commits.append(Commit(commit, commit[:length], subject, date, tags, lineage.order[commit]))
+        return Commit(commit, commit[:length], subject, date, tags, lineage.order.get(commit, -1))
+
+    return describe
+
+
+def _along(line: list[str], describe: Callable[[str], Commit]) -> Callable[[int], Commit]:
+    return lambda depth: describe(line[depth])
+
+
+def _add_commits(
+    site: Site, ledgers: Sequence[Ledger], lineage: Lineage, describe: Callable[[str], Commit]
+) -> None:
+    known = {commit for ledger in ledgers for commit in ledger.commits}
+    wanted = known if lineage.within is None else known & lineage.within
+    placed = wanted & lineage.order.keys() & {*lineage.tags, *itertools.chain(*lineage.branches.values())}
+    measured = {commit for ledger in ledgers for commit in ledger.files}
+    site.unplaced = sorted(describe(commit).short for commit in wanted & measured - placed)
+    site.is_cut_off = lineage.is_shallow and bool(site.unplaced)
+    site.commits = list(map(describe, sorted(placed, key=lineage.order.__getitem__)))
 
 
 def _runs(
@@ -116,12 +135,32 @@ def _steps(site: Site, testbed: Testbed, plateaus: Plateaus, branch: str) -> Ite
 
 def _label(testbeds: Sequence[Testbed]) -> None:
     has_branches = len({testbed.branch for testbed in testbeds}) > 1
+    files: dict[str, list[Measured]] = defaultdict(list)
+    for ledger in {testbed.ledger for testbed in testbeds}:
+        files[ledger.machine] += ledger.files.values()
+    names = {machine: _machine_text(machine, own) for machine, own in files.items()}
     for testbed in testbeds:
         machine, environment, branch = testbed.view.values()
         has_siblings = any(
             each.ledger.machine == machine and each.ledger is not testbed.ledger for each in testbeds
         )
-        testbed.label = " · ".join([machine, *[environment] * has_siblings, *[branch] * has_branches])
+        has_twin = list(names.values()).count(names[machine]) > 1
+        testbed.machine_label = names[machine] + f" ({machine})" * has_twin
+        testbed.label = " · ".join(
+            [testbed.machine_label, *[environment] * has_siblings, *[branch] * has_branches]
+        )
+
+
+def _machine_text(machine: str, files: list[Measured]) -> str:
+    """With the day on which it last measured."""
+    last = max(files, key=lambda file: file.measured_at or file.date)
+    cpu, cores = (
+        " ".join(_TRADE_WORDS.sub("", last.details.get("cpu", "")).split()),
+        last.details.get("num_cpu", ""),
+    )
+    day = datetime.fromtimestamp((last.measured_at or last.date) / 1000, UTC).date()
+    parts = cpu or machine, cores.isdecimal() and counted(int(cores), "core"), last.details.get("gpu"), day
+    return ", ".join(map(str, filter(None, parts)))
 
 
 def _put_front_page_first(testbeds: list[Testbed], project: Project, branches: list[str]) -> None:

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from ..errors import UsageError
-from ..model import Benchmark, Work, case_names
+from ..model import MODULE_KEY, Benchmark, Work, case_names
 
 _FORMAT = 2
 _Decoded = TypeVar("_Decoded")
@@ -24,6 +24,7 @@ class _Listed(Struct):
     unit: Any = "unit"
     code: Any = ""
     pretty_name: Any = ""
+    module: str = msgspec.field(name=MODULE_KEY, default="")
     threshold: float | None = None
     higher_is_better: bool = False
     work: list[Work | None] = []
@@ -71,15 +72,16 @@ class ResultFile(Struct):
 
 
 def read_benchmarks(results_dir: Path) -> list[Benchmark]:
-    """By name. Their `listing` has the `code` and the `pretty_name`."""
+    """By name. Their `listing` has the `code` and the `pretty_name`. asv's own have no `module`."""
     path = results_dir / "benchmarks.json"
     try:
         listed = _read(path, dict[str, _Listed])
     except UsageError as error:
-        raise UsageError(f"{error}; `asv run --bench just-discover` writes it anew") from None
+        raise UsageError(f"{error}; `kernelwatch run --bench just-discover` writes it anew") from None
     return [
         Benchmark(
             name,
+            entry.module,
             param_names=entry.param_names,
             params=entry.params,
             version="" if entry.version is None else str(entry.version),

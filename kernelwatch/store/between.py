@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..verdict import DEFAULT_THRESHOLD, Judgement, Verdict
-from ..verdict.judgement import INCOMPARABLE, NOT_REACHED, UNJUDGED, WIDEST_INTERVAL
-from ..verdict.rules import SAME_WITHIN_THRESHOLDS
+from ..verdict.judgement import INCOMPARABLE, NOT_REACHED, UNJUDGED, WIDEST_INTERVAL, judge_problems
+from ..verdict.rules import Rule
 from .ledger import SUITE_EDITED, VERDICTS, Ledger, Pair
 
 CHAINED = "from the drift-free series"
@@ -69,15 +69,13 @@ def _without_pair(
     found = Judgement(case.name, Verdict.INCONCLUSIVE, base_value=before, head_value=after)
     found.unit = case.benchmark.unit
     base_problem, head_problem = ledger.problems[base].get(column), ledger.problems[head].get(column)
-    if head_problem and head_problem.kind == "failed":
-        found.verdict, found.reason = Verdict.FAILED, head_problem.reason
-    elif head_problem and before is not None:
-        found.verdict, found.reason = Verdict.LOST, head_problem.reason
-    elif base_problem and after is not None:
-        found.verdict, found.reason = Verdict.NEW, f"base {base_problem.kind}: {base_problem.reason}"
+    has_head_failed = head_problem and head_problem.kind == "failed"
+    if has_head_failed or (head_problem and before is not None) or (base_problem and after is not None):
+        found.verdict, found.reason = judge_problems(base_problem, head_problem)
+        found.is_unjudged = found.verdict is Verdict.INCONCLUSIVE
     elif math.isfinite(change):
-        threshold = ledger.thresholds[column] or threshold
-        found.verdict = _verdict(-change if case.benchmark.higher_is_better else change, margin, threshold)
+        rule = Rule(ledger.thresholds[column] or threshold, higher_is_better=case.benchmark.higher_is_better)
+        found.verdict = rule.verdict_on(change, margin)
         found.ratio, found.reason = math.exp(change), CHAINED
         if margin < WIDEST_INTERVAL:
             found.low, found.high = math.exp(change - margin), math.exp(change + margin)
@@ -88,14 +86,6 @@ def _without_pair(
     else:
         return None
     return found
-
-
-def _verdict(worsening: float, margin: float, threshold: float) -> Verdict:
-    size, least = abs(worsening), math.log1p(threshold)
-    if size > max(margin, least):
-        return Verdict.SLOWER if worsening > 0 else Verdict.FASTER
-    is_close = size <= least and size + margin <= math.log1p(SAME_WITHIN_THRESHOLDS * threshold)
-    return Verdict.SAME if is_close else Verdict.INCONCLUSIVE
 
 
 def _marked(reason: str) -> str:

@@ -137,4 +137,5 @@ class History:
                     self._layouts[layout] = columns
                 if len(found := result.values()) == len(columns):
                     values[columns] = found
-        return Measured(file.commit, file.date, file.details, values[:-1], left_out)
+        started = max((each.started_at for each in file.results.values() if each.started_at), default=None)
+        return Measured(file.commit, file.date, file.details, values[:-1], left_out, started)

@@ -1,21 +1,25 @@
 """All that one machine has stored in one environment, as arrays of commits by cases."""
 
 import functools
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..model import Case, Cause, Problem
 from ..verdict import Verdict
-from ..verdict.rules import SAME_WITHIN_THRESHOLDS
-from .network import Numbers
+from ..verdict.comparison import OtherCost
+from ..verdict.costs import Import
+from ..verdict.judgement import incomparable
+from ..verdict.rules import Rule
+from .network import Indices, Numbers
 from .pairs import NUMBERS, PairSummary
-from .runs import RunRecord
+from .runs import TIMED_OUT, RunRecord
 from .series import Fit, with_columns
 
 # A pair's verdicts are positions in this list; 0 is a case that the pair did not cover.
@@ -40,6 +44,7 @@ class Measured(NamedTuple):
     details: dict[str, str]
     values: Numbers  # NaN for a case that did not run, and infinite for one that failed
     left_out: dict[str, str]  # the benchmarks that had another "version", or other "axes"
+    measured_at: float | None = None  # in milliseconds, like `date`
 
 
 @dataclass(eq=False)
@@ -54,6 +59,10 @@ class Pair:
     created: NDArray[np.object_]
     is_edited: NDArray[np.bool_]
     causes: dict[int, list[Cause]] = field(default_factory=dict)
+    is_identical: bool = False  # the builds, and so also for the cases that it does not cover
+    memory: Numbers | None = None  # the base's bytes and the head's
+    imports: dict[str, Import] = field(default_factory=dict)
+    other_costs: list[OtherCost] = field(default_factory=list)  # those that changed
 
     @classmethod
     def blank(cls, base: int, head: int, cases: int) -> "Pair":
@@ -71,9 +80,22 @@ class Pair:
         ratio, low, high, base, head, error = self.numbers
         numbers = np.array([1 / ratio, 1 / high, 1 / low, head, base, error])
         codes = np.array([REVERSED.get(code, 0) for code in range(len(VERDICTS))], np.uint8)
-        return Pair(
+        found = Pair(
             self.head, self.base, codes[self.verdicts], numbers, self.reasons, self.created, self.is_edited
         )
+        found.is_identical = self.is_identical
+        return found
+
+    def add_other_costs(self, summary: PairSummary, columns: Indices) -> None:
+        if summary.memory is not None:
+            if self.memory is None:
+                self.memory = np.full((2, len(self.verdicts)), np.nan)
+            self.memory[:, columns[columns >= 0]] = summary.memory[:, columns >= 0]
+        self.imports |= {each.name: each for each in summary.imports}
+        if self.other_costs:
+            renewed = {*summary.names, *(f"import {each.name}" for each in summary.imports)}
+            self.other_costs = [each for each in self.other_costs if each.name not in renewed]
+        self.other_costs += summary.other_costs
 
 
 class Ledger:
@@ -145,6 +167,8 @@ class Ledger:
             for name, causes in summary.causes.items():
                 if self._column_of.get(name, -1) in covered:
                     pair.causes[self._column_of[name]] = causes
+            pair.is_identical = "identical" in summary.bases
+            pair.add_other_costs(summary, columns)
             if opposite := pairs.get((head, base)):
                 opposite.verdicts[covered[np.isin(pair.verdicts[covered], list(REVERSED))]] = 0
         least = np.log1p(np.array(self.thresholds, float))
@@ -159,18 +183,22 @@ class Ledger:
         for pair in self.pairs.values():
             for column in np.flatnonzero(np.isin(pair.verdicts, _PROBLEM_CODES)).tolist():
                 has_failed, reason = pair.verdicts[column] == CODES["failed"], pair.reasons[column]
-                row = pair.head
-                if match := _OF_THE_BASE.fullmatch(reason):
-                    row, has_failed, reason = pair.base, match[1] == "failed", match[2]
-                found[row][column] = Problem("failed" if has_failed else "skipped", reason)
+                if match := _OF_THE_BASE.fullmatch(reason):  # which fails the case only if it was blocked
+                    kind: Any = match[1]
+                    found[pair.base][column] = Problem(kind, match[2], bool(has_failed))
+                else:
+                    is_blocked = TIMED_OUT in reason
+                    found[pair.head][column] = Problem(
+                        "failed" if has_failed else "skipped", reason, is_blocked
+                    )
         for run in runs:
             row = self.row_of[run.commit]
             measured = [self._column_of[name] for name in run.measured if name in self._column_of]
             self.is_edited[row, measured] = run.suite_edited
             for column in found[row].keys() & measured:
                 del found[row][column]
-            known = {self._column_of.get(name): problem for name, problem in run.problems.items()}
-            found[row] |= {at: Problem(*problem) for at, problem in known.items() if at is not None}
+            known = {self._column_of.get(name): problem for name, problem in run.problems_by_case().items()}
+            found[row] |= {at: problem for at, problem in known.items() if at is not None}
         for row, problems in found.items():
             is_missing = np.isnan(self.measured[row]).tolist()
             self.problems[row] |= {at: problem for at, problem in problems.items() if is_missing[at]}
@@ -186,7 +214,7 @@ class Ledger:
             if name in by_name and (why := by_name[name].unlike(unit, names)):
                 row, own = self.row_of[commit], columns[by_name[name]]
                 self.problems[row] |= {
-                    at: Problem("skipped", why) for at in own if not np.isnan(self.measured[row, at])
+                    at: incomparable(why) for at in own if not np.isnan(self.measured[row, at])
                 }
                 self.measured[row, own] = np.nan
 
@@ -200,7 +228,7 @@ def _follow_settings(pair: Pair, least: Numbers, signs: NDArray[np.intp]) -> Non
     if is_changed.any():
         is_told = is_changed & (np.abs(changes) > 0)
         pair.verdicts[is_told] = np.where(signs * changes > 0, SLOWER, FASTER)[is_told]
-        reach = np.maximum(pair.numbers[2], 1 / pair.numbers[1]) - 1
-        is_small = is_changed & (np.abs(changes) <= least)
-        is_close = reach <= SAME_WITHIN_THRESHOLDS * np.expm1(least)
-        pair.verdicts[is_small] = np.where(is_close, SAME, INCONCLUSIVE)[is_small]
+        for column in np.flatnonzero(is_changed & (np.abs(changes) <= least)).tolist():
+            _, low, high = pair.numbers[:3, column]
+            verdict = Rule(math.expm1(least[column])).verdict_on(changes[column], np.log(high / low) / 2)
+            pair.verdicts[column] = SAME if verdict is Verdict.SAME else INCONCLUSIVE

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from ..model import BASE, HEAD, Basis, Cause, Coverage, Explanation, Measurement, Round, Samples
 from ..verdict import Judgement
-from ..verdict.costs import Import
+from ..verdict.comparison import OtherCost, changed_costs
+from ..verdict.costs import FirstCall, Import, Memory
 from . import format_1
 from .records import (
     Destination,
@@ -33,7 +34,7 @@ _OTHER_SIDE = {BASE: HEAD, HEAD: BASE}
 
 
 class Columns(Struct):
-    """Each has an entry for each case; format 1 has none of the last three."""
+    """Each has an entry for each case, but those with a default may be absent."""
 
     name: tuple[str, ...]
     version: tuple[str, ...]
@@ -48,10 +49,13 @@ class Columns(Struct):
     unit: list[str] = []
     pairs: list[int] = []
     basis: list[Basis] = []
+    memory: list[Memory | None] = []
+    first_call: list[FirstCall | None] = []
 
     def __post_init__(self) -> None:
         lengths = list(map(len, msgspec.structs.astuple(self)))
-        if {*lengths[:-3], *filter(None, lengths[-3:])} != {len(self.name)}:
+        required = len(lengths) - len(self.__struct_defaults__)
+        if {*lengths[:required], *filter(None, lengths[required:])} != {len(self.name)}:
             raise ValueError("its columns differ in length")
 
 
@@ -86,6 +90,9 @@ class PairSummary:
     causes: dict[str, list[Cause]] = field(default_factory=dict)
     suite_edited: bool = False
     bases: Sequence[Basis] = ()  # empty if all were measured
+    memory: NDArray[np.float64] | None = None  # the base's bytes and the head's
+    imports: Sequence[Import] = ()
+    other_costs: Sequence[OtherCost] = ()
 
 
 class StoredPairs(NamedTuple):
@@ -149,6 +156,8 @@ def _columns(measurements: Sequence[Measurement], judgements: Sequence[Judgement
         unit=[each.unit for each in judgements],
         pairs=[each.pairs for each in judgements],
         basis=[each.basis for each in judgements],
+        memory=[each.memory for each in judgements],
+        first_call=[each.first_call for each in judgements],
         **{name: numbers(name) for name in NUMBERS},
     )
 
@@ -156,6 +165,10 @@ def _columns(measurements: Sequence[Measurement], judgements: Sequence[Judgement
 def pair_records(results_dir: Path, machine: str, base: str, head: str) -> list[Record[PairRecord]]:
     """Those of these two commits, either way round, oldest first."""
     return read_records(results_dir, machine, KIND, PairRecord, _label(base, head), _label(head, base))
+
+
+def records_with_head(results_dir: Path, machine: str, head: str) -> Iterator[Record[PairRecord]]:
+    return iter_records(results_dir, machine, KIND, PairRecord, head[:12])
 
 
 def measurements_in(record: Record[PairRecord]) -> list[Measurement]:
@@ -225,6 +238,11 @@ def _summaries(results_dir: Path, machine: str) -> Iterator[PairSummary]:
             summary.causes,
             summary.suite_edited,
             cases.basis if set(cases.basis) - {"measured"} else (),
+            np.array([(each.base, each.head) if each else (None, None) for each in cases.memory], float).T
+            if any(cases.memory)
+            else None,
+            summary.imports,
+            changed_costs(summary.imports, zip(cases.name, cases.memory, cases.first_call, strict=False)),
         )
 
 

@@ -8,6 +8,7 @@ from ..model import Benchmark, Problem
 from .records import Destination, Record, RecordedBuild, Summary, read_records, thread_settings, write_record
 
 KIND = "runs"
+TIMED_OUT = "timed out after"
 
 
 class RunRecord(Summary):
@@ -21,6 +22,15 @@ class RunRecord(Summary):
     suite_edited: bool = False
     copied_from: dict[str, str] = {}  # by case: the commit, with an identical build, that was measured
     forms: dict[str, list[str]] = {}  # by benchmark: its unit, and then its parameters' names
+    blocked: list[str] | None = None  # the failures that may hide a slowdown
+
+    def problems_by_case(self) -> dict[str, Problem]:
+        """Records that have no `blocked` tell it by the reason."""
+        blocked = set(self.blocked or ())
+        return {
+            name: Problem(kind, reason, TIMED_OUT in reason if self.blocked is None else name in blocked)
+            for name, (kind, reason) in self.problems.items()
+        }
 
 
 def save_run(
@@ -43,6 +53,7 @@ def save_run(
         destination.is_suite_edited,
         {name: commit for name, commit in (copied_from or {}).items() if name in outcomes},
         {each.name: [each.unit, *each.param_names] for each in benchmarks},
+        [name for name, found in outcomes.items() if isinstance(found, Problem) and found.is_blocked],
     )
     label = build.commit[:12]
     return write_record(
@@ -60,4 +71,4 @@ def run_records(
 
 def outcomes_in(record: Record[RunRecord]) -> dict[str, Problem | list[float]]:
     samples = zip(record.summary.measured, record.part(list[list[float]]) or [], strict=False)
-    return {name: Problem(*found) for name, found in record.summary.problems.items()} | dict(samples)
+    return {**record.summary.problems_by_case(), **dict(samples)}

@@ -1,12 +1,12 @@
 """The verdicts of one run, and the exit status that they give."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..model import Explanation, Unmeasured
-from .costs import Import, Part
+from .costs import FirstCall, Import, Memory, Part
 from .groups import Group, Sums
 from .judgement import Judgement
 from .rules import DEFAULT_THRESHOLD, GROSS_CHANGE, Verdict
@@ -106,22 +106,8 @@ class Comparison:
 
     @property
     def other_costs(self) -> list[OtherCost]:
-        """Those that changed or could not be judged, by how much they matter."""
-        found = []
-        for each in self.imports:
-            name, memory = f"import {each.name}", each.memory
-            found.append(OtherCost("import", name, each.verdict, each.base, each.head, each.causes))
-            found.append(OtherCost("memory", name, memory.verdict, memory.base, memory.head))
-        for case in self.judgements:
-            if peak := case.memory:
-                found.append(OtherCost("memory", case.name, peak.verdict, peak.base, peak.head, peak.causes))
-            if first := case.first_call:
-                found.append(OtherCost("first-call", case.name, first.verdict, first.base, first.head))
-        changed = (
-            each for each in found if each.is_unjudged or each.verdict in (Verdict.SLOWER, Verdict.FASTER)
-        )
-        return sorted(
-            changed, key=lambda each: (_ORDER[each.verdict], each.kind, -abs(each.head - each.base))
+        return changed_costs(
+            self.imports, ((each.name, each.memory, each.first_call) for each in self.judgements)
         )
 
     @property
@@ -137,6 +123,24 @@ class Comparison:
         if Verdict.SLOWER in verdicts:
             return EXIT_REGRESSION
         return EXIT_NOT_MEASURED if any(each.is_unjudged for each in counted) else 0
+
+
+def changed_costs(
+    imports: Iterable[Import], cases: Iterable[tuple[str, Memory | None, FirstCall | None]]
+) -> list[OtherCost]:
+    """Those that changed or could not be judged, by how much they matter."""
+    found = []
+    for each in imports:
+        name, memory = f"import {each.name}", each.memory
+        found.append(OtherCost("import", name, each.verdict, each.base, each.head, each.causes))
+        found.append(OtherCost("memory", name, memory.verdict, memory.base, memory.head))
+    for name, peak, first in cases:
+        if peak and peak.verdict is not Verdict.SAME:
+            found.append(OtherCost("memory", name, peak.verdict, peak.base, peak.head, peak.causes))
+        if first:
+            found.append(OtherCost("first-call", name, first.verdict, first.base, first.head))
+    changed = (each for each in found if each.is_unjudged or each.verdict in (Verdict.SLOWER, Verdict.FASTER))
+    return sorted(changed, key=lambda each: (_ORDER[each.verdict], each.kind, -abs(each.head - each.base)))
 
 
 def _importance(found: Judgement) -> tuple[bool, int, float, str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ..model import BASE, HEAD, Basis, Cause, Measurement, Problem
+from ..model import BASE, HEAD, SIDES, Basis, Cause, Measurement, Problem
 from .costs import FirstCall, Memory, judge_first_call, judge_memory
 from .evidence import Evidence
 from .intervals import combine
@@ -87,7 +87,10 @@ def judge(measurement: Measurement, rule: Rule) -> Judgement:
     found.pairs, found.threshold = len(evidence.changes), measurement.threshold
     found.is_of_bases_suite = measurement.is_of_bases_suite
     if measurement.problems:
-        found.verdict, found.reason = _verdict_on_problems(measurement)
+        base, head = map(measurement.problems.get, SIDES)
+        found.verdict, found.reason = judge_problems(
+            base, head, base_worked=bool(measurement.values_of(BASE))
+        )
         found.is_unjudged = found.verdict is Verdict.INCONCLUSIVE
     elif measurement.basis == "identical":
         found.verdict, found.reason, found.basis = Verdict.SAME, IDENTICAL, "identical"
@@ -141,8 +144,10 @@ def _mean(measurement: Measurement, side: str) -> float:
     return statistics.fmean([each.mean or 0.0 for each in rounds], [each.calls for each in rounds])
 
 
-def _verdict_on_problems(measurement: Measurement) -> tuple[Verdict, str]:
-    base, head = measurement.problems.get(BASE), measurement.problems.get(HEAD)
+def judge_problems(
+    base: Problem | None, head: Problem | None, *, base_worked: bool = False
+) -> tuple[Verdict, str]:
+    """With its reason, for a case that has no value on one side or both."""
     if head and head.kind == "failed":
         return Verdict.FAILED, head.reason
     if head:
@@ -151,5 +156,5 @@ def _verdict_on_problems(measurement: Measurement) -> tuple[Verdict, str]:
     if base.reason.startswith(INCOMPARABLE):
         return Verdict.INCONCLUSIVE, base.reason
     # A commit that mends a case must pass. But a base that was blocked, or worked once, hides the verdict.
-    is_able = base.is_blocked or bool(measurement.values_of(BASE))
+    is_able = base.is_blocked or base_worked
     return Verdict.FAILED if is_able else Verdict.NEW, f"base {base.kind}: {base.reason}"

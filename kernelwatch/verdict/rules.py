@@ -85,13 +85,18 @@ class Rule:
     def enough_rounds(self) -> int:
         return enough_rounds(self.error_rate)
 
+    def verdict_on(self, change: float, margin: float) -> Verdict:
+        """From a log ratio and half its interval alone. site/static/between.js repeats it."""
+        if abs(change) > max(margin, self._least_change):
+            return Verdict.SLOWER if self._worse(change) > 0 else Verdict.FASTER
+        return Verdict.SAME if self._is_close(change, margin) else Verdict.INCONCLUSIVE
+
     def decide(self, evidence: Evidence) -> Decision:
         if evidence.is_exact_tie:
             return Decision(Verdict.SAME, 0.0, 0.0)
         changes, is_of_totals = self._series(evidence)
         found, margin = self._interval(changes, self.error_rate)
-        if abs(found.change) > max(margin, self._least_change):
-            verdict = Verdict.SLOWER if self._worse(found.change) > 0 else Verdict.FASTER
+        if (verdict := self.verdict_on(found.change, margin)) in (Verdict.SLOWER, Verdict.FASTER):
             # Typical calls that are faster are no gain while the totals may be worse.
             is_gain = (is_of_totals or not self._totals_are_worse(evidence)) and self._rules_out_gross(
                 evidence
@@ -110,8 +115,8 @@ class Rule:
     def decide_group(self, found: Estimate, members: int, *, are_all_same: bool) -> Decision:
         """`found` has a round for each import. A group's share of the error rate goes by its size."""
         margin = margin_of(found, GROUPS_ERROR_RATE * members / self.cases)
-        if abs(found.change) > max(margin, self._least_change):
-            return Decision(Verdict.SLOWER if found.change > 0 else Verdict.FASTER, found.change, margin)
+        if (verdict := self.verdict_on(found.change, margin)) in (Verdict.SLOWER, Verdict.FASTER):
+            return Decision(verdict, found.change, margin)
         if self._is_close(found.change, within := margin_of(found, SAME_ERROR_RATE)):
             return Decision(Verdict.SAME, found.change, within)
         if are_all_same and abs(found.change) <= self._least_change:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import http.server
 import os
+import re
 import shutil
 import threading
 from pathlib import Path
@@ -87,6 +88,11 @@ class Visitor:
         area = self.page.locator(within)
         link, button = (area.get_by_role(role, name=name, exact=True) for role in ("link", "button"))
         link.or_(button).first.click()
+        return self.settle()
+
+    def machine(self, cpu):
+        """Click the machine whose name begins so."""
+        self.page.locator(".chip", has_text=re.compile(f"^{cpu}, ")).click()
         return self.settle()
 
     def choose(self, label, value):

@@ -94,9 +94,9 @@ class MadeUp(ScratchProject):
     def short(self, position):
         return self.hashes[position][:8]
 
-    def machine(self, name, cpu="Test CPU"):
+    def machine(self, name, cpu=None):
         if name not in self.machines:
-            self.machines[name] = Machine(name, {"machine": name, "cpu": cpu, "num_cpu": "2"})
+            self.machines[name] = Machine(name, {"machine": name, "cpu": cpu or name.title(), "num_cpu": "2"})
             save_machine(self.results, self.machines[name])
         return self.machines[name]
 

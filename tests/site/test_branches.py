@@ -49,16 +49,16 @@ def test_links_outlast_new_branches_and_environments_and_tags_keep_to_themselves
     assert tab.open("index.html").text("h1") == f"Performance at {made_up.short(4)}"
     assert tab.rows("#cases") == [[CASE, "4.00 s", ""]]
     assert tab.texts("#changes .subject") == ["Commit 3", "Commit 1"]
-    assert tab.click("desk · virtualenv-py3.11 · side").rows("#cases") == [
-        [CASE, "3.00 s", "2.00× peer 1.80–2.20", ""]
+    assert tab.click("Desk, 2 cores, 2024-03-07 · virtualenv-py3.11 · side").rows("#cases") == [
+        [CASE, "3.00 s", "2.00× as fast as peer 1.80–2.20, 3.00 s against 6.00 s", ""]
     ]
     assert (
-        tab.click("desk · virtualenv-py3.11 · tagged commits").text("h1")
+        tab.click("Desk, 2 cores, 2024-03-07 · virtualenv-py3.11 · tagged commits").text("h1")
         == f"Performance at {made_up.short(tag)}"
     )
 
     [[*_, ratio, _, verdict]] = tab.open("compare.html").choose("Base", made_up.short(side)).rows("#cases")
-    assert (float(ratio.split()[0]), verdict) == (pytest.approx(4 / 3, 0.01), "slower")
+    assert (ratio[:12], verdict) == ("1.33× slower", "slower")
 
     made_up.configure(
         branches=["side", "HEAD"], kernelwatch={"front_page": {"environment": "virtualenv-py3.10"}}

@@ -75,12 +75,14 @@ def test_filters_choose_lines_and_machines_never_share_one(visit, history):
     def lines():
         return {trace["name"]: trace["y"][-1] for trace in tab.traces("measured")}
 
-    assert lines() == approx({"small · desk": 1, "small · laptop": 15.01, "large · desk": 200})
+    desk, laptop = "Desk, 2 cores, 2024-03-07", "Laptop, 2 cores, 2024-03-06"
+    assert lines() == approx({f"small · {desk}": 1, f"small · {laptop}": 15.01, f"large · {desk}": 200})
     assert tab.traces("peer") == []
     assert tab.y_axis() == ["time (ms)", "log"]  # a linear axis would flatten the small case
     assert tab.page.get_by_role("button", name="cuda").is_disabled()
-    assert list(tab.click("small", within="#filters") and lines()) == ["small · desk", "small · laptop"]
-    assert list(tab.click("laptop", within="#filters") and lines()) == ["small · laptop"]
+    assert list(tab.click("small", within="#filters") and lines()) == [f"small · {desk}", f"small · {laptop}"]
+    assert list(tab.click(laptop, within="#filters") and lines()) == ["small"]
+    assert "math.time_multiply (not measured)" in tab.page.locator("#benchmark option").all_text_contents()
     assert "kernelwatch bench --peers --store" in tab.text("#no-peers")
     assert tab.traces("drift-free") == []
 
@@ -113,7 +115,7 @@ def test_other_units_have_no_rate_and_failures_are_marked(visit, history):
     [
         ("case.html#benchmark=gone", "no benchmark named gone"),
         (f"{COPY}&p-backend='cuda'&machine=desk", "Nothing was measured for this choice. skipped: no GPU"),
-        ("compare.html#head=ffffffffff", "ffffffffff does not name one commit measured on desk"),
+        ("compare.html#head=ffffffffff", "ffffffffff does not name one commit measured on Desk"),
         ("compare.html#machine=attic", "no results from a machine named attic"),
         ("compare.html#base=v1.0&head=v1.0", "Choose two different commits"),
     ],

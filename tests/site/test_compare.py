@@ -1,12 +1,10 @@
-from pytest import approx
-
 from .example import MULTIPLY, PRINT, SMALL
 
 
 def rows(tab):
-    """For each case: base, head, the ratio with its interval, and the verdict."""
+    """For each case: base, head, the change in words, and the verdict."""
     return {
-        name: (base, head, [float(each) for each in ratio.replace("–", " ").split()], verdict)
+        name: (base, head, " ".join(word for word in ratio.split() if "–" not in word), verdict)
         for name, base, head, ratio, _, verdict in tab.rows("#cases > div")
     }
 
@@ -17,20 +15,26 @@ def test_a_paired_verdict_reads_both_ways(visit, history):
     )
     assert next(iter(rows(tab).items())) == (
         MULTIPLY,
-        ("8.00 ms", "10.0 ms", approx([1.25] * 3, 0.01), "slower"),
+        ("8.00 ms", "10.0 ms", "1.25× slower", "slower"),
     )
     assert tab.texts("#not-paired") == []
-    assert rows(tab.click("Swap"))[MULTIPLY] == ("10.0 ms", "8.00 ms", approx([0.8] * 3, 0.01), "faster")
+    assert rows(tab.click("Swap"))[MULTIPLY] == ("10.0 ms", "8.00 ms", "1.25× faster", "faster")
 
 
 def test_commits_that_were_never_paired_are_judged_by_the_series(visit, history):
     tab = visit(history.html, f"compare.html#base={history.hashes[1]}&head={history.short(6)}")
     found = rows(tab)
-    assert found[SMALL][2:] == (approx([0.5] * 3, 0.01), "faster")  # as measured it is 0.45
-    assert found[PRINT] == ("275 ms", "–", [], "failed")
+    assert found[SMALL][2:] == ("2.00× faster", "faster")  # as measured it is 2.2
+    assert found[PRINT] == ("275 ms", "–", "", "failed")
     assert tab.text("#command") == f"kernelwatch compare {history.short(1)} {history.short(6)}"
     assert tab.text("#cases summary") == "2 measured at only one of the two"
 
-    tab.choose("Machine", "laptop").choose("Base", history.short(1))
-    assert rows(tab) == {SMALL: ("10.0 ms", "15.0 ms", approx([1.5], 0.01), "inconclusive")}
+    tab.choose("Machine", "Laptop, 2 cores, 2024-03-06").choose("Base", history.short(1))
+    assert rows(tab) == {SMALL: ("10.0 ms", "15.0 ms", "perhaps 1.50× slower", "inconclusive")}
     assert "drift is in these values" in tab.text("#cases .reason")
+
+
+def test_the_default_view_names_its_commits_and_claims_no_change_that_may_be_noise(visit, history):
+    tab = visit(history.html, "compare.html")
+    assert f"base={history.short(5)}&head={history.short(6)}" in tab.page.url
+    assert rows(tab)[SMALL][2] == "no clear change 1.00× faster to 1.00× slower"

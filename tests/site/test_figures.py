@@ -12,10 +12,11 @@ from urllib.parse import parse_qsl, urlencode
 import pytest
 from rich.console import Console
 
-from kernelwatch.formatting import exact_text, number_text, ratio_text, value_text
+from kernelwatch.formatting import exact_text, factor_text, number_text, share_text, value_text
 from kernelwatch.jobs.stored import compare_in
 from kernelwatch.report.bench import print_run
-from kernelwatch.report.wording import cells, interval_text
+from kernelwatch.report.wording import cells
+from kernelwatch.site.words import Words, change_words, lead_words
 from kernelwatch.store.history import History
 
 from ..scratch_project import REPOSITORY, ScratchProject
@@ -24,7 +25,7 @@ from ..scratch_project import REPOSITORY, ScratchProject
 COMPARE = """async ([ledger, ends]) => JSON.stringify(await Promise.all(ends.map(async ([base, head]) => {
     const {rows} = await judgeBetween(ledger, base, head, false);
     return Object.fromEntries(rows.filter(row => row.verdict !== "one side").map(row => [row.name, [
-        row.verdict, ratioText(row.ratio), intervalText(row),
+        row.verdict, ...changeWords(row),
         ...[row.before, row.after].map(value => valueText(value, row.unit)), row.reason]]));
 })))"""
 
@@ -63,9 +64,11 @@ def each_testbed(visit, real):
 def printed(comparison):
     """By case: verdict, ratio, interval, base and head."""
     found = [each for each in comparison.judgements if each.verdict != "skipped"]
-    return {
-        each.name: (*cells(each)[:2], interval_text(each), *cells(each)[3:5], each.reason) for each in found
-    }
+    return {each.name: (each.verdict, *words_of(each), *cells(each)[3:5], each.reason) for each in found}
+
+
+def words_of(found):
+    return change_words(found.ratio, found.low, found.high, found.unit, found.verdict)
 
 
 def test_any_two_commits_compare_alike(visit, real):
@@ -97,10 +100,12 @@ def test_the_drawn_table_is_what_asv_compare_prints(visit, real):
         rows = tab.open("compare.html#" + urlencode({**testbed["view"], "base": base, "head": head})).rows(
             "#cases > div"
         )
+        expected = printed(compare_in(real.history, ledger, base, head))
         assert rows
         for name, before, after, ratio, _, verdict in rows:
-            figures = [re.escape(each) for each in (verdict, ratio, before, after) if each not in ("", "–")]
-            pattern = "( identical| untouched)? ".join(figures) + rf"( \d+)? {re.escape(name)}"
+            assert ratio == " ".join(expected[name][1:3]).strip()
+            values = " ".join(re.escape(each) for each in (before, after) if each != "–")
+            pattern = rf"{verdict}\b.*{values}( \d+)? {re.escape(name)}"
             assert any(re.fullmatch(pattern, line) for line in lines), (pattern, output)
 
 
@@ -113,14 +118,14 @@ def test_each_finding_has_the_figures_of_the_comparison_that_it_opens(visit, rea
         for case, link, size, remark in tab.page.eval_on_selector_all("#confirmed li:has(.evidence)", read):
             view = dict(parse_qsl(link[1:]))
             [[name, before, after, ratio, _, verdict]] = tab.open(f"compare.html{link}").rows("#cases")
-            assert (
-                name == case and size.split() == [verdict, *ratio.split()] and f"{before} → {after}" in remark
-            )
+            size = " ".join(each for each in size.split() if each not in ("worse", "better"))
+            assert (name, size) == (case, ratio) and f"{before} → {after}" in remark
+            assert verdict in ("slower", "faster")
             if "evidence" not in view:
                 both = (
                     next(each for each in commits if each.startswith(view[side])) for side in ("base", "head")
                 )
-                assert printed(compare_in(real.history, ledger, *both))[case][:3] == tuple(size.split())
+                assert " ".join(printed(compare_in(real.history, ledger, *both))[case][1:3]).strip() == size
             checked += 1
     assert checked > 5
 
@@ -153,17 +158,22 @@ def test_overviews_and_pictures_have_the_figures_of_the_export_and_of_bench(visi
         }
         for row in tab.open(testbed["overviewPage"]).page.evaluate("families.flatMap(each => each.rows)"):
             name = row["name"]
-            if "value" in row:
+            if "value" in row and "run" not in row["value"]:
                 assert row["value"]["text"] == value_text(float(newest[name]["value"]), newest[name]["unit"])
-            if "rate" in row:
+            if "rate" in row and "run" not in row["value"]:
                 rates = [
                     float(text) for key, text in newest[name].items() if key.endswith("_per_second") and text
                 ]
                 assert row["rate"]["key"] in rates
-            for figure in filter(None, map(row.get, ("share", "peer"))):
-                words = " ".join(filter(None, [figure["text"], figure.get("interval")]))
-                assert f" {words} " in lines[ord(figure["run"][0]) - ord("A")][name]
-                checked += 1
+            for kind, text_of in ("share", share_text), ("peer", factor_text):
+                if figure := row.get(kind):
+                    line = lines[ord(figure["run"][0]) - ord("A")][name]
+                    time = re.search(r"([\d.,]+ \w+)( against|, over|$)", ", ".join(figure["details"]))[1]
+                    assert "value" in row and f" {text_of(figure['key'])} " in line and f" {time} " in line
+                    assert (figure["key"] > 1.005) == (
+                        "over 100%" in ", ".join(figure["details"])
+                    ) or kind == "peer"
+                    checked += 1
         assert "<1%" not in tab.text("#cases")
 
         for figure in tab.open(testbed["picturesPage"]).page.evaluate("siteData.pictures"):
@@ -184,7 +194,9 @@ def test_overviews_and_pictures_have_the_figures_of_the_export_and_of_bench(visi
                 for point in (each for each in series["points"] if each["notes"][1].startswith("run")):
                     assert any(
                         (peer := result.peers.get(series["peer"]))
-                        and f" {point['notes'][0].split()[0]} " in line
+                        and f" {factor_text(peer.ratio)} " in line
+                        and str(lead_words(peer.ratio, peer.low, peer.high, "seconds", series["peer"]))
+                        in point["notes"][0]
                         and peer.value / result.value
                         in (pytest.approx(y / point["y"]), pytest.approx(point["y"] / y))
                         for y, result, line in raced[point["x"]]
@@ -213,8 +225,10 @@ def test_numbers_are_printed_alike(visit, history):
     values += [float(f"{10 ** rng.uniform(-12, 19):.{rng.randint(1, 17)}g}") for _ in range(3000)]
     values += [-value for value in values[:100]]
     script = """text => JSON.parse(text).map(
-        x => [numberText(x), exactText(x), ratioText(x), valueText(x, "seconds")])"""
-    expected = [[number_text(x), exact_text(x), ratio_text(x), value_text(x, "seconds")] for x in values]
+        x => [numberText(x), exactText(x), factorText(x), valueText(x, "seconds")])"""
+    expected = [
+        [number_text(x), exact_text(x), factor_text(x)[:-1], value_text(x, "seconds")] for x in values
+    ]
     shown = visit(history.html).page.evaluate(script, json.dumps(values))
     assert [each for each in zip(shown, expected, strict=True) if each[0] != each[1]] == []
     assert [exact_text(x) for x in (1_234_567_991, 99.96, 0.1 + 0.2, 1 / 3)] == [
@@ -223,3 +237,27 @@ def test_numbers_are_printed_alike(visit, history):
         "0.3",
         "0.333333",
     ]
+
+
+@pytest.mark.parametrize(
+    ("figures", "words"),
+    [
+        ((5.11, 4, 6), Words("5.11× as fast as torch", "4.00–6.00")),
+        ((0.8, 0.5, 0.9), Words("1.25× slower than torch", "1.11–2.00")),
+        ((1.5, 0.8, 3), Words("no clear gap to torch", "1.25× slower to 3.00× as fast")),
+        ((1.5, None, None), Words("perhaps 1.50× as fast as torch")),
+    ],
+)
+def test_only_a_clear_lead_is_claimed(figures, words):
+    assert lead_words(*figures, "seconds", "torch") == words
+
+
+def test_no_finding_is_headed_by_a_commit_whose_build_is_its_parents(visit, real):
+    checked = 0
+    for tab, testbed, _, ledger in each_testbed(visit, real):
+        same = {ledger.commits[pair.head][:8] for pair in ledger.pairs.values() if pair.is_identical}
+        read = "all => all.map(each => [...each.querySelectorAll('.hash')].map(hash => hash.textContent))"
+        for hashes in tab.open(testbed["overviewPage"]).page.eval_on_selector_all("#confirmed .change", read):
+            assert same.isdisjoint(hashes)
+            checked += len(same)
+    assert checked

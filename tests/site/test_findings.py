@@ -75,13 +75,16 @@ def findings(tab, case, within="#changes"):
 
 def test_a_confirmed_pair_is_not_hidden_and_opens_itself(visit, made_up):
     tab = visit(made_up.html)
-    assert tab.texts("#changes [data-finding] .badge")[0] != "unconfirmed"
+    assert "unconfirmed" not in tab.texts("#confirmed .badge")
     assert tab.texts("#unconfirmed [data-finding]") == []  # until it is opened
     assert [subject for subject, _ in findings(tab, NOISY, "#unconfirmed")] == ["Commit 6"]
     [(subject, text)] = findings(tab, HIDDEN)
-    ratio = re.fullmatch(rf"faster (\S+ \S+) .* over 2 commits since {made_up.short(2)}", text)[1]
+    words, interval = re.match(r"(1.6\d× faster) (\S+) ", text).groups()
     assert subject == "Commit 4"
-    assert tab.click(ratio.split()[0]).rows("#cases") == [[HIDDEN, "1.00 s", "600 ms", ratio, "", "faster"]]
+    assert f"measured over 2 commits since {made_up.short(2)}, and placed by" in text
+    assert tab.click(words).rows("#cases") == [
+        [HIDDEN, "1.00 s", "600 ms", f"{words} {interval}", "", "faster"]
+    ]
 
 
 def test_tracked_values_are_shown_as_they_are(visit, made_up):
@@ -98,12 +101,12 @@ def test_tracked_values_are_shown_as_they_are(visit, made_up):
     assert tab.hover_over_point(0)[-1] == "measured 1,234,567,991"
 
 
-@pytest.mark.parametrize(("machine", "kind"), [("desk", "slower"), ("laptop", "unconfirmed")])
+@pytest.mark.parametrize(("machine", "kind"), [("desk", "worse"), ("laptop", "unconfirmed")])
 def test_changes_from_zero_below_zero_and_in_a_rate_are_findings(visit, made_up, machine, kind):
-    tab = visit(made_up.html).click(machine)
-    for case, figures in ("errors", "0 → 5"), ("balance", "-5 → -2"), ("rate", "0.500"):
+    tab = visit(made_up.html).machine(machine.title())
+    for case, figures in ("errors", "0 → 5"), ("balance", "-5 → -2"), ("rate", "(perhaps )?2.00× lower"):
         [(subject, text)] = findings(tab, f"count.track_{case}")
-        assert subject == "Commit 6" and text.startswith(f"{kind} {figures} ")
+        assert subject == "Commit 6" and re.match(f"{kind} {figures} ", text)
         assert ("uncommitted edits to the suite" in text) == (machine == "desk")
 
 
@@ -111,15 +114,16 @@ def test_each_crash_has_its_own_reason_and_a_slowdown_across_one_is_placed(visit
     tab = visit(made_up.html)
     mended, crashed = findings(tab, "crash.time_mended")
     assert crashed == ("Commit 2", "failed crash time_mended ImportError: no luck")
-    assert mended[0] == "Commit 3"
-    assert re.match(rf"slower 1.(499|50\d) .* over 2 commits since {made_up.short(1)} No cause", mended[1])
+    assert mended[0] == "Somewhere in 2 commits"
+    assert re.match("1.50× slower .* No cause", mended[1])
     reasons = [(subject, text.split("broken ")[1]) for subject, text in findings(tab, "crash.time_broken")]
     assert reasons == [("Commit 6", WRONG.reason), ("Commit 5", CRASH.reason)]
     assert findings(tab, "crash.time_broken", "#broken") == [
         ("Commit 6", "failed crash time_broken wrong answer")
     ]
-    trend = re.search(r"Time ×(\S+) since (\w+), in 1 of 2 cases", tab.text(".tile[data-family=crash]"))
-    assert (float(trend[1]), trend[2]) == (pytest.approx(1.5, 0.01), made_up.short(0))
+    assert f"1.23× slower since {made_up.short(0)}, in 2 of 2 timed cases" in tab.text(
+        ".tile[data-family=crash]"
+    )
 
 
 def test_thresholds_and_first_commits_are_followed(visit, made_up):
@@ -134,7 +138,7 @@ def test_families_without_results_are_visible_and_say_why(visit, made_up):
     assert (
         tab.texts(".family h3") == tab.texts(".tile b") == ["count", "crash", "gpu", "grown", "long", "quiet"]
     )
-    assert tab.text(".tile[data-family=gpu]") == "gpu – 1 case skipped: no GPU"
+    assert tab.text(".tile[data-family=gpu]") == "gpu Not measured 1 case skipped: no GPU"
     told = "The results of 7 commits are left out: the benchmark had other axes of parameters then."
     assert f"{GROWN}: {told}" in tab.texts(".left-out")
     assert told in tab.open(f"case.html#benchmark={GROWN}").text("#problem")

@@ -10,15 +10,13 @@ def test_each_change_has_its_figures_and_leads_to_its_own_evidence(visit, histor
     tab = visit(history.html)
     assert tab.texts("#changes .subject") == ["Drop the parser", "Check bounds", "Stream the stores v1.0"]
     *_, slower, faster = tab.texts("#changes [data-finding]")
-    figures = r"slower (1.2[45]\d 1.24\d–1.25\d) math time_multiply 8.00 ms → 10.0 ms .*"
-    assert re.fullmatch(
-        r"faster 0.500 0.\d+–0.50\d copy Copy.time_copy \(small, native\) 2.00 ms → 1.00 ms", faster
-    )
+    figures = r"(1.25× slower) (1.2\d–1.2\d) math time_multiply 8.00 ms → 10.0 ms .*"
+    assert re.fullmatch(r"2.00× faster \S+ copy Copy.time_copy \(small, native\) 2.00 ms → 1.00 ms", faster)
     link = tab.page.locator("#changes .hash").last.get_attribute("href")
     assert link == f"https://example.invalid/commit/{history.hashes[2]}"
-    ratio = re.fullmatch(figures, slower)[1]
-    assert tab.click(ratio.split()[0]).rows("#cases") == [
-        [MULTIPLY, "8.00 ms", "10.0 ms", ratio, "", "slower"]
+    words, interval = re.fullmatch(figures, slower).groups()
+    assert tab.click(words).rows("#cases") == [
+        [MULTIPLY, "8.00 ms", "10.0 ms", f"{words} {interval}", "", "slower"]
     ]
     assert len(tab.click("Show all cases").rows("#cases")) == 5
 
@@ -40,9 +38,11 @@ def test_failed_and_lost_cases_come_with_their_reasons(visit, history):
 def test_shares_and_peers_come_whole_from_one_run(visit, history):
     tab = visit(history.html)
     assert tab.texts("#cases tr[data-case]") == [
-        "small 1.00 ms 20.0 GB/s 25%A 2.00×A torch 1.80–2.20",
+        "small 1.00 ms 20.0 GB/s 25%A of the CPU's bandwidth, at 2.00 ms "
+        "2.00× as fast as torchA 1.80–2.20, 2.00 ms against 4.00 ms",
         "large 200 ms 10.0 GB/s",
-        "time_multiply 10.0 ms 100 GFLOP/s 62%A* 0.80×A* numpy 0.72–0.88",  # it has changed since the run
+        "time_multiply 10.0 ms 100 GFLOP/s 62%A* of the CPU's arithmetic, at 8.00 ms "  # it has changed since
+        "1.25× slower than numpyA* 1.14–1.39, 8.00 ms against 6.40 ms",
         "time_nothing did no work faster than the hardware allows 1.00 µs",
         "track_memory 1.00 MiB",
         "time_parse lost there is no parser",
@@ -50,15 +50,30 @@ def test_shares_and_peers_come_whole_from_one_run(visit, history):
     ]
     assert tab.text("#runs") == f"Run A: 2024-03-05 12:01 UTC, at {history.short(4)}, 2 threads"
     assert tab.texts(".left-out") == ["2 cases skipped: no GPU"]
-    trend = rf"Time ×0.(499|50[01]) since {history.short(0)}, in 1 of 2 cases"
-    assert re.fullmatch(f"copy 2.00× the best peer's speed 1 of 2 cases {trend}", tab.texts(".tile")[0])
+    assert tab.texts(".tile")[0] == (
+        "copy 2.00× as fast as the best peer in 1 of 4 cases, 2 not measured "
+        f"2.00× faster since {history.short(0)}, in 1 of 4 timed cases"
+    )
 
 
-def test_the_worst_cases_are_seen_at_a_glance(visit, history):
+def test_what_changed_is_on_the_first_screen_and_a_tile_takes_the_focus_along(visit, history):
+    tab = visit(history.html, height=700)
+    assert tab.page.locator("#changes .change").first.bounding_box()["y"] < 600
+    assert tab.texts(".machines .chip") == ["Desk, 2 cores, 2024-03-07", "Laptop, 2 cores, 2024-03-06"]
+    tab.page.locator(".tile[data-family=math]").press("Enter")
+    assert tab.texts("h3:focus") == ["math"]
+
+
+def test_one_list_ranks_the_cases_by_peer_or_by_limit(visit, history):
     tab = visit(history.html)
-    assert tab.texts(".laggards h2") == ["Furthest behind a peer", "Furthest from the limit"]
-    assert tab.rows("#behind-peer") == [[MULTIPLY, "0.80× numpy 0.72–0.88"], [SMALL, "2.00× torch 1.80–2.20"]]
-    assert tab.rows("#behind-share") == [[SMALL, "25%"], [MULTIPLY, "62%"]]
+    assert [row[0] for row in tab.rows("#ranked")] == [MULTIPLY, SMALL]
+    assert [row[0] for row in tab.click("Share of the limit", "#ranked").rows("#ranked")] == [SMALL, MULTIPLY]
+
+
+def test_every_page_keeps_the_machine(visit, history):
+    tab = visit(history.html).machine("Laptop")
+    for page in "Compare", "History", "Pictures", "History", "Compare", "toy":
+        assert "laptop" in tab.click(page, "header").page.url, page
 
 
 def test_a_table_sorts_by_value_and_keeps_its_order_in_the_url(visit, history):
@@ -90,10 +105,10 @@ def test_the_sparkline_follows_the_pairs_and_not_the_drift(visit, history):
 
 
 def test_a_machine_without_pairs_or_peers_says_so(visit, history):
-    tab = visit(history.html).click("laptop")
+    tab = visit(history.html).machine("Laptop")
     assert tab.texts("#changes .subject") == ["Rename"]
     assert tab.texts("#changes .findings li") == [
-        "unconfirmed 1.501 copy Copy.time_copy (small, native) 10.0 ms → 15.0 ms"
+        "unconfirmed perhaps 1.50× slower copy Copy.time_copy (small, native) 10.0 ms → 15.0 ms"
     ]
     assert tab.texts("#cases tr[data-case]") == ["small, native 15.0 ms 1.33 GB/s"]
     assert "kernelwatch bench --peers --store" in tab.text(".note")

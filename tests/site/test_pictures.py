@@ -23,17 +23,15 @@ def test_declared_pictures_plot_ours_beside_peers_and_the_limit(visit, history):
         ["ns per item", "log"],
         approx([0.8, 0.8]),
     )
-    assert tab.texts("figure .note") == [
-        "None of its cases has a result on this machine yet.",
-        "No case matches time_copy and has a parameter named sise.",
-    ]
+    assert tab.texts("figure .note") == ["No case matches time_copy and has a parameter named sise."]
+    assert tab.text("#unmeasured").endswith("measured on this machine: On a GPU.")
     tab.page.locator("#figure-0 summary").click()
     assert tab.texts("#figure-0 tbody tr") == [
-        "ours, small 10.0 GB/s 25% of the limit, run A",  # not the newest commit's 20 GB/s
+        "ours, small 10.0 GB/s 25% of the CPU's bandwidth, run A",  # not the newest commit's 20 GB/s
         "ours, large 10.0 GB/s",
-        "numpy, small 2.50 GB/s 4.00× ours (3.60–4.40), run A",
-        "torch, small 5.00 GB/s 2.00× ours (1.80–2.20), run A",
-        "hardware limit, small 40.0 GB/s run A",
+        "numpy, small 2.50 GB/s ours: 4.00× as fast as numpy (3.60–4.40), run A",
+        "torch, small 5.00 GB/s ours: 2.00× as fast as torch (1.80–2.20), run A",
+        "hardware limit for our work, small 40.0 GB/s the CPU's bandwidth, run A",
     ]
     assert (
         tab.texts("#figure-0 .sources li")[0]
@@ -49,7 +47,7 @@ def test_the_roofline_has_every_case_that_did_its_work_under_the_limit_that_fits
     assert (reading["x"], reading["y"]) == (approx([0.0625, 2.5, 200]), approx([5, 200, 200]))
     assert (copying["x"], copying["y"]) == (approx([0.0625, 5, 200]), approx([2.5, 200, 200]))
     assert [trace["y"][1] for trace in tab.traces("ceiling", ".whole .chart")] == approx([5, 200])
-    assert tab.click("laptop").traces("limit", ".whole .chart") == []
+    assert tab.machine("Laptop").traces("limit", ".whole .chart") == []
     assert "kernelwatch bench --peers --store" in tab.texts(".note")[0]
 
 

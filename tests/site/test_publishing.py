@@ -3,8 +3,6 @@
 import json
 import re
 
-import pytest
-
 from .synthetic import MadeUp, benchmark
 
 CASE = "suite.time_it"
@@ -47,13 +45,12 @@ def test_a_long_history(visit, tmp_path):
 
     tab = visit(history.html)
     [creep] = tab.texts("#changes .findings li")
-    figures, span, since = re.fullmatch(
-        r"slower (\S+ \S+) .* over (\d+) commits since (\w+),.*", creep
+    words, interval = re.fullmatch(
+        r"(1.(?:09|1[012])× slower) (\S+) .* by several pairs together .*", creep
     ).groups()
-    assert float(figures.split()[0]) == pytest.approx(1.01**10, abs=0.015)
-    assert 10 <= int(span) <= 15
-    assert since in map(history.short, range(15, 21))
-    assert tab.click(figures.split()[0]).rows("#cases")[0][3:] == [figures, "", "slower"]
+    assert tab.text("#changes .subject") in [f"Somewhere in {count} commits" for count in range(10, 16)]
+    assert tab.texts("#changes .hash")[0] in map(history.short, range(16, 22))
+    assert tab.click(words).rows("#cases")[0][3:] == [f"{words} {interval}", "", "slower"]
     assert [len(trace["x"]) for trace in tab.click("History").traces("drift-free")] == [55, 5]
     for head, verdict in ((52, "1 slower"), (57, "1 inconclusive")):
         tab.open(f"compare.html#base={history.short(3)}&head={history.short(head)}")

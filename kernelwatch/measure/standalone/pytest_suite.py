@@ -135,6 +135,7 @@ class Suite:
             "module": os.path.relpath(item.path, self._root),
             "target": name,
             "version": hashlib.sha256(source.encode(errors="replace")).hexdigest(),
+            "listing": {"code": as_text(source)},
         }
 
 

@@ -1,9 +1,10 @@
-"""Runs the statements and commands that were given on the command line."""
+"""Runs the statements and commands that the command line or the settings give."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import hashlib
 import json
 import os
 import platform
@@ -35,11 +36,14 @@ class Suite:
         for kind in "statements", "commands":
             for at, text in enumerate(self._given[kind]):
                 name = as_text(text if kind == "statements" else f"$ {text}")
+                code = "\n".join([*self._given["setup"], name] if kind == "statements" else [name])
                 found[name] = {
                     "name": name,
                     "module": kind,
                     "target": f"{kind} {at}",
                     "is_raw": kind == "commands",
+                    "version": hashlib.sha256(code.encode(errors="replace")).hexdigest(),
+                    "listing": {"code": as_text(code)},
                 }
         return {"benchmarks": list(found.values())}
 

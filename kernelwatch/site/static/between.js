@@ -11,7 +11,7 @@ async function loadRow(ledger, row) {
 async function loadCommit(ledger, row) {
   const stored = await loadRow(ledger, row);
   const [measured, level, change] = unpackRows(stored.numbers, 3);
-  const problems = new Map(stored.problems.flatMap(([[kind, reason], columns]) => columns.map((at) => [at, { kind, reason }])));
+  const problems = new Map(stored.problems.flatMap(([columns, asBase, asHead]) => columns.map((at) => [at, { asBase, asHead }])));
   const [chains] = unpackRows(stored.chains, 1, Float32Array);
   return { row, measured, level, change, chains, problems, pairs: stored.pairs, edited: new Set(stored.edited) };
 }
@@ -50,6 +50,7 @@ function pairReader(pair, isReversed) {
   };
 }
 
+/** As `Rule.verdict_on`. */
 function seriesVerdict(worsening, margin, threshold) {
   const [size, least] = [Math.abs(worsening), Math.log1p(threshold)];
   if (size > Math.max(margin, least)) return worsening > 0 ? "slower" : "faster";
@@ -59,9 +60,10 @@ function seriesVerdict(worsening, margin, threshold) {
 function withoutPair(base, head, at, margin) {
   const [before, after] = [base.measured[at], head.measured[at]];
   const [baseProblem, headProblem] = [base.problems.get(at), head.problems.get(at)];
-  if (headProblem?.kind === "failed") return { verdict: "failed", before, after, reason: headProblem.reason };
-  if (headProblem && !Number.isNaN(before)) return { verdict: "lost", before, after, reason: headProblem.reason };
-  if (baseProblem && !Number.isNaN(after)) return { verdict: "new", before, after, reason: `base ${baseProblem.kind}: ${baseProblem.reason}` };
+  // Each problem comes with its verdict and reason, as the base's and as the head's.
+  const [verdict, reason] = (headProblem && (headProblem.asHead[0] === "failed" || !Number.isNaN(before)) && headProblem.asHead)
+    || (baseProblem && !Number.isNaN(after) && baseProblem.asBase) || [];
+  if (verdict) return { verdict, before, after, reason };
   if (base.chains[at] === head.chains[at] && base.chains[at] >= 0) {
     const { threshold, higherIsBetter } = STORED.cases[at];
     const change = head.change[at] - base.change[at];

@@ -19,12 +19,17 @@ function filterChips(title, key, options, chosen, hasData = () => true) {
   ]);
 }
 
+function isMeasured(benchmark, view) {
+  const testbeds = testbedsIn(view);
+  return benchmark.testbeds.some((position) => testbeds.includes(catalog.testbeds[position]));
+}
+
 function drawFilters(view, benchmark, lines) {
   const pickBenchmark = (name) => {
     const cleared = Object.fromEntries(benchmark.axes.map((axis) => [`p-${axis.name}`, []]));
     changeView({ ...cleared, ...UNZOOMED, benchmark: name });
   };
-  const names = catalog.benchmarks.map(({ name }) => [name, name]);
+  const names = catalog.benchmarks.map((each) => [each.name, isMeasured(each, view) ? each.name : `${each.name} (not measured)`]);
   refill(byId("benchmark"), [dropDown("Benchmark", "benchmark", names, benchmark.name, pickBenchmark)]);
   refill(byId("filters"), [
     ...benchmark.axes.map((axis, position) =>
@@ -32,7 +37,8 @@ function drawFilters(view, benchmark, lines) {
         (value) => lines.some((line) => line.numbers && line.params[position] === value))),
     ...Object.entries({ machine: "Machine", environment: "Environment", branch: "Branch" }).map(([key, title]) => {
       const values = [...new Set(catalog.testbeds.map((testbed) => testbed.view[key]))];
-      return values.length > 1 && filterChips(title, key, values.map((value) => [value, value]), view.getAll(key).filter((value) => values.includes(value)));
+      const labelOf = (value) => (key === "machine" ? catalog.testbeds.find((testbed) => testbed.view.machine === value).machineLabel : value);
+      return values.length > 1 && filterChips(title, key, values.map((value) => [value, labelOf(value)]), view.getAll(key).filter((value) => values.includes(value)));
     }),
   ]);
 }
@@ -49,7 +55,7 @@ function chosenLines(view, benchmark, stored) {
     const [measured, level] = unpackRows(line.numbers ?? "", 2);
     const [band, chains] = unpackRows(line.fit ?? "", 2, Float32Array);
     const [low, high] = [-1, 1].map((sign) => level.map((value, at) => value * Math.exp(sign * band[at])));
-    const label = [line.label, catalog.testbeds.length > 1 && testbed.label].filter(Boolean).join(" · ");
+    const label = [line.label, testbeds.length > 1 && testbed.label].filter(Boolean).join(" · ");
     const rate = line.rate && { amount: line.rate[0], unit: line.rate[1] };
     return { ...line, measured, level, band, low, high, chains, label, rate, testbed, commits: commits[line.testbed] };
   });
@@ -100,7 +106,10 @@ function isWidelySpread(lines) {
 
 async function drawCase(view) {
   if (!catalog.benchmarks.length) throw new Error("The suite has no benchmarks.");
-  const position = view.has("benchmark") ? catalog.benchmarks.findIndex(({ name }) => name === view.get("benchmark")) : 0;
+  pointNavigationAt(testbedsIn(view)[0]);
+  const position = view.has("benchmark")
+    ? catalog.benchmarks.findIndex(({ name }) => name === view.get("benchmark"))
+    : Math.max(0, catalog.benchmarks.findIndex((each) => isMeasured(each, view)));
   if (position < 0) throw new Error(`This site has no benchmark named ${view.get("benchmark")}. The overview lists them all.`);
   const benchmark = catalog.benchmarks[position];
   const stored = await loadData(`benchmark-${position}`);
@@ -117,7 +126,6 @@ async function drawCase(view) {
     throw new Error(["Nothing was measured for this choice.", ...notes, stored.leftOut].join(" "));
   }
   measured.forEach((line, order) => (line.color = seriesColor(order)));
-  pointNavigationAt(measured[0].testbed);
 
   const hasRate = measured.every((line) => line.rate && line.rate.unit === measured[0].rate.unit);
   const showRate = hasRate && view.get("y") === "rate";

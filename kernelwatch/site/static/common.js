@@ -139,6 +139,8 @@ const badge = (kind, text = kind) => element("span", { class: `badge ${kind}` },
 /** Keep the navigation links on the machine being looked at. */
 function pointNavigationAt(testbed) {
   byId("to-overview").href = testbed.overviewPage;
+  byId("to-front").href = testbed === siteData.catalog.testbeds[0] ? "index.html" : testbed.overviewPage;
+  byId("to-history").href = testbed.historyPage;
   byId("to-pictures")?.setAttribute("href", testbed.picturesPage);
   byId("to-compare").href = `compare.html#${new URLSearchParams(testbed.view)}`;
 }

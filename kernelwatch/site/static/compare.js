@@ -3,12 +3,13 @@
 
 const { catalog } = siteData;
 const ORDER = ["failed", "lost", "slower", "faster", "inconclusive", "new", "same", "one side"];
+const TONES = { slower: "bad", faster: "good" };
 
 /** The ratio and its interval on a logarithmic line that reaches `reach` either side of no change. */
 function intervalPlot(row, reach) {
   if (!(row.ratio > 0)) return "";
   const place = (ratio) => 50 + 47 * Math.max(-1, Math.min(1, Math.log(ratio) / reach));
-  return element("div", { class: `forest ${{ slower: "bad", faster: "good" }[row.verdict] ?? ""}`, "aria-hidden": true },
+  return element("div", { class: `forest ${TONES[row.verdict] ?? ""}`, "aria-hidden": true },
     row.low > 0 && element("span", { style: `left: ${place(row.low)}%; right: ${100 - place(row.high)}%` }),
     element("i", { style: `left: ${place(row.ratio)}%` }));
 }
@@ -27,12 +28,15 @@ function comparisonTable(name, rows, testbed) {
     row.reason && element("div", { class: "reason" }, row.reason),
     row.cause && causeList(row.cause),
   ];
-  const interval = (row) => intervalText(row) && element("span", { class: "muted small interval" }, ` ${intervalText(row)}`);
+  const changeCell = (row) => {
+    const [words, interval] = changeWords(row);
+    return [element("span", { class: TONES[row.verdict] }, words), interval && element("span", { class: "muted small detail" }, ` ${interval}`)];
+  };
   return sortableTable(name, [
     { id: "case", title: "Case", key: (row) => row.name, cell: caseCell },
     side("before", "Base"),
     side("after", "Head"),
-    { id: "ratio", title: "Head ÷ base", key: (row) => row.ratio, cell: (row) => [ratioText(row.ratio), interval(row)] },
+    { id: "ratio", title: "Head is", key: (row) => row.ratio, cell: changeCell },
     { id: "size", title: "Change", style: "plot", key: changeOf, cell: (row) => intervalPlot(row, reach) },
     { id: "verdict", title: "Verdict", key: (row) => ORDER.indexOf(row.verdict), cell: (row) => badge(row.verdict) },
   ], rows, { limit: 300 });
@@ -92,9 +96,11 @@ async function drawComparison(view) {
   drawChoices(view, testbed, branches, base, head);
   if (!head || !base) throw new Error(`${view.get(head ? "base" : "head")} does not name one commit measured on ${testbed.label}.`);
   if (branches.every(({ commits }) => commits.every(({ hash }) => hash === head.hash))) {
-    throw new Error("Only one commit is measured so far. Run asv compare HEAD~1 HEAD, then publish again.");
+    throw new Error(`Only one commit is measured so far. Run ${catalog.tool} run HEAD~1^!, then publish again.`);
   }
   if (base.hash === head.hash) throw new Error("Choose two different commits.");
+  // The link must still show these two when there are newer commits.
+  if (!["machine", "base", "head"].every((key) => view.has(key))) location.replace(viewWith({ ...testbed.view, base: base.short, head: head.short }));
 
   const bySeries = view.get("evidence") === "series";
   const { rows, hasPair } = await judgeBetween(testbed.ledger, base.row, head.row, bySeries);

@@ -40,15 +40,26 @@ function lineTraces(line, plotted, describe, withMarkers) {
     line: withMarkers ? { color: line.color, width: 1, dash: "dot" } : { color: line.color + (fitted.length ? "50" : ""), width: 1 },
     marker: { color: line.color, size: crowded ? 3 : 7, opacity: fitted.length ? 0.5 : 0.9 },
   });
-  // Levels are comparable only where pairs join them, so each chain of pairs is a line of its own.
-  const chains = [...new Set(fitted.map((position) => line.chains[position]))].flatMap((chain) => {
-    const linked = fitted.filter((position) => line.chains[position] === chain);
-    return [
-      trace("low", linked, line.low, edge),
-      trace("high", linked, line.high, { ...edge, fill: "tonexty", fillcolor: `${line.color}38` }),
-      trace("drift-free", linked, line.level, { ...pointed(linked), mode: "lines", line: { color: line.color, width: 2.2 } }),
-    ];
-  });
+  // Levels are comparable only where pairs join them, and say nothing of a commit between that has no pair.
+  const stretches = [];
+  let chain;
+  for (const position of line.commits.keys()) {
+    if (Number.isFinite(line.level[position])) {
+      if (line.chains[position] !== chain) stretches.push([]);
+      stretches.at(-1).push(position);
+      chain = line.chains[position];
+    } else if (Number.isFinite(line.measured[position])) chain = undefined;
+  }
+  const chains = stretches.flatMap((linked) => [
+    trace("low", linked, line.low, edge),
+    trace("high", linked, line.high, { ...edge, fill: "tonexty", fillcolor: `${line.color}38` }),
+    trace("drift-free", linked, line.level, {
+      ...pointed(linked),
+      mode: linked.length > 1 ? "lines" : "markers",
+      line: { color: line.color, width: 2.2 },
+      marker: { symbol: "line-ew", size: 12, line: { color: line.color, width: 2.2 } },
+    }),
+  ]);
   return [raw, ...chains];
 }
 

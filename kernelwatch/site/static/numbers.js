@@ -36,13 +36,20 @@ function valueText(value, unit) {
   return `${Object.hasOwn(UNIT_STEPS, unit) ? numberText(value / divisor) : exactText(value)} ${name}`.trim();
 }
 
-function ratioText(ratio) {
-  if (!Number.isFinite(ratio)) return "";
-  return ratio >= 0.1 && ratio < 10 ? (ratio * PAST_TIES).toFixed(3) : numberText(ratio);
-}
+const factorText = (ratio) => (ratio >= 0.1 && ratio < 10 ? (ratio * PAST_TIES).toFixed(2) : numberText(ratio));
+const WIDEST_TELLING_INTERVAL = 4;
 
-// Empty where it says nothing, as in report/wording.py.
-const WIDEST_INTERVAL = 4;
-const intervalText = ({ low, high }) => (!(low > 0) || (low < 1 && 1 < high && high > WIDEST_INTERVAL * low) ? "" : `${ratioText(low)}–${ratioText(high)}`);
+/** The words and the interval that site/words.py gives a change. */
+function changeWords({ ratio, low, high, unit, verdict }) {
+  const [above, below] = unit === "seconds" ? ["slower", "faster"] : ["higher", "lower"];
+  const isConfirmed = verdict === "slower" || verdict === "faster";
+  if (!ratio) return ["", ""];
+  const factor = ratio >= 1 ? `${factorText(ratio)}× ${above}` : `${factorText(1 / ratio)}× ${below}`;
+  if (!(low < high)) return [verdict === "same" || ratio === 1 ? "no change" : `${isConfirmed ? "" : "perhaps "}${factor}`, ""];
+  if (low <= 1 && 1 <= high && !isConfirmed) {
+    return ["no clear change", high <= WIDEST_TELLING_INTERVAL * low ? `${factorText(1 / low)}× ${below} to ${factorText(high)}× ${above}` : ""];
+  }
+  return [factor, (ratio < 1 ? [1 / high, 1 / low] : [low, high]).map(factorText).join("–")];
+}
 
 const counted = (count, noun) => `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,7 +1,7 @@
 // The overview's tables, and their filter.
 "use strict";
 
-const { families, laggards } = siteData.overview;
+const families = siteData.overview;
 // A page opens with about this many rows, shared among the families.
 const FIRST_ROWS = 600;
 
@@ -41,22 +41,27 @@ function drawFamilies() {
   byId("no-match").hidden = Boolean(document.querySelector(".family:not([hidden])"));
 }
 
-function drawLaggards(id, rows) {
+function drawRanking() {
+  const all = families.flatMap((family) => family.rows.filter((row) => row.peer || row.share).map((row) => ({ ...row, family: family.name })));
+  const rows = sortedRows(sortedRows(all, (row) => row.share?.key), (row) => row.peer?.key);
   const name = {
     id: "case",
     title: "Case",
     key: (row) => row.name,
     cell: (row) => element("a", { href: row.link }, element("span", { class: "muted" }, `${row.family} `), row.title),
   };
-  if (rows.length) refill(byId(`behind-${id}`), [sortableTable(`behind-${id}`, [name, ...figureColumns(rows, "", [id])], rows, { style: "brief" })]);
+  byId("ranking").hidden = !rows.length;
+  refill(byId("ranked"), [rows.length > 0 && sortableTable("ranking", [name, ...figureColumns(rows, "", ["peer", "share"])], rows, { limit: 5, style: "ranking" })]);
 }
 
 function drawOverview() {
   const view = currentView();
   byId("filter").value = view.get("filter") ?? "";
-  for (const [id, rows] of Object.entries(laggards)) drawLaggards(id, rows);
+  drawRanking();
   drawFamilies();
-  document.querySelectorAll(".family")[families.findIndex(({ name }) => name === view.get("family"))]?.scrollIntoView();
+  const section = document.querySelectorAll(".family")[families.findIndex(({ name }) => name === view.get("family"))];
+  section?.scrollIntoView();
+  section?.querySelector("h3").focus({ preventScroll: true });
 }
 
 byId("filter").oninput = ({ target }) => {

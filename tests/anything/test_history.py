@@ -1,0 +1,99 @@
+"""`kernelwatch run` and `publish` for a project that has no asv configuration."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from .packaged import PYPROJECT, files_of, packaged_project
+
+PACKAGE = """
+import time
+time.sleep({importing})
+
+def work():
+    held = b"x" * {size}
+    end = time.thread_time() + {seconds}
+    while time.thread_time() < end:
+        pass
+"""
+LONG = "n" * 300
+TESTS = f"""
+import pytest, toy
+
+def test_work(benchmark):
+    benchmark(toy.work)
+
+@pytest.mark.parametrize("name", ["x"], ids=["{LONG}"])
+def test_idle(benchmark, name):
+    benchmark(len, name)
+"""
+SETTINGS = """
+[tool.kernelwatch]
+explain = 0
+budget = 20
+threshold = 0.25
+setup = ["import toy"]
+statements = ["toy.work()"]
+"""
+WORK = "tests/test_toy.py::test_work"
+
+
+def package(seconds=0.001, size=1, importing=0):
+    return {"toy/__init__.py": PACKAGE.format(seconds=seconds, size=size, importing=importing)}
+
+
+def make_history(folder):
+    """The second commit is slower, in its calls and its import, and takes more memory."""
+    project = packaged_project(
+        folder, {"pyproject.toml": PYPROJECT + SETTINGS, "tests/test_toy.py": TESTS, **package()}
+    )
+    project.git("remote", "add", "origin", "https://user:secret@github.com/owner/toy.git")
+    project.commit("Dawdle", package(0.004, 8 << 20, 0.05))
+    output = project.kernelwatch("run").stdout
+    project.kernelwatch("publish")
+    return SimpleNamespace(project=project, output=output, site=project.root / "benchmark-site")
+
+
+def listed(project):
+    return set(json.loads((project.root / "benchmark-results" / "benchmarks.json").read_text())) - {"version"}
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    return make_history(tmp_path_factory.mktemp("history"))
+
+
+def test_tests_and_listed_statements_share_one_history_in_the_project(made):
+    assert listed(made.project) == {WORK, f"tests/test_toy.py::test_idle[{LONG}]", "toy.work()"}
+    assert made.project.git("status", "--porcelain").split() == [
+        "??",
+        "benchmark-results/",
+        "??",
+        "benchmark-site/",
+    ]
+    exported = made.project.kernelwatch("export").stdout
+    assert WORK in exported and "toy.work()" in exported
+    for path, content in files_of(made.project).items():
+        if content and path.parts[len(made.project.root.parts)].startswith("benchmark-"):
+            assert str(made.project.home).encode() not in content and b"user:secret" not in content, path
+
+
+def test_cases_from_the_command_line_stay_out_of_it(made):
+    before = sorted(made.project.root.glob("benchmark-results/**/*"))
+    made.project.kernelwatch("compare", "HEAD~1", "HEAD", "-c", "pass", "--budget", "1", expect=None)
+    assert "unrecognized arguments" in made.project.kernelwatch("run", "-c", "pass", expect=2).stdout
+    assert sorted(made.project.root.glob("benchmark-results/**/*")) == before
+
+
+def test_a_commit_that_breaks_the_import_fails_each_case_and_a_removed_test_goes(made):
+    project = made.project
+    project.commit("Break", {"toy/__init__.py": "raise ImportError('no luck')"})
+    assert "no luck" in project.kernelwatch("run", "--pytest", "tests", expect=3).stdout
+    project.kernelwatch("publish", "-o", project.home / "site")
+    assert "Failed or lost" in (project.home / "site" / "index.html").read_text()
+    assert len(listed(project)) == 3
+
+    project.commit("Mend", {**package(), "tests/test_toy.py": TESTS.partition("@pytest")[0]})
+    project.kernelwatch("run", "--pytest", "tests", "--budget", "1")
+    assert listed(project) == {WORK, "toy.work()"}
