@@ -1,4 +1,4 @@
-"""The steps of action.yml. `plan` runs before kernelwatch is installed, and the others beside it."""
+"""The steps of action.yml. `plan` and `store` run without kernelwatch, and the others beside it."""
 
 from __future__ import annotations
 
@@ -7,61 +7,22 @@ import json
 import os
 import platform
 import re
-import secrets
 import shlex
 import shutil
 import subprocess
 import sys
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import commits
+import history
 from comment import keep_comment
+from planning import Plan, run_tool, set_outputs
 
 SOURCE = Path(__file__).resolve().parents[2]
 INSTALLED = ("tool/*.*", "kernelwatch/**/*")
-SWITCHES = ("join", "fail-on-regression", "comment", "cache")
-OPTIONS = ("pytest", "config", "threshold", "budget", "shard", "fail-on")
+SWITCHES = ("join", "fail-on-regression", "comment", "cache", "pages")
 REGRESSION, USAGE = 1, 2
-
-
-@dataclass
-class Plan:
-    inputs: dict[str, str]
-    artifact: str
-    folder: str
-    commits: list[str] = field(default_factory=list)
-
-    @classmethod
-    def load(cls) -> Plan:
-        return cls(**json.loads(Path(os.environ["PLAN"]).read_text()))
-
-    def save(self) -> Path:
-        path = Path(self.folder, "plan.json")
-        path.write_text(json.dumps(asdict(self)))
-        return path
-
-    @property
-    def result(self) -> Path:
-        """The artifact. Its files are named for the shard, so that several can share a folder."""
-        return Path(self.folder, "result")
-
-    @property
-    def shards(self) -> Path:
-        return Path(self.folder, "shards")
-
-    def file(self, suffix: str) -> Path:
-        return self.result / f"{self.artifact}.{suffix}"
-
-    def comparing(self) -> list[str]:
-        options = [f"--{name}={self.inputs[name]}" for name in OPTIONS if self.inputs[name]]
-        options += [f"--bench={line}" for line in self.inputs["bench"].splitlines() if line.strip()]
-        # A job that is run again is meant to measure again, whatever the cache holds.
-        options += ["--fresh", *shlex.split(self.inputs["arguments"])]
-        if not any(each.startswith(("--no-e", "--flame")) for each in options):
-            options.append(f"--flame-graphs={self.result / 'flame-graphs'}")
-        return ["compare", *self.commits, *options]
 
 
 def plan() -> int:
@@ -72,18 +33,24 @@ def plan() -> int:
     inputs = {name: value for name, value in json.loads(os.environ["INPUTS"]).items() if name != "token"}
     _check(inputs)
     shard = inputs["shard"] and ".shard-" + inputs["shard"].replace("/", "-of-")
-    artifact = f"kernelwatch-{inputs['name']}{shard}"
+    artifact = f"kernelwatch-{inputs['name']}{'.history' * bool(inputs['history'])}{shard}"
     home = Path(os.environ["RUNNER_TEMP"], "kernelwatch")
     made = Plan(inputs, artifact, str(home / artifact))
     shutil.rmtree(made.folder, ignore_errors=True)
     made.result.mkdir(parents=True)
     files = sorted(path for pattern in INSTALLED for path in SOURCE.glob(pattern) if _is_source(path))
     tool = _digest(_platform(), *(path.read_bytes() for path in files))
-    _set_outputs(
+    set_outputs(
         plan=made.save(),
         tool=home / f"tool-{tool}",
         tool_key=f"kernelwatch-tool-{tool}",
         needs_checkout=str(inputs["join"] == "false" and _needs_checkout(inputs)).lower(),
+        needs_tool=str(made.history != ["store"]).lower(),
+        compares=str(not made.history).lower(),
+        builds=str("measure" in made.history if made.history else inputs["join"] == "false").lower(),
+        downloads=_artifacts_to_download(made),
+        **{stage: str(stage in made.history).lower() for stage in history.STAGES},
+        site=made.site,
         artifact=artifact,
         result=made.result,
         shards=made.shards,
@@ -95,7 +62,10 @@ def plan() -> int:
 
 def fetch() -> int:
     """The only step with a token before the project's code has run."""
-    _settle_commits(Plan.load())
+    made = Plan.load()
+    _settle_commits(made)
+    if made.history:
+        history.look_up(made)
     return 0
 
 
@@ -110,7 +80,7 @@ def locate() -> int:
     _settle_commits(made)
 
     def name_cache() -> int:
-        project = load_project(parse(made.comparing()))
+        project = load_project(parse(["run", *made.measuring()] if made.history else made.comparing()))
         # A build may be tuned to the CPU, and asv's environments keep packages that are no longer wanted.
         same = (
             _platform(),
@@ -120,7 +90,7 @@ def locate() -> int:
             os.environ["TOOL"],
         )
         prefix = f"kernelwatch-builds-{_digest(*same)}-"
-        _set_outputs(builds=project.env_dir, key_prefix=prefix, key=prefix + "-".join(made.commits))
+        set_outputs(builds=project.env_dir, key_prefix=prefix, key=prefix + "-".join(made.commits))
         return 0
 
     return exit_status(name_cache)
@@ -139,16 +109,11 @@ def compare() -> int:
         os.chdir(made.inputs["working-directory"])
         arguments = made.comparing()
     arguments += [f"--json={made.file('json')}", f"--markdown={made.file('md')}"]
-    # The runner would take a benchmark's name or output that begins with :: for a command.
-    resume = secrets.token_hex(16)
-    print(f"::stop-commands::{resume}", flush=True)
-    command = [str(Path(os.environ["TOOL"], "bin", "kernelwatch")), *arguments]
-    status = subprocess.run(command, stderr=subprocess.STDOUT).returncode
-    print(f"\n::{resume}::", flush=True)
+    status = run_tool(*arguments)
     if not made.file("md").exists():
         made.file("md").write_text("### Benchmarks\n\nNothing was compared; the log says why.\n")
         status = status if status > USAGE else USAGE
-    _set_outputs(status=status)
+    set_outputs(status=status)
     return 0
 
 
@@ -164,6 +129,12 @@ def report() -> int:
     return 0 if status == REGRESSION and made.inputs["fail-on-regression"] == "false" else status
 
 
+def _artifacts_to_download(made: Plan) -> str:
+    if made.history:
+        return f"{made.artifact}*" if "store" in made.history and "measure" not in made.history else ""
+    return f"{made.artifact}.shard-*" if made.inputs["join"] == "true" else ""
+
+
 def _needs_checkout(inputs: dict[str, str]) -> bool:
     """A self-hosted runner keeps its workspace from job to job."""
     workspace = Path(os.environ["GITHUB_WORKSPACE"])
@@ -176,7 +147,11 @@ def _needs_checkout(inputs: dict[str, str]) -> bool:
 
 def _settle_commits(made: Plan) -> None:
     os.chdir(made.inputs["working-directory"])
-    made.commits = made.commits or commits.to_compare(made.inputs["base"], made.inputs["head"], _event())
+    if not made.commits:
+        base, head = made.inputs["base"], made.inputs["head"]
+        made.commits = (
+            [commits.tip_of_history(head)] if made.history else commits.to_compare(base, head, _event())
+        )
     made.save()
 
 
@@ -185,12 +160,20 @@ def _check(inputs: dict[str, str]) -> None:
         **dict.fromkeys(SWITCHES, ("true|false", "true or false")),
         "name": (r"[A-Za-z0-9_.-]{1,100}", "letters, digits, dots, dashes and underscores"),
         "shard": (r"(\d+/\d+)?", "K/N, such as 2/4"),
+        "history": (rf"(({'|'.join(history.STAGES)})\b[, ]*)*", f"some of {', '.join(history.STAGES)}"),
+        "branch": (r"\w[\w./-]*", "the name of a branch"),
+        "minutes": (r"\d+(\.\d+)?", "a number"),
     }
     for name, (pattern, expected) in forms.items():
         if not re.fullmatch(pattern, inputs[name]):
             sys.exit(f"the input `{name}` is {inputs[name]!r}, and must be {expected}")
     if inputs["join"] == "true" and inputs["shard"]:
         sys.exit("`join` takes all the shards, so `shard` does not go with it")
+    if inputs["history"] and _event().keys() & {"pull_request", "merge_group"}:
+        sys.exit("a history is of commits that have landed, so `history` does not go with a pull request")
+    for name in ("base", "threshold", "fail-on") if inputs["history"] else ("range",):
+        if inputs[name]:
+            sys.exit(f"the input `{name}` is only for a {'comparison' if inputs['history'] else '`history`'}")
     try:
         shlex.split(inputs["arguments"])
     except ValueError as error:
@@ -215,15 +198,11 @@ def _event() -> dict[str, Any]:
     return json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
 
 
-def _set_outputs(**values: object) -> None:
-    end = secrets.token_hex(16)
-    with open(os.environ["GITHUB_OUTPUT"], "a") as file:
-        file.writelines(
-            f"{name.replace('_', '-')}<<{end}\n{value}\n{end}\n" for name, value in values.items()
-        )
-
-
 if __name__ == "__main__":
     Path(os.environ["RUNNER_TEMP"], "kernelwatch").mkdir(parents=True, exist_ok=True)
     commits.trust_any_owner(Path(os.environ["RUNNER_TEMP"], "kernelwatch", "gitconfig"))
-    sys.exit({step.__name__: step for step in (plan, fetch, locate, compare, report)}[sys.argv[1]]())
+    steps = plan, fetch, locate, compare, report, history.measure, history.store, history.publish
+    try:
+        sys.exit({step.__name__: step for step in steps}[sys.argv[1]]())
+    except subprocess.CalledProcessError as error:  # git has said why
+        sys.exit(f"`{shlex.join(error.cmd)}` failed")

@@ -45,14 +45,25 @@ def trust_any_owner(settings: Path) -> None:
 
 def to_compare(base: str, head: str, event: dict[str, Any]) -> list[str]:
     """Full hashes. Without a `base`, the event says what `head` is measured against."""
+    _deepen()
+    head = _resolve(head)
+    return [_resolve(base or _base_of(head, event)), head]
+
+
+def tip_of_history(head: str) -> str:
+    if (checked_out := _deepen()) != _resolve(head):
+        sys.exit(f"a history ends at the commit that is checked out, and that is not {head!r}")
+    return checked_out
+
+
+def _deepen() -> str:
+    """Returns the commit that is checked out. A build may take its version from the tags."""
     checked_out = _git("rev-parse", "--verify", "--quiet", "HEAD")
     if not checked_out:
         sys.exit("the working directory is not in a git checkout")
-    # A build may take its version from the tags.
     if _git("rev-parse", "--is-shallow-repository") == "true":
         _fetch(checked_out, "--unshallow", "--tags")
-    head = _resolve(head)
-    return [_resolve(base or _base_of(head, event)), head]
+    return checked_out
 
 
 def _base_of(head: str, event: dict[str, Any]) -> str:
@@ -85,8 +96,11 @@ def _resolve(revision: str) -> str:
 
 
 def _fetch(revision: str, *options: str) -> bool:
+    return with_remote("fetch", "--quiet", *options, "--", "origin", revision).returncode == 0
+
+
+def with_remote(*arguments: str) -> subprocess.CompletedProcess[str]:
     """A checkout need not have kept its credentials. The token goes to GitHub alone, and into no file."""
-    command = ["git", "fetch", "--quiet", *options, "--", "origin", revision]
     attempts = [{"GIT_TERMINAL_PROMPT": "0"}]
     if token := os.environ.get("FETCH_TOKEN"):
         secret = base64.b64encode(f"x-access-token:{token}".encode()).decode()
@@ -98,7 +112,11 @@ def _fetch(revision: str, *options: str) -> bool:
                 "GIT_CONFIG_VALUE_0": f"Authorization: Basic {secret}",
             }
         )
-    return any(subprocess.run(command, env=os.environ | each).returncode == 0 for each in attempts)
+    for each in attempts:
+        done = subprocess.run(["git", *arguments], env=os.environ | each, stdout=subprocess.PIPE, text=True)
+        if not done.returncode:
+            break
+    return done
 
 
 def _find(revision: str) -> str:

@@ -1,123 +1,144 @@
-"""The steps of the history workflow: plan the jobs, measure in each, store what they found, restore it.
+"""The action's stages for a history: measure commits, store what was found, and publish it all."""
 
-Run it from the repository's root. Only `measure` needs more than the standard library.
-"""
+from __future__ import annotations
 
-import argparse
 import itertools
-import json
 import os
+import shlex
 import shutil
-import subprocess
 import sys
+import time
 from collections.abc import Collection
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple
 
 import data_branch
 from data_branch import git
+from planning import Plan, run_tool, set_outputs
 
-RESULTS = Path("results")
-LIGHT_GRID = Path("benchmarks/light_grid.txt")
+STAGES = ("measure", "store", "publish")
 MOST_NEW_COMMITS = 10
-MOST_JOBS = 256  # GitHub's limit for a matrix
 HASH_LENGTH = 8  # in the name of one of asv's result files
 
 # A job's output has two folders. Pairing can leave asv results for a commit that is another job's to measure;
 # those are spare, and only fill gaps.
 OWN, SPARE = "own", "spare"
+COMMITS = "commits.txt"
 
 
-class Shard(TypedDict):
-    name: str
+class Share(NamedTuple):
     commits: list[str]  # oldest first
-    links: list[tuple[str, str]]  # neighbours in the history that no `asv run` would be sure to pair
+    links: list[tuple[str, str]]  # neighbours in the history that no run would be sure to pair
 
 
-def plan(args: argparse.Namespace) -> int:
-    """Print the jobs as JSON: for a range, or for the commits since the newest measured one."""
-    if not 1 <= args.jobs <= MOST_JOBS:
-        sys.exit(f"--jobs is {args.jobs}, but it must be from 1 to {MOST_JOBS}")
-    stored = map(Path, data_branch.files(data_branch.fetch()))
-    prefixes = {commit_of(path) for path in stored if len(path.parts) == 2 and is_runner(path.parts[0])}
+def look_up(made: Plan) -> None:
+    made.stored = data_branch.fetch(made.inputs["branch"])
+    made.save()
+
+
+def share_of(stored: str, commits: str, index: int, jobs: int) -> Share:
+    """Of the range `commits`, or else of those since the newest that is measured. `index` is from 1."""
+    if not 1 <= index <= jobs:
+        sys.exit(f"there is no shard {index}/{jobs}")
+    paths = map(Path, data_branch.files(stored))
+    prefixes = {commit_of(path) for path in paths if len(path.parts) == 2 and is_runner(path.parts[0])}
     line = first_parent_line("HEAD")
     measured = {commit for commit in line if commit[:HASH_LENGTH] in prefixes}
-    if args.range:
-        chosen = first_parent_line(args.range)
+    if commits:
+        chosen = first_parent_line(commits)
         if not chosen or not set(chosen) <= set(line):
-            sys.exit(f"{args.range} is not a range of commits on the first-parent line of HEAD")
+            sys.exit(f"{commits} is not a range of commits on the first-parent line of HEAD")
         wanted = [commit for commit in chosen if commit not in measured]
     else:
         new = list(itertools.takewhile(lambda commit: commit not in measured, reversed(line)))
         wanted = new[: MOST_NEW_COMMITS if measured else 1][::-1]
-    print(json.dumps(split(line, measured, wanted, args.jobs)))
+    return split(line, measured, wanted, jobs)[index - 1]
+
+
+def split(line: list[str], measured: Collection[str], wanted: list[str], jobs: int) -> list[Share]:
+    """Contiguous shares of `wanted`, so that nearly every commit meets its parent within one job."""
+    shares = [Share(wanted[i * len(wanted) // jobs : (i + 1) * len(wanted) // jobs], []) for i in range(jobs)]
+    owner = {commit: share for share in shares for commit in share.commits}
+    known = (commit for commit in line if commit in owner or commit in measured)
+    for older, newer in itertools.pairwise(known):
+        if older in owner and owner.get(newer) is not owner[older]:
+            owner.get(newer, owner[older]).links.append((older, newer))
+    return shares
+
+
+def measure() -> int:
+    """Copies the files that it writes to the artifact. It passes whatever fails, so that they are stored."""
+    made = Plan.load()
+    os.chdir(made.inputs["working-directory"])
+    index, jobs = map(int, (made.inputs["shard"] or "1/1").split("/"))
+    share, output = share_of(made.stored, made.inputs["range"], index, jobs), made.result / f"{index:03}"
+    output.mkdir()
+    (output / COMMITS).write_text("\n".join(share.commits))
+    results, options = restore(made, made.stored), [f"--machine={machine()}", *made.measuring()]
+    before, end = written_times(results), time.monotonic() + 60 * float(made.inputs["minutes"])
+    status = 0
+    if share.commits:
+        status = run_tool("run", f"HASHFILE:{output / COMMITS}", *options, seconds=end - time.monotonic())
+    for link in share.links:
+        if time.monotonic() < end:
+            # Only the stored pair matters: a regression is news, and a failure has been reported above.
+            run_tool("compare", *link, *options, seconds=end - time.monotonic())
+    own = {None, *(commit[:HASH_LENGTH] for commit in share.commits)}
+    for path, _ in written_times(results).items() - before.items():
+        copy(path, output / (OWN if commit_of(path) in own else SPARE) / path.relative_to(results))
+    set_outputs(status=status)
     return 0
 
 
-def split(line: list[str], measured: Collection[str], wanted: list[str], jobs: int) -> list[Shard]:
-    """Contiguous shares of `wanted`, so that nearly every commit meets its parent within one job."""
-    count = min(jobs, len(wanted))
-    shards = [
-        Shard(
-            name=f"{i:03}",
-            commits=wanted[i * len(wanted) // count : (i + 1) * len(wanted) // count],
-            links=[],
-        )
-        for i in range(count)
-    ]
-    owner = {commit: shard for shard in shards for commit in shard["commits"]}
-    for older, newer in itertools.pairwise(
-        commit for commit in line if commit in owner or commit in measured
-    ):
-        if older in owner and owner.get(newer) is not owner[older]:
-            owner.get(newer, owner[older])["links"].append((older, newer))
-    return shards
-
-
-def measure(args: argparse.Namespace) -> int:
-    """Measure one job's commits on the light grid, and copy the files that this wrote to a folder."""
-    shard: Shard = json.loads(args.shard)
-    options = [f"--machine={machine()}", *(f"--bench={x}" for x in LIGHT_GRID.read_text().splitlines() if x)]
-    restore(args)
-    before = written_times()
-    try:
-        status = subprocess.run(
-            [sys.executable, "-m", "asv", "run", *options, "HASHFILE:-"],
-            input="\n".join(shard["commits"]),
-            text=True,
-        ).returncode
-        for link in shard["links"]:
-            # Only the stored pair matters: a regression is news, and a failure has been reported above.
-            subprocess.run([sys.executable, "-m", "kernelwatch", "compare", *options, *link])
-    finally:
-        own = {None, *(commit[:HASH_LENGTH] for commit in shard["commits"])}
-        for path, _ in written_times().items() - before.items():
-            kind = OWN if commit_of(path) in own else SPARE
-            copy(path, args.output / shard["name"] / kind / path.relative_to(RESULTS))
-    return status
-
-
-def store(args: argparse.Namespace) -> int:
-    """Merge the output of all jobs into the data branch, and push it."""
-    if not any(args.shards.glob(f"*/{OWN}")):
-        sys.exit(f"{args.shards} holds no job's output, so there is nothing to store")
+def store() -> int:
+    """Merges the output of all jobs into the data branch, and pushes it."""
+    made = Plan.load()
+    os.chdir(made.inputs["working-directory"])
+    outputs = made.result if "measure" in made.history else made.shards
+    if not any(outputs.glob(f"*/{COMMITS}")):
+        sys.exit(f"no job of this run has measured a history with the name {made.inputs['name']}")
 
     def merge(branch: Path) -> None:
         for kind in OWN, SPARE:
-            for folder in sorted(args.shards.glob(f"*/{kind}")):
+            for folder in sorted(outputs.glob(f"*/{kind}")):
                 for path in filter(Path.is_file, folder.rglob("*")):
                     target = branch / path.relative_to(folder)
                     if kind == OWN or not target.exists():
                         copy(path, target)
 
-    data_branch.update(merge, f"Add results measured with the suite of {git('rev-parse', '--short', 'HEAD')}")
+    message = f"Add results measured with the suite of {git('rev-parse', '--short', 'HEAD')}"
+    if any(outputs.glob("*/*/*")):
+        data_branch.update(made.inputs["branch"], merge, message)
+    look_up(made)
     return 0
 
 
-def restore(args: argparse.Namespace) -> int:
-    """Lay the data branch's files over the results folder."""
-    data_branch.extract(data_branch.fetch(), RESULTS)
-    return 0
+def publish() -> int:
+    made = Plan.load()
+    os.chdir(made.inputs["working-directory"])
+    # What this job has measured and not stored would give way to the branch's older files.
+    if "store" in made.history or "measure" not in made.history:
+        restore(made, made.stored)
+    return run_tool("publish", f"--output={made.site}", *suite_options(made))
+
+
+def restore(made: Plan, commit: str) -> Path:
+    """Lays the data branch's files over the results folder, which it returns."""
+    from kernelwatch.cli import parse
+    from kernelwatch.cli._project import suite_chosen
+    from kernelwatch.errors import UsageError
+    from kernelwatch.jobs.opening import open_history
+
+    try:
+        results = open_history(suite_chosen(parse(["publish", *suite_options(made)]))).results_dir
+    except UsageError as error:
+        sys.exit(str(error))
+    data_branch.extract(commit, results)
+    return results
+
+
+def suite_options(made: Plan) -> list[str]:
+    return made.options() + ["--listed"] * ("--listed" in shlex.split(made.inputs["arguments"]))
 
 
 def machine() -> str:
@@ -132,7 +153,7 @@ def is_runner(name: str) -> bool:
 
 
 def pool() -> str:
-    return os.environ.get("KERNELWATCH_MACHINE") or sys.exit("set KERNELWATCH_MACHINE to the runners' name")
+    return os.environ.get("KERNELWATCH_MACHINE") or "github"
 
 
 def first_parent_line(revisions: str) -> list[str]:
@@ -146,33 +167,10 @@ def commit_of(path: Path) -> str | None:
     return short_hash if dash and path.suffix == ".json" else None
 
 
-def written_times() -> dict[Path, int]:
-    return {path: path.stat().st_mtime_ns for path in RESULTS.rglob("[!.]*") if path.is_file()}
+def written_times(results: Path) -> dict[Path, int]:
+    return {path: path.stat().st_mtime_ns for path in results.rglob("[!.]*") if path.is_file()}
 
 
 def copy(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(source, target)
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    subparsers = parser.add_subparsers(required=True)
-    steps = {}
-    for step in plan, measure, store, restore:
-        steps[step] = subparsers.add_parser(step.__name__, help=step.__doc__)
-        steps[step].set_defaults(step=step)
-    steps[plan].add_argument("--range", default="", help="OLD..NEW, or one commit and all its ancestors")
-    steps[plan].add_argument("--jobs", type=int, default=1)
-    steps[measure].add_argument("shard", help="one element of the plan")
-    steps[measure].add_argument("output", type=Path)
-    steps[store].add_argument("shards", type=Path, help="the jobs' output folders, copied into one")
-    args = parser.parse_args()
-    try:
-        return args.step(args)
-    except subprocess.CalledProcessError as error:  # git has said why
-        sys.exit(f"`{' '.join(error.cmd)}` failed")
-
-
-if __name__ == "__main__":
-    sys.exit(main())

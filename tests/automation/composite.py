@@ -25,7 +25,7 @@ class Job:
         self.runner = copy.copy(project)
         self.runner.root = self.folder / "workspace"
         self.runner.root.mkdir()
-        self.caches, self.log = [], ""
+        self.caches, self.log, self.deployed = [], "", None
         self._origin, self._ref = project.root.as_uri(), ref
         self._python = sys.executable
         (self.folder / "event").write_text(json.dumps(event))
@@ -107,6 +107,8 @@ class Job:
             shutil.rmtree(self.artifacts / given["name"], ignore_errors=True)
             shutil.copytree(given["path"], self.artifacts / given["name"])
             return {"artifact-url": f"https://example.invalid/{given['name']}"}
+        elif name == "upload-pages-artifact":
+            self.deployed = Path(given["path"])
         elif name == "download-artifact":
             for artifact in self.artifacts.glob(given["pattern"]):
                 shutil.copytree(artifact, given["path"], dirs_exist_ok=True)

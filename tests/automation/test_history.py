@@ -1,130 +1,161 @@
 import itertools
 import json
 import shutil
+import sys
 
 import pytest
 
 from kernelwatch.asv_adapter.machine import hardware, hardware_label
 from kernelwatch.store.pairs import load_summaries
 
-from ..scratch_project import toy
-from .runner import BRANCH, SIZE_SUITE, Runner, make_remote, workflow
+from ..scratch_project import REPOSITORY, toy
+from .composite import Job
 
-POOL = workflow("history.yml")["env"]["KERNELWATCH_MACHINE"]
-MACHINE = f"{POOL}-{hardware_label(hardware())}"
+BRANCH, MACHINE = "benchmark-results", f"github-{hardware_label(hardware())}"
+ARTIFACT = "kernelwatch-benchmarks.history"
+SUITE = """
+import toy
+
+def track_size():
+    return toy.SIZE
+
+def track_not_on_the_grid():
+    return 1
+"""
+_SHARE = """
+import json, sys, data_branch, history
+stored = data_branch.fetch("benchmark-results")
+print(json.dumps(history.share_of(stored, sys.argv[1], *map(int, sys.argv[2:]))))
+"""
 
 
-def leave_output(runner, files):
-    """Stand in for measuring jobs: `files` is {path in their output: text}."""
-    shutil.rmtree(runner.temp / "shards", ignore_errors=True)
-    runner.clone.write({runner.temp / "shards" / path: text for path, text in files.items()})
+def job(project):
+    return Job(project, {"before": project.first}, "main")
 
 
-def mark_measured(runner, commits, machine=MACHINE):
-    leave_output(runner, {f"000/own/{machine}/{commit[:8]}-env.json": "{}" for commit in commits})
-    runner.step("history.yml", "store")
+def leave_output(project, files):
+    """Stand in for a measuring job: `files` is {path in its output: text}."""
+    folder = project.home / "artifacts" / ARTIFACT / "001"
+    shutil.rmtree(folder, ignore_errors=True)
+    files = {"commits.txt": "", "own/benchmarks.json": "{}", **files}
+    project.write({folder / path: text for path, text in files.items()})
+
+
+def mark_measured(project, commits, machine=MACHINE):
+    leave_output(project, {f"own/{machine}/{commit[:8]}-env.json": "{}" for commit in commits})
+    assert job(project).run(history="store") == 0
 
 
 def stored_files(project):
-    project.git("fetch", "--quiet", "origin")
-    names = project.git("ls-tree", "-r", "--name-only", f"origin/{BRANCH}").split()
-    return {name: project.git("show", f"origin/{BRANCH}:{name}") for name in names}
+    names = project.git("ls-tree", "-r", "--name-only", BRANCH).split()
+    return {name: project.git("show", f"{BRANCH}:{name}") for name in names}
 
 
-@pytest.fixture
-def runner(scratch):
-    make_remote(scratch)
-    return Runner(scratch, "runner")
+def shares(project, commits="", jobs=1):
+    """Each job's commits and links."""
+    clone = job(project)
+    clone.check_out(depth=0)
+    scripts = {"PYTHONPATH": str(REPOSITORY / ".github" / "scripts")}
+    command = sys.executable, "-c", _SHARE, commits
+    return [json.loads(clone.runner.run(*command, 1 + at, jobs, env=scripts).stdout) for at in range(jobs)]
 
 
-def test_a_backfill_split_over_two_clones_merges_into_one_linked_history(make_scratch):
-    project = make_scratch(suite=SIZE_SUITE + "\ndef track_not_on_the_grid():\n    return 1\n")
-    commits = [project.first]
-    for size in 200, 300:
-        commits.append(
-            project.commit("Grow", {"toy.py": toy(size=size), "benchmarks/light_grid.txt": "size\n"})
-        )
-    make_remote(project)
-    first, second = Runner(project, "first"), Runner(project, "second")
+def test_a_backfill_split_over_two_jobs_merges_into_one_linked_history(make_scratch):
+    project = make_scratch(suite=SUITE)
+    commits = [project.first, *(project.commit("Grow", {"toy.py": toy(size=size)}) for size in (200, 300))]
+    for shard in "1/2", "2/2":
+        measuring = job(project)
+        assert measuring.run(history="measure", range="HEAD", shard=shard, bench="size") == 0, measuring.log
+    assert f"{commits[0][:8]} → {commits[1][:8]} on {MACHINE}" in measuring.log  # the link between the two
+    (spare,) = measuring.artifacts.glob(f"*/002/spare/{MACHINE}/*")
+    (own,) = measuring.artifacts.glob(f"*/001/own/{MACHINE}/{spare.name}")
 
-    shards = first.plan("HEAD", jobs=2)
-    assert [shard["commits"] for shard in shards] == [commits[:1], commits[1:]]
-    for runner, shard in zip((first, second), shards, strict=True):
-        log = runner.step("history.yml", "measure", SHARD=json.dumps(shard, indent=2))
-    assert f"{commits[0][:8]} → {commits[1][:8]} on {MACHINE}" in log  # the link between the two jobs
-    (spare,) = second.temp.glob(f"shards/001/spare/{MACHINE}/*")
-    (own,) = first.temp.glob(f"shards/000/own/{MACHINE}/{spare.name}")
+    storing = job(project)
+    assert storing.run(history="store") == 0, storing.log
+    assert (project.git("rev-parse", "main"), storing.caches) == (commits[-1], [])
+    assert shares(project, "HEAD") == shares(project) == [[[], []]]
 
-    last = Runner(project, "last")
-    for runner in first, second:
-        shutil.copytree(runner.temp / "shards", last.temp / "shards", dirs_exist_ok=True)
-    last.step("history.yml", "store")
-    assert last.clone.git("ls-remote", "origin", "main").startswith(commits[-1])
-    assert last.plan("HEAD", jobs=2) == last.plan() == []
-
-    last.step("history.yml", "restore")
-    results = last.clone.root / "results"
+    publishing = job(project)
+    assert publishing.run(history="publish") == 0, publishing.log
+    results = publishing.runner.root / "results"
     assert (results / MACHINE / own.name).read_bytes() == own.read_bytes() != spare.read_bytes()
     environment = own.stem.partition("-")[2]
     pairs = {(pair.base, pair.head): pair.verdicts for pair in load_summaries(results, MACHINE, environment)}
     assert [pairs.get(neighbours) for neighbours in itertools.pairwise(commits)] == [["slower"]] * 2
-
-    last.clone.asv("publish")
-    (graph,) = (last.clone.root / "html" / "graphs").glob(f"**/machine-{MACHINE}/**/suite.track_size.json")
+    (graph,) = publishing.deployed.glob(f"graphs/**/machine-{MACHINE}/**/suite.track_size.json")
     assert [size for _, size in json.loads(graph.read_text())] == [100, 200, 300]
 
 
-def test_a_push_measures_the_newest_commits_that_have_no_results(runner):
-    commits = [runner.clone.commit() for _ in range(14)]
-    mark_measured(runner, commits, machine="another")
-    assert [shard["commits"] for shard in runner.plan()] == [commits[-1:]]
-    mark_measured(runner, commits[:1])
-    assert [shard["commits"] for shard in runner.plan()] == [commits[-10:]]
-    mark_measured(runner, [commits[-3]], machine=f"{POOL}-another-cpu-4c")
-    assert runner.plan() == [{"name": "000", "commits": commits[-2:], "links": []}]
+def test_one_job_stores_and_publishes_even_a_failure_and_then_fails(make_scratch):
+    project = make_scratch(suite=SUITE)
+    project.commit("Break", {"toy.py": ""})
+    whole = job(project)
+    assert whole.run(history="measure, store, publish") == 3, whole.log
+    assert "has no attribute" in (whole.deployed / "index.html").read_text()
+    before = project.git("rev-parse", BRANCH)
+    again = job(project)
+    assert again.run(history="measure store publish", pages="false") == 0, again.log
+    assert (project.git("rev-parse", BRANCH), again.deployed) == (before, None)
 
 
-def test_a_plan_links_each_job_to_the_next_and_to_later_results(runner):
-    c = [runner.clone.commit() for _ in range(8)]
-    mark_measured(runner, [c[2], c[7]])
-    assert runner.plan(f"{c[0]}..{c[6]}", jobs=2) == [
-        {"name": "000", "commits": [c[1], c[3]], "links": [[c[1], c[2]]]},
-        {"name": "001", "commits": c[4:7], "links": [[c[3], c[4]], [c[6], c[7]]]},
+def test_a_push_measures_the_newest_commits_that_have_no_results(scratch):
+    commits = [scratch.commit() for _ in range(14)]
+    mark_measured(scratch, commits, machine="another")
+    assert shares(scratch) == [[commits[-1:], []]]
+    mark_measured(scratch, commits[:1])
+    assert shares(scratch) == [[commits[-10:], []]]
+    mark_measured(scratch, [commits[-3]], machine="github-another-cpu-4c")
+    assert shares(scratch) == [[commits[-2:], []]]
+
+
+def test_each_job_is_linked_to_the_next_and_to_later_results(scratch):
+    c = [scratch.commit() for _ in range(8)]
+    mark_measured(scratch, [c[2], c[7]])
+    assert shares(scratch, f"{c[0]}..{c[6]}", jobs=2) == [
+        [[c[1], c[3]], [[c[1], c[2]]]],
+        [c[4:7], [[c[3], c[4]], [c[6], c[7]]]],
     ]
-    assert [shard["commits"] for shard in runner.plan("HEAD~3..HEAD", jobs=9)] == [[c[5]], [c[6]]]
+    assert [commits for commits, _ in shares(scratch, "HEAD~3..HEAD", jobs=3)] == [[], [c[5]], [c[6]]]
 
 
 @pytest.mark.parametrize(
-    ("commits", "jobs", "message"),
+    ("inputs", "message"),
     [
-        ("nonesuch..HEAD", "1", "bad revision"),
-        ("--all", "1", "failed"),
-        ("HEAD..HEAD", "1", "is not a range of commits"),
-        ("HEAD", "0", "must be from 1 to 256"),
+        ({"range": "nonesuch..HEAD"}, "bad revision"),
+        ({"range": "--all"}, "failed"),
+        ({"range": "HEAD..HEAD"}, "is not a range of commits"),
+        ({"shard": "3/2"}, "no shard 3/2"),
+        ({"history": "true"}, "some of measure, store, publish"),
+        ({"history": "store"}, "no job of this run has measured"),
+        ({"threshold": "0.1"}, "only for a comparison"),
     ],
 )
-def test_a_bad_plan_fails_its_step(runner, commits, jobs, message):
-    assert message in runner.step("history.yml", "plan", expect=1, RANGE=commits, JOBS=jobs)
+def test_bad_inputs_fail_the_job(scratch, inputs, message):
+    refused = job(scratch)
+    assert refused.run(**{"history": "measure", **inputs}) == 1
+    assert message in refused.log
 
 
-def test_storing_starts_over_when_another_job_pushes_first(scratch, runner):
-    rival = Runner(scratch, "rival")
-    leave_output(rival, {"000/own/m/a-env.json": "measured"})
-    leave_output(runner, {"000/spare/m/a-env.json": "spare", "000/own/m/b-env.json": "measured"})
-    rival_store = f'cd "{rival.clone.root}" && python3 .github/scripts/history.py store "{rival.temp}/shards"'
-    runner.clone.write({".git/hooks/pre-push": f'#!/bin/sh\nrm "$0"\n{rival_store}\n'})
-    (runner.clone.root / ".git" / "hooks" / "pre-push").chmod(0o755)
-    status = runner.clone.git("status", "--porcelain")
+def test_nothing_is_pushed_for_a_pull_request_or_to_a_branch_of_code(scratch):
+    leave_output(scratch, {})
+    scratch.git("branch", "other")
+    proposed = Job(scratch, {"pull_request": {}}, "main")
+    assert proposed.run(history="store") == job(scratch).run(history="store", branch="other") == 1
+    assert set(scratch.git("for-each-ref", "--format=%(objectname)").split()) == {scratch.first}
+
+
+def test_storing_starts_over_when_another_job_pushes_first(scratch):
+    mark_measured(scratch, [scratch.first], machine="m")
+    scratch.git("branch", "-m", BRANCH, "rival")
+    storing, name = job(scratch), f"m/{scratch.first[:8]}-env.json"
+    storing.check_out()
+    rival = f'env -u GIT_DIR git -C "{scratch.root}" branch {BRANCH} rival'
+    storing.runner.write({".git/hooks/pre-push": f'#!/bin/sh\nrm "$0"\n{rival}\n'})
+    (storing.runner.root / ".git" / "hooks" / "pre-push").chmod(0o755)
+    leave_output(scratch, {f"spare/{name}": "spare", "own/m/b-env.json": "measured"})
 
     for _ in range(2):  # the second time there is nothing to add
-        runner.step("history.yml", "store")
-    assert stored_files(scratch) == {"m/a-env.json": "measured", "m/b-env.json": "measured"}
-    assert scratch.git("rev-list", "--count", f"origin/{BRANCH}") == "2"
-    assert runner.clone.git("status", "--porcelain") == status
-
-
-def test_storing_fails_without_output_or_without_a_remote(runner):
-    assert "nothing to store" in runner.step("history.yml", "store", expect=1)
-    leave_output(runner, {"000/own/m/a-env.json": "measured"})
-    runner.clone.git("remote", "set-url", "origin", runner.temp / "gone.git")
-    assert "ls-remote" in runner.step("history.yml", "store", expect=1)
+        assert storing.run(history="store") == 0, storing.log
+    assert stored_files(scratch) == {"benchmarks.json": "{}", name: "{}", "m/b-env.json": "measured"}
+    assert scratch.git("rev-list", "--count", BRANCH) == "2"
+    assert storing.runner.git("status", "--porcelain") == ""

@@ -7,8 +7,8 @@ import yaml
 
 from ..scratch_project import REPOSITORY
 from .composite import ACTION
-from .runner import WORKFLOWS, workflow
 
+WORKFLOWS = REPOSITORY / ".github" / "workflows"
 FIRST_ON_NODE_24 = {
     "checkout": 5,
     "setup-python": 6,
@@ -18,6 +18,10 @@ FIRST_ON_NODE_24 = {
     "upload-pages-artifact": 5,
     "deploy-pages": 5,
 }
+
+
+def workflow(name):
+    return yaml.safe_load((WORKFLOWS / name).read_text())
 
 
 def all_steps():
