@@ -6,15 +6,36 @@ from typing import Any
 
 import numpy as np
 
-from kernels._runtime.arrays import Array, as_array, on_device_of
+from kernels._runtime.arrays import Array, as_array, exportable, on_device_of
+
+
+def read_module(module: Any, family: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The weights as it computes with them, which a parametrization may derive, and its other options."""
+    if getattr(module, "mode", None) != family.upper() or not hasattr(module, "_flat_weights_names"):
+        raise TypeError(
+            f"a {type(module).__name__} is not PyTorch's {family.upper()}: pass that, "
+            "or a whole model's state dict with prefix="
+        )
+    options = {
+        name: getattr(module, name)
+        for name in ("batch_first", "cell_clip", "variant")
+        if hasattr(module, name)
+    }
+    return {name: getattr(module, name) for name in module._flat_weights_names}, options
+
+
+def under(prefix: str, arrays: Mapping[str, Any]) -> Mapping[str, Any]:
+    prefix = prefix and prefix.removesuffix(".") + "."
+    found = {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
+    prefixes = [name.removesuffix("weight_ih_l0") for name in arrays if name.endswith("weight_ih_l0")]
+    if prefixes and prefix not in prefixes:
+        raise ValueError(f"the weights lack {prefix}weight_ih_l0; prefix= may be one of {prefixes}")
+    return found
 
 
 def read_state_dict(arrays: Mapping[str, Any]) -> tuple[dict[str, Array], dict[str, Any]]:
     """The arrays, and the options that they imply, judging by the first layer and the count of layers."""
-    params = {name: as_array(name, _detached(value)) for name, value in arrays.items()}
-    for name, array in params.items():
-        if array.dtype.kind not in "fiu":
-            raise TypeError(f"{name} has dtype {array.dtype}, but weights must be real numbers")
+    params = {name: _weights(name, value) for name, value in arrays.items()}
     widths = []
     for name in ("weight_ih_l0", "weight_hr_l0" if "weight_hr_l0" in params else "weight_hh_l0"):
         if name not in params:
@@ -61,18 +82,29 @@ def from_keras(
                     given_bias if has_two_biases else (given_bias, np.zeros_like(given_bias))
                 )
         for name, array in arrays.items():
-            blocks = np.split(array, gates)
-            with on_device_of(array):
-                params[f"{name}_l{k}"] = np.concatenate([blocks[index] for index in gate_order])
+            params[f"{name}_l{k}"] = reordered(array, gate_order)
     return params
+
+
+def reordered(array: Array, gate_order: Sequence[int]) -> Array:
+    blocks = np.split(array, len(gate_order))
+    with on_device_of(array):
+        return np.concatenate([blocks[index] for index in gate_order])
 
 
 def layer_arrays(index: int, layer: Mapping[str, Any], names: list[str]) -> dict[str, Array]:
     if set(layer) != set(names):
         raise ValueError(f"layer {index} has the arrays {list(layer)}, but needs {names}")
-    return {name: as_array(f"{name} of layer {index}", layer[name]) for name in names}
+    return {name: _weights(f"{name} of layer {index}", layer[name]) for name in names}
 
 
-def _detached(value: Any) -> Any:
-    """PyTorch will not export a tensor that requires a gradient."""
-    return value.detach() if getattr(value, "requires_grad", False) else value
+def _weights(name: str, value: Any) -> Array:
+    array = as_array(name, exportable(value))
+    if array.dtype.name == "bfloat16":
+        return array.astype(np.float32)
+    if array.dtype.kind != "f":
+        hint = "; multiply quantized ones by their scale first" * (array.dtype.kind in "iu")
+        raise TypeError(
+            f"{name} has dtype {array.dtype}, but weights must be real floating-point numbers{hint}"
+        )
+    return array

@@ -1,6 +1,6 @@
 """What the public classes share: they hold the parameters, check each call and hand it to a variant."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any, ClassVar, Self
 
@@ -69,15 +69,31 @@ class Network:
         self._checked_params(like=next(iter(self.params.values()), None))
 
     @classmethod
-    def from_torch(cls, arrays: Mapping[str, Any], **options: Any) -> Self:
-        """Copy the state dict of PyTorch's module. The dtype is float32 unless the weights are float64."""
-        params, found = importers.read_state_dict(arrays)
+    def from_torch(cls, arrays: Any, *, prefix: str = "", **options: Any) -> Self:
+        """Copy PyTorch's module with its options, or a state dict's weights whose names have `prefix`.
+
+        The dtype is float32 unless the weights are float64.
+        """
+        if not isinstance(arrays, Mapping):
+            module = arrays.get_submodule(prefix.removesuffix(".")) if prefix else arrays
+            arrays, own = importers.read_module(module, cls._CELL.family)
+            options, prefix = own | options, ""
+        params, found = importers.read_state_dict(importers.under(prefix, arrays))
         options = found | cls._options_in(params) | options
         dtype = checks.checked_dtype(options["dtype"])
         with on_device_of(*params.values()):
             copies = {name: array.astype(dtype, order="C") for name, array in params.items()}
             copies = _placed(copies, options.get("backend"))
         return cls(params=copies, **options)
+
+    @classmethod
+    def from_onnx(cls, model: Any, *, nodes: Sequence[str] | None = None, **options: Any) -> Self:
+        """Copy the layers of an ONNX file or model: all of this kind, or the `nodes` of these names."""
+        from .onnx_importer import read_layers
+
+        params, batch_first = read_layers(model, cls._CELL.family.upper(), nodes)
+        options.setdefault("batch_first", batch_first)
+        return cls.from_torch(params, **options)
 
     @classmethod
     def _options_in(cls, params: Mapping[str, Array]) -> dict[str, Any]:

@@ -1,25 +1,26 @@
 """Puts our kernels behind one of PyTorch's recurrent modules."""
 
+import copy
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import torch
-from torch.autograd import forward_ad
-from torch.autograd.function import once_differentiable
 from torch.nn.utils.rnn import PackedSequence
 
-from . import native
+from . import native, torch_fallback
+from .frozen import Frozen
 from .interface import Wanted, parts_of, state_from
 from .network import Network
-
-Tensors = tuple[Any, ...]
+from .torch_fallback import Tensors, check_pytorch_has, why_not_ours
 
 
 class Module(torch.nn.RNNBase):  # type: ignore[misc]
     """Comes before PyTorch's own class among the bases, which then gives all but `forward`."""
 
     _NETWORK: ClassVar[type[Network]]
+    _PARENT: ClassVar[Any]
     # For each run of layers, where its weights lay at the last call, and a network over that memory.
     _networks: dict[range, tuple[list[Any], Network]]
 
@@ -30,8 +31,39 @@ class Module(torch.nn.RNNBase):  # type: ignore[misc]
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_networks"}
 
+    def __prepare_scriptable__(self) -> Any:
+        """`torch.jit.script` compiles PyTorch's own module, over the same weights."""
+        other = copy.copy(self)
+        other._become_pytorchs("TorchScript")
+        return other
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "qconfig":
+            # PyTorch's quantizers go by exact class, so this module must find out what its parent would get.
+            caller = sys._getframe(1).f_locals
+            if caller.get("prefix") not in (asked := caller.get("qconfig_dict", {})):
+                value = asked.get(self._PARENT, value)
+            if value is not None:
+                self._become_pytorchs("quantization")
+        torch.nn.RNNBase.__setattr__(self, name, value)
+
+    def _become_pytorchs(self, why: str) -> None:
+        check_pytorch_has(self, why)
+        if type(self).forward is not Module.forward or torch.nn.utils.parametrize.is_parametrized(self):
+            raise NotImplementedError(
+                f"{why} needs PyTorch's own class, which is unlike {type(self).__name__}"
+            )
+        self.__dict__.pop("_networks", None)
+        self.__class__ = self._PARENT
+
+    def freeze(self) -> Frozen:
+        """A snapshot of the weights and options for inference on arrays, without dropout."""
+        return self._NETWORK.from_torch(self).freeze()
+
     def forward(self, input: Any, hx: Any = None, lengths: Any = None) -> tuple[Any, Any]:
         """`output, state` for a batch, one sequence or a `PackedSequence`. `lengths` spares packing."""
+        if torch.compiler.is_exporting():
+            return self._forward(input, hx, lengths)
         # `torch.compile` skips a recurrent module's `forward`, but would go on to trace what that calls.
         if "torch._dynamo" in sys.modules:
             return _untraced_forward(self, input, hx, lengths)
@@ -42,12 +74,18 @@ class Module(torch.nn.RNNBase):  # type: ignore[misc]
         if hx is not None and count == 2 and not (isinstance(hx, tuple | list) and len(hx) == 2):
             raise TypeError("hx must be the pair (h0, c0), or None")
         state = parts_of(hx, count)
-        if isinstance(input, PackedSequence):
-            if lengths is not None:
-                raise ValueError("lengths was given, but a PackedSequence has its own")
-            y, state = self._packed(input, state)
-        elif not isinstance(input, torch.Tensor):
+        is_packed = isinstance(input, PackedSequence)
+        if is_packed and lengths is not None:
+            raise ValueError("lengths was given, but a PackedSequence has its own")
+        if not (is_packed or isinstance(input, torch.Tensor)):
             raise TypeError(f"input is a {type(input).__name__}, but it must be a tensor or a PackedSequence")
+        why = why_not_ours(input.data if is_packed else input, self._flat_weights[0], *state)
+        if why:
+            check_pytorch_has(self, why)
+            if lengths is None and len({each is None for each in state}) == 1:
+                return self._PARENT.forward(self, input, None if state[0] is None else hx)
+        if is_packed:
+            y, state = self._packed(input, state)
         elif input.dim() == 2:
             y, state = self._batch(
                 input.unsqueeze(1), tuple(t if t is None else t.unsqueeze(1) for t in state), lengths, False
@@ -65,10 +103,28 @@ class Module(torch.nn.RNNBase):  # type: ignore[misc]
         lengths = live.sum(0) if order is None else live.sum(0)[packed.unsorted_indices]
         # The padding is never read.
         x = packed.data.new_empty(live.numel(), packed.data.shape[-1]).index_copy_(0, rows, packed.data)
-        y, state = self._batch(x.unflatten(0, live.shape), state, lengths, False)
+
+        def drop(y: Any) -> Any:
+            """PyTorch draws its masks for the packed rows alone."""
+            flat = y.flatten(0, 1)
+            return flat.index_copy(0, rows, self._drop(flat.index_select(0, rows))).view(y.shape)
+
+        y, state = self._batch(x.unflatten(0, live.shape), state, lengths, False, drop)
         return packed._replace(data=y.flatten(0, 1).index_select(0, rows)), state
 
-    def _batch(self, x: Any, state: Tensors, lengths: Any, batch_first: bool) -> tuple[Any, Tensors]:
+    def _drop(self, y: Any) -> Any:
+        return torch.nn.functional.dropout(y, self.dropout)
+
+    def _batch(
+        self,
+        x: Any,
+        state: Tensors,
+        lengths: Any,
+        batch_first: bool,
+        drop: Callable[[Any], Any] | None = None,
+    ) -> tuple[Any, Tensors]:
+        if why_not_ours(x, self._flat_weights[0], *state):
+            return self._by_pytorch(x, state, lengths, batch_first)
         if not (self.dropout and self.training and self.num_layers > 1):
             return self._layers(range(self.num_layers), x, state, lengths, batch_first)
         directions, finals = 1 + self.bidirectional, []
@@ -81,10 +137,19 @@ class Module(torch.nn.RNNBase):  # type: ignore[misc]
         y = x.transpose(0, 1) if batch_first else x
         for layer in range(self.num_layers):
             own = tuple(t if t is None else t[layer * directions : (layer + 1) * directions] for t in state)
-            y = torch.nn.functional.dropout(y, self.dropout) if layer else y
+            y = (drop or self._drop)(y) if layer else y
             y, final = self._layers(range(layer, layer + 1), y, own, lengths, False)
             finals.append(final)
         return y.transpose(0, 1) if batch_first else y, tuple(map(torch.cat, zip(*finals, strict=True)))
+
+    def _by_pytorch(self, x: Any, state: Tensors, lengths: Any, batch_first: bool) -> tuple[Any, Tensors]:
+        is_swapped = batch_first != self.batch_first
+        x = x.transpose(0, 1) if is_swapped else x
+        leading = self.num_layers * (1 + self.bidirectional), x.shape[not self.batch_first]
+        shapes = [(*leading, self.proj_size or self.hidden_size), (*leading, self.hidden_size)][: len(state)]
+        forward = functools.partial(self._PARENT.forward, self)
+        y, state = torch_fallback.run(forward, x, state, shapes, lengths, self.batch_first)
+        return y.transpose(0, 1) if is_swapped else y, state
 
     def _layers(
         self, layers: range, x: Any, state: Tensors, lengths: Any, batch_first: bool
@@ -97,9 +162,7 @@ class Module(torch.nn.RNNBase):  # type: ignore[misc]
         params = [registered[name] if name in registered else getattr(self, name) for name in names]
         net = self._network(layers, names, params, batch_first)
         tensors = (x, *state, *params)
-        needs_graph = torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)
-        # Tracing and forward derivatives would not notice a bare call, and give wrong answers.
-        if needs_graph or torch._C._is_tracing() or forward_ad._current_level >= 0:
+        if torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors):
             y, *final = _Differentiable.apply(net, lengths, *tensors)
         else:
             (y, *final), _ = _run(net, lengths, tensors, keep=False)
@@ -132,14 +195,23 @@ class _Differentiable(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(context: Any, net: Network, lengths: Any, *tensors: Any) -> Tensors:
         outputs, context.propagate = _run(net, lengths, tensors, keep=True)
-        context.save_for_backward(torch.empty(0))  # so that a second backward pass gets PyTorch's own error
+        context.net, context.lengths = net, copy.deepcopy(lengths)
+        context.save_for_backward(*tensors)
         context.set_materialize_grads(False)
         return outputs
 
     @staticmethod
-    @once_differentiable  # type: ignore[untyped-decorator]
     def backward(context: Any, dy: Any, *dstate: Any) -> Tensors:
-        _ = context.saved_tensors
+        tensors = context.saved_tensors  # or PyTorch's own error, on a second pass
+        is_batched = any(
+            map(torch._C._functorch.is_legacy_batchedtensor, filter(torch.is_tensor, (dy, *dstate)))
+        )
+        if torch.is_grad_enabled() or is_batched or torch._C._are_functorch_transforms_active():
+            with torch.enable_grad():
+                found = torch_fallback.differentiable_gradients(
+                    context.net, context.lengths, tensors, (dy, *dstate)
+                )
+            return None, None, *found
         needed, count = context.needs_input_grad[2:], len(dstate)
         wanted = Wanted(needed[0], any(needed[1 : 1 + count]), any(needed[1 + count :]))
         dfinal = state_from(tuple(map(_array, ("dhn", "dcn"), dstate)))
@@ -173,8 +245,4 @@ def _array(name: str, tensor: Any) -> Any:
         return None
     if not isinstance(tensor, torch.Tensor):
         raise TypeError(f"{name} is a {type(tensor).__name__}, but it must be a tensor")
-    if tensor.dtype not in (torch.float32, torch.float64):
-        raise TypeError(f"{name} has dtype {tensor.dtype}, but it must be float32 or float64")
-    if not tensor.is_cpu:
-        raise NotImplementedError(f"{name} is on {tensor.device}, but this module runs on the CPU")
     return (tensor.detach() if tensor.requires_grad else tensor).numpy()

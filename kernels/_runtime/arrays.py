@@ -38,6 +38,14 @@ def as_array(name: str, value: object) -> Array:
         raise ValueError(f"{name} cannot be read as an array: {error}") from error
 
 
+def exportable(value: Any) -> Any:
+    """PyTorch exports no tensor that requires a gradient, and NumPy takes none of bfloat16."""
+    torch = sys.modules.get("torch")
+    if not (torch and torch.is_tensor(value)):
+        return value
+    return value.detach().float() if value.dtype is torch.bfloat16 else value.detach()
+
+
 def is_device(value: object) -> bool:
     """Whether `value` is a CuPy array. Never imports CuPy."""
     return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))

@@ -15,7 +15,7 @@ class GRU(Module, torch.nn.GRU):  # type: ignore[misc]
     Tensors cross to the kernels and back without copies. `variant` is `kernels.gru.GRU`'s.
     """
 
-    _NETWORK = network.GRU
+    _NETWORK, _PARENT = network.GRU, torch.nn.GRU
 
     def __init__(self, *arguments: Any, variant: str = "fused", **options: Any) -> None:
         super().__init__(*arguments, **options)

@@ -43,6 +43,4 @@ def from_keras(layers: Iterable[Mapping[str, Any]]) -> dict[str, Array]:
 
 
 def _swap_middle_gates(array: Array) -> Array:
-    i, g, f, o = np.split(array, 4)
-    with on_device_of(array):
-        return np.concatenate([i, f, g, o])
+    return importers.reordered(array, (0, 2, 1, 3))

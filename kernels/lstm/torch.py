@@ -16,7 +16,7 @@ class LSTM(Module, torch.nn.LSTM):  # type: ignore[misc]
     Tensors cross to the kernels and back without copies. The keyword-only options are `kernels.lstm.LSTM`'s.
     """
 
-    _NETWORK = network.LSTM
+    _NETWORK, _PARENT = network.LSTM, torch.nn.LSTM
 
     def __init__(
         self,

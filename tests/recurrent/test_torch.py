@@ -205,17 +205,6 @@ def test_it_runs_inside_a_compiled_model():
     torch.testing.assert_close(torch.compile(module, backend="eager")(x), module(x))
 
 
-def test_a_forward_derivative_raises_and_is_not_dropped():
-    forward_ad, x = torch.autograd.forward_ad, torch.ones(4, 3, 5)
-    with forward_ad.dual_level(), torch.no_grad(), pytest.raises(NotImplementedError, match="jvp"):
-        GRU(5, 7)(forward_ad.make_dual(x, x))
-
-
-def test_half_precision_raises():
-    with pytest.raises(TypeError, match=r"x has dtype torch\.bfloat16"):
-        LSTM(5, 7)(leaf(4, 3, 5, dtype=torch.bfloat16))
-
-
 def test_the_example_follows_pytorchs_loss():
     train = runpy.run_path(str(ROOT / "examples" / "character_model.py"))["train"]
     text = (ROOT / "LICENSE").read_bytes()
