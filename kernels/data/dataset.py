@@ -8,11 +8,14 @@ from dataclasses import replace
 from typing import Any, SupportsIndex
 
 from .._runtime.arrays import Array, check_same_device
+from .._runtime.keywords import also_named
 from .._runtime.native import MAX_THREADS, get_num_threads
 from .blocks import Block
 from .elements import Element, Structure, flatten, source_array
 from .plan import stages
+from .plan.epochs import Epochs
 from .plan.fusion import Options, plan
+from .plan.length import length_of
 from .plan.stages import Stage, Step
 from .run.explain import explain
 from .run.schedule import Schedule
@@ -37,12 +40,14 @@ class Dataset:
         self._schedule: Schedule | None = None
 
     @staticmethod
+    @also_named(tensors="value", name=None)
     def from_tensors(value: Element) -> "Dataset":
         """One element: a copy of `value`."""
         structure, arrays = _source_arrays(value)
         return _tensors(Block.of(structure, [array[None] for array in arrays], 1), sliced=False)
 
     @staticmethod
+    @also_named(tensors="value", name=None)
     def from_tensor_slices(value: Element) -> "Dataset":
         """The slices, along the first axis, of a copy of an array or of tuples and dicts of arrays."""
         structure, arrays = _source_arrays(value)
@@ -53,6 +58,7 @@ class Dataset:
         return _tensors(Block.of(structure, arrays, len(arrays[0])), sliced=True)
 
     @staticmethod
+    @also_named(generator="make_iterator", name=None)
     def from_generator(make_iterator: Callable[[], Iterable[Any]]) -> "Dataset":
         """Copies of the values of `make_iterator()`, which is called at the start of each pass."""
         if not callable(make_iterator) and isinstance(make_iterator, Iterable):
@@ -63,6 +69,7 @@ class Dataset:
         return Dataset(stages.Generated(_function("from_generator", make_iterator)))
 
     @staticmethod
+    @also_named(name=None)
     def range(*arguments: SupportsIndex) -> "Dataset":
         """The numbers of Python's `range(stop)` or `range(start, stop[, step])`, as int64."""
         numbers = builtins.range(*arguments)
@@ -70,11 +77,13 @@ class Dataset:
             raise OverflowError(f"{numbers} does not fit int64")
         return Dataset(stages.Range(numbers))
 
+    @also_named(count="n", name=None)
     def repeat(self, n: SupportsIndex | None = None) -> "Dataset":
         """`n` passes over the elements. With None or a negative number, passes until one yields nothing."""
         count = -1 if n is None else _integer("repeat", n)
         return self._then(stages.Repeat(self._stage, None if count < 0 else count))
 
+    @also_named(map_func="function", deterministic=None, name=None)
     def map(self, function: Callable[..., Any], num_parallel_calls: SupportsIndex | None = None) -> "Dataset":
         """`function` of each element. A tuple is spread over its arguments.
 
@@ -89,26 +98,36 @@ class Dataset:
             )
         return self._then(stages.Map(self._stage, Step(_function("map", function), False, threads)))
 
+    @also_named(name=None)
     def filter(self, predicate: Callable[..., Any]) -> "Dataset":
         """The elements for which `predicate`, which must return a scalar bool, is true."""
         return self._then(stages.Filter(self._stage, Step(_function("filter", predicate), is_filter=True)))
 
+    @also_named(batch_size="n", num_parallel_calls=None, deterministic=None, name=None)
     def batch(self, n: SupportsIndex, drop_remainder: bool = False) -> "Dataset":
         """Each `n` elements stacked into one. The last batch may be shorter, unless it is dropped."""
         if (size := _integer("batch", n)) < 1:
             raise ValueError(f"batch needs a size of at least 1, not {size}")
         return self._then(stages.Batch(self._stage, size, drop_remainder))
 
+    @also_named(count="n", name=None)
     def take(self, n: SupportsIndex) -> "Dataset":
         """The first `n` elements, or all if `n` is negative."""
         count = _integer("take", n)
         return self if count < 0 else self._then(stages.Take(self._stage, count))
 
+    @also_named(count="n", name=None)
+    def skip(self, n: SupportsIndex) -> "Dataset":
+        """All but the first `n` elements, or none if `n` is negative."""
+        count = _integer("skip", n)
+        return self.take(0) if count < 0 else self._then(stages.Skip(self._stage, 1, count))
+
+    @also_named(name=None)
     def shuffle(
         self,
         buffer_size: SupportsIndex,
         seed: SupportsIndex | None = None,
-        reshuffle_each_iteration: bool = True,
+        reshuffle_each_iteration: bool | None = True,
     ) -> "Dataset":
         """Each draw picks at random among the next `buffer_size` elements that have not been given yet.
 
@@ -117,10 +136,10 @@ class Dataset:
         if (size := _integer("shuffle", buffer_size)) < 1:
             raise ValueError(f"shuffle needs a buffer_size of at least 1, not {size}")
         entropy = secrets.randbits(64) if seed is None else _integer("shuffle's seed", seed) % 2**64
-        return self._then(
-            stages.Shuffle(self._stage, size, entropy, [0] if reshuffle_each_iteration else None)
-        )
+        reshuffles = reshuffle_each_iteration is None or reshuffle_each_iteration
+        return self._then(stages.Shuffle(self._stage, size, entropy, Epochs() if reshuffles else None))
 
+    @also_named(num_shards="count", name=None)
     def shard(self, count: SupportsIndex, index: SupportsIndex) -> "Dataset":
         """The elements whose position, modulo `count`, is `index`."""
         count, index = _integer("shard", count), _integer("shard", index)
@@ -128,9 +147,10 @@ class Dataset:
             raise ValueError(f"shard needs 0 <= index < count, but index is {index} and count is {count}")
         return self._then(stages.Shard(self._stage, count, index))
 
-    def prefetch(self, n: SupportsIndex) -> "Dataset":
+    @also_named(buffer_size="n", name=None)
+    def prefetch(self, n: SupportsIndex | None) -> "Dataset":
         """The same elements, of which another thread prepares up to `n` ahead of the consumer."""
-        if (count := _integer("prefetch", n)) < AUTOTUNE:
+        if (count := AUTOTUNE if n is None else _integer("prefetch", n)) < AUTOTUNE:
             raise ValueError(f"prefetch needs a count of at least 0, or AUTOTUNE, not {count}")
         return (
             self._then(stages.Prefetch(self._stage, _USUAL_PREFETCH if count < 0 else count))
@@ -154,6 +174,13 @@ class Dataset:
 
     def __iter__(self) -> Iterator[Element]:
         return self._scheduled().iterate()
+
+    def __len__(self) -> int:
+        """Without running anything. A `TypeError` if it is endless or cannot be known."""
+        return length_of(self._stage)
+
+    def __bool__(self) -> bool:
+        return True
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Dataset, (self._stage, self._options)

@@ -1,10 +1,11 @@
 """What counts as a tag or a value, for every backend."""
 
+import sys
 from typing import Any
 
 import numpy as np
 
-from .._runtime.arrays import as_array, is_device
+from .._runtime.arrays import as_array, exportable, is_device
 
 
 def as_tags(tags: Any) -> np.ndarray:
@@ -19,14 +20,27 @@ def as_tags(tags: Any) -> np.ndarray:
 
 
 def as_values(values: Any) -> np.ndarray:
-    if getattr(values, "requires_grad", False):  # a PyTorch loss, which DLPack would refuse
-        values = values.detach()
-    array = as_array("values", values)
+    array = as_array(
+        "values", _without_tensors(values) if isinstance(values, list | tuple) else exportable(values)
+    )
     if is_device(array):
         array = array.get()
     if array.dtype.kind not in "fiu" and array.dtype.name != "bfloat16":
         raise TypeError(f"values must be real numbers, not {array.dtype}")
     return array
+
+
+def _without_tensors(values: list | tuple) -> list | tuple:
+    """In a list, a tensor of one element stands for its number."""
+    if "torch" not in sys.modules or {*map(type, values)} <= {float, int}:
+        return values
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, sys.modules["torch"].Tensor):
+            return value.item() if value.numel() == 1 else value.tolist()
+        return _without_tensors(value) if isinstance(value, list | tuple) else value
+
+    return list(map(plain, values))
 
 
 def utf8_tag(tag: object, position: int, shape: tuple[int, ...]) -> bytes:

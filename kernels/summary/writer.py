@@ -9,14 +9,16 @@ import socket
 import struct
 import threading
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self, SupportsIndex
 
 import numpy as np
 
+from .._runtime.keywords import also_named
 from . import wire
 from .encode import scalar_summary
-from .inputs import utf8_tag
+from .inputs import as_values, utf8_tag
 from .records import frame
 
 _WALL_TIME = struct.Struct("<Bd")
@@ -45,18 +47,22 @@ class EventWriter:
             self._file.close()
             raise
 
+    @also_named(scalar_value="value", global_step="step", walltime="wall_time")
     def add_scalar(
-        self, tag: str | bytes, value: Any, step: SupportsIndex, *, wall_time: float | None = None
+        self, tag: str | bytes, value: Any, step: SupportsIndex | None = None, wall_time: float | None = None
     ) -> None:
         """Record one number. `wall_time` is in Unix seconds and is now by default."""
         if not isinstance(tag, (str, bytes)):
             raise TypeError(f"tag must be str or bytes, not {type(tag).__name__}; add_scalars takes many")
         self._add_event(_summary_field_prefix(tag) + _float32_bytes(value), step, wall_time)
 
+    @also_named(main_tag="tags", tag_scalar_dict="values", global_step="step", walltime="wall_time")
     def add_scalars(
-        self, tags: Any, values: Any, step: SupportsIndex, *, wall_time: float | None = None
+        self, tags: Any, values: Any, step: SupportsIndex | None = None, wall_time: float | None = None
     ) -> None:
-        """Record many numbers as one event; `tags` and `values` are as for `scalar_summary`."""
+        """Record many numbers as one event: as for `scalar_summary`, or a dict's as "tag/key"."""
+        if isinstance(values, Mapping) and isinstance(tags, str):
+            tags, values = [f"{tags}/{key}" for key in values], list(values.values())
         self._add_event(wire.delimited(wire.Event.SUMMARY, scalar_summary(tags, values)), step, wall_time)
 
     def flush(self, *, to_disk: bool = False) -> None:
@@ -76,7 +82,7 @@ class EventWriter:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _add_event(self, summary_field: bytes, step: SupportsIndex, wall_time: float | None) -> None:
+    def _add_event(self, summary_field: bytes, step: SupportsIndex | None, wall_time: float | None) -> None:
         seconds = time.time() if wall_time is None else float(wall_time)
         event = _WALL_TIME.pack(wire.Event.WALL_TIME, seconds) + _step_field(step) + summary_field
         wire.check_summary_size(len(event))
@@ -130,12 +136,13 @@ def _float32_bytes(value: Any) -> bytes:
         return _FLOAT32.pack(value)
     if type(value) is np.float32:
         return bytes(value.data)
-    return scalar_summary("", value)[-_FLOAT32.size :]
+    array = as_values(value)
+    return scalar_summary("", array.reshape(()) if array.size == 1 else array)[-_FLOAT32.size :]
 
 
-def _step_field(step: SupportsIndex) -> bytes:
+def _step_field(step: SupportsIndex | None) -> bytes:
     try:
-        number = operator.index(step)
+        number = 0 if step is None else operator.index(step)
     except TypeError:
         raise TypeError(f"step must be an integer, not {type(step).__name__}") from None
     if not -(2**63) <= number < 2**63:

@@ -7,6 +7,7 @@ import itertools
 import operator
 import random
 import types
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -256,3 +257,53 @@ def test_reshaping_slicing_and_indexing_are_traced(function):
 def test_views_that_the_consumer_gets_are_real_views():
     for inputs, targets in Dataset.from_tensor_slices(np.zeros((40, 5))).map(lambda x: (x[:-1], x[1:])):
         assert np.shares_memory(inputs, targets)
+
+
+def test_a_named_tuples_own_operators_run_once_for_each_element():
+    draws = iter(range(1000))
+
+    class Point(NamedTuple):
+        x: int
+
+        def __add__(self, other):
+            return Point(self.x + next(draws))
+
+    points = Dataset.range(100).map(lambda x: Point(x)).map(lambda point: point + 1)
+    assert [point.x for point in points] == list(range(0, 200, 2))
+
+
+def test_a_change_to_a_partial_a_default_or_an_objects_class_applies_at_once():
+    def times(x, k=1):
+        return x * k
+
+    kinds = [type("Times", (), {"__call__": lambda self, x, k=k: x * k}) for k in (1, 3)]
+    bound, instance = functools.partial(times), kinds[0]()
+    for function, change in (
+        (bound, lambda: bound.keywords.update(k=3)),
+        (instance, lambda: setattr(instance, "__class__", kinds[1])),
+        (times, lambda: setattr(times, "__defaults__", (3,))),
+    ):
+        elements = iter(Dataset.range(100).map(function))
+        next(elements)
+        change()
+        assert next(elements) == 3
+
+
+def test_a_nan_is_in_a_tuple_of_itself():
+    pairs = Dataset.from_tensor_slices(np.full(40, np.nan)).map(lambda x: (x, x))
+    assert all(pairs.map(lambda a, b: a in (b,)))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.astype(np.int8, order="F"),
+        lambda x: x.reshape(4, copy=False),
+        lambda x: np.copy(x, subok=True),
+    ],
+)
+def test_a_keyword_that_is_not_modelled_is_not_traced(function):
+    assert (
+        "called per element"
+        in Dataset.from_tensor_slices(np.ones((40, 2, 2))).map(function).batch(2).explain()
+    )

@@ -244,3 +244,15 @@ def test_a_claimed_length_is_not_allocated(tmp_path, length, outcome):
 def test_a_folder_without_event_files_is_an_error(tmp_path):
     with pytest.raises(FileNotFoundError, match="holds no event file"):
         read_scalars(tmp_path)
+
+
+def test_what_pytorchs_writer_takes(tmp_path):
+    torch = pytest.importorskip("torch")
+    loss = torch.tensor([0.25], requires_grad=True) * 2
+    with EventWriter(tmp_path) as writer:
+        writer.add_scalar("a", loss.bfloat16(), global_step=torch.tensor(3))
+        writer.add_scalar("b", scalar_value=np.array([0.5]), walltime=1)
+        writer.add_scalars(["c", "d"], [loss, loss.bfloat16()[0]], 4)
+        writer.add_scalars("e", {"f": loss}, global_step=5)
+    expected = [("a", 3), ("b", 0), ("c", 4), ("d", 4), ("e/f", 5)]
+    assert [each[:3] for each in read_scalars(tmp_path)] == [(tag, 0.5, step) for tag, step in expected]

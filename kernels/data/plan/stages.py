@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 from ..blocks import Block
+from .epochs import Epochs
 
 
 class Step(NamedTuple):
@@ -72,12 +73,15 @@ class Shard(Transform):
     index: int
 
 
+class Skip(Shard):
+    """The one shard of one, from the element at `index` on."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Shuffle(Transform):
     buffer_size: int
     seed: int
-    # How many passes have started, here and in all datasets made from this one. None if all are alike.
-    passes: list[int] | None
+    epochs: Epochs | None  # shared by all datasets made from this one; None if all passes are alike
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,6 +11,7 @@ from ..plan.stages import (
     Repeat,
     Shard,
     Shuffle,
+    Skip,
     Stage,
     Step,
     Take,
@@ -40,6 +41,8 @@ def _line(stage: Stage, steps: Sequence[Step], before: Forecast, forecast: Forec
             return f"Repeat({'forever' if count is None else count})"
         case Take(count=count):
             return f"Take({count})"
+        case Skip(index=count):
+            return f"Skip({count})"
         case Shard(count=count, index=index):
             return f"Shard({count}, {index})"
         case Shuffle(buffer_size=size):

@@ -57,7 +57,7 @@ def _take_elements(left: list[int], elements: Iterator[Element], finished: list[
 
 def shard(count: int, skip: int, pull: Pull) -> Move:
     """Gives one element in `count`, starting after `skip` others."""
-    wanted = Pull(min(UNLIMITED, pull.most * count), in_bulk=pull.in_bulk)
+    wanted = Pull(min(UNLIMITED, pull.most * count + (skip >= count) * skip), in_bulk=pull.in_bulk)
     return wanted, partial(_shard_chunk, count, skip, pull)
 
 

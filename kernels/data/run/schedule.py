@@ -27,7 +27,7 @@ from .calls import call_for_each, caller
 from .compiler import Compiled, Compiler
 from .driver import Resume, stream
 from .fused import FusedStage
-from .shuffle import shuffle
+from .shuffle import shuffling
 from .threads import read_ahead
 
 # Each stage may wrap its source's iterator in one of its own. These bound how deep they nest.
@@ -62,11 +62,11 @@ class Schedule:
         self._may_use_threads = any(isinstance(stage, Prefetch) for stage in plan) or any(
             step.threads > 1 for steps in self.steps for step in steps
         )
-        self._source, self._first_transform = _read(plan)
+        self._source, self._reordering, self._first_transform = _read(plan)
 
     def iterate(self) -> Iterator[Element]:
         forecasts = list(self.forecast()) if self._may_use_threads else None
-        stages, depth = list(self._source), 0.0
+        stages, depth = [self._source[0], *map(_transform, self._reordering), *self._source[1:]], 0.0
         for index in range(self._first_transform, len(self.plan)):
             stage, steps = self.plan[index], self.steps[index]
             if depth >= 1:
@@ -144,24 +144,22 @@ def _is_parallel(step: Step) -> bool:
     return step.threads > 1
 
 
-def _read(plan: Sequence[Stage]) -> tuple[list[Resume], int]:
-    """The running stages for the source and some that follow it, and how many of the plan's they cover."""
+def _read(plan: Sequence[Stage]) -> tuple[list[Resume], list[Stage], int]:
+    """The source's running stages, those that go between them, and how many of the plan's all cover."""
     source, *rest = plan
     if isinstance(source, Generated):
-        return [partial(sources.read_generator, source.make_iterator)], 1
+        return [partial(sources.read_generator, source.make_iterator)], [], 1
     repeats = [stage.count for stage in rest[:1] if isinstance(stage, Repeat)]
     passes, covered = repeats[0] if repeats else 1, 1 + len(repeats)
     if isinstance(source, Range):
-        return [partial(sources.read_range, source.numbers, passes)], covered
+        return [partial(sources.read_range, source.numbers, passes)], [], covered
     assert isinstance(source, Tensors)
     reordering = list(itertools.takewhile(lambda stage: isinstance(stage, _REORDERING), plan[covered:]))
     if not any(isinstance(stage, Shuffle | Shard) for stage in reordering):
-        return [partial(sources.read_block, source.block, passes)], covered
+        return [partial(sources.read_block, source.block, passes)], [], covered
     # Those stages work on indices instead, so that an element is copied once, and only if it is drawn.
     indices = partial(sources.read_range, range(source.block.length), passes)
-    return [indices, *map(_transform, reordering), partial(sources.gather, source.block)], covered + len(
-        reordering
-    )
+    return [indices, partial(sources.gather, source.block)], reordering, covered + len(reordering)
 
 
 def _transform(stage: Stage) -> Resume:
@@ -173,7 +171,7 @@ def _transform(stage: Stage) -> Resume:
         case Shard(count=count, index=index):
             return partial(operators.shard, count, index)
         case Shuffle():
-            return partial(shuffle, stage)
+            return shuffling(stage)
         case Batch(size=size, drop_remainder=drop_remainder):
             return Batcher(size, drop_remainder).start
     raise AssertionError(stage)

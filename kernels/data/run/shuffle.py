@@ -15,21 +15,24 @@ from ..._runtime.native import extension
 from ..blocks import Block, joined
 from ..elements import Element
 from ..plan.stages import Shuffle
-from .driver import AGAIN, UNLIMITED, Chunk, Move, Pull, end, until_finished
+from .driver import AGAIN, UNLIMITED, Chunk, Move, Pull, Resume, end, until_finished
 from .held import NOTHING, Held
 from .sources import give_in_order
 
 _SLOTS_AT_ONCE = 256
 
 
-def shuffle(stage: Shuffle, pull: Pull) -> Move:
-    return AGAIN, partial(_start_pass, stage, stage.passes[0] if stage.passes else 0)
+def shuffling(stage: Shuffle) -> Resume:
+    """For one iterator. How far another has read, as its `prefetch` may, makes no difference to it."""
+    epoch, passes = stage.epochs.next() if stage.epochs else (0,), [0]
+    return lambda pull: (AGAIN, partial(_start_pass, stage, epoch, passes, passes[0]))
 
 
-def _start_pass(stage: Shuffle, number: int, pull: Pull) -> Move:
-    if stage.passes:
-        stage.passes[0] = max(stage.passes[0], number + 1)
-    (key,) = np.random.SeedSequence(stage.seed, spawn_key=(number,)).generate_state(1, np.uint64)
+def _start_pass(stage: Shuffle, epoch: tuple[int, ...], passes: list[int], number: int, pull: Pull) -> Move:
+    if stage.epochs:
+        passes[0] = number + 1
+    sequence = np.random.SeedSequence(stage.seed, spawn_key=(*epoch, number) if number else epoch)
+    (key,) = sequence.generate_state(1, np.uint64)
     return _Shuffler(min(stage.buffer_size, UNLIMITED), int(key)).fill(NOTHING, pull)
 
 

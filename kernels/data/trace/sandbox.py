@@ -10,7 +10,7 @@ import inspect
 import math
 import operator
 from collections import namedtuple
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import chain
 from types import (
     BuiltinFunctionType,
@@ -91,6 +91,8 @@ class Sandbox:
     def check_named_tuples(self) -> None:
         """They are real, so their methods would run outside the sandbox."""
         for kind in self._named_tuples:
+            for name in _own_behaviour(kind):
+                raise Untraceable(f"{kind.__name__} has its own {name}")
             for name in self._attributes.intersection(dir(kind)).difference(_FIELD_FREE, kind._fields):  # type: ignore[attr-defined]
                 raise Untraceable(f"it uses {kind.__name__}.{name}")
 
@@ -138,6 +140,7 @@ class Sandbox:
         has_plain_lookup = type(type(holder).__getattribute__) is WrapperDescriptorType
         stored = inspect.getattr_static(holder, name, holder)
         if type(stored) is property and not issubclass(type(holder), type) and has_plain_lookup:
+            self.variables.add(Kind.ATTRIBUTE, holder, "__class__", type(holder))
             self.definitions.add(Kind.ATTRIBUTE, type(holder), name, stored)
             return self.admit(stored.fget, label)(self.admit(holder, "self"))
         is_computed = hasattr(type(stored), "__get__") and type(stored) not in _PLAIN_DESCRIPTORS
@@ -161,22 +164,26 @@ class Sandbox:
                 self.admit(function.__func__, name), self.admit(function.__self__, "self")
             )
         if kind is functools.partial:
-            keywords = self.admit(function.keywords, name) if function.keywords else {}
+            keywords = self.admit(function.keywords, name)
             return functools.partial(
                 self.admit(function.func, name), *self.admit(function.args, name), **keywords
             )
         if kind is type and function.__bases__ == (tuple,) and hasattr(function, "_fields"):
             self.allow_named_tuple(function)
+            self.check_named_tuples()
             return function
         if type(method := inspect.getattr_static(kind, "__call__", None)) is FunctionType:
+            self.variables.add(Kind.ATTRIBUTE, function, "__class__", kind)
             self.definitions.add(Kind.ATTRIBUTE, kind, "__call__", method)
             return functools.partial(self._copy(method), self.admit(function, "self"))
         raise Untraceable(f"it calls {name}" if name else "it is not a plain Python function")
 
     def _copy(self, function: Any) -> FunctionType:
-        code, defaults, keyword_defaults = (
-            self.definitions.add(Kind.ATTRIBUTE, function, name, getattr(function, name))
-            for name in ("__code__", "__defaults__", "__kwdefaults__")
+        code = self.definitions.add(Kind.ATTRIBUTE, function, "__code__", function.__code__)
+        # A call that needed no default is not changed by one.
+        defaults, keyword_defaults = (
+            (value := getattr(function, name)) and self.variables.add(Kind.ATTRIBUTE, function, name, value)
+            for name in ("__defaults__", "__kwdefaults__")
         )
         found = scan(code)
         if found.obstacle:
@@ -212,6 +219,25 @@ class Sandbox:
 
 
 _FIELD_FREE = ("_replace", "_asdict", "_fields", "count", "index")
+
+
+def _own_behaviour(kind: Any) -> Iterator[str]:
+    """What a named tuple's class has changed of its operators, its fields and its usual methods."""
+    for owner in kind.__mro__[: kind.__mro__.index(tuple)]:
+        for name, member in vars(owner).items():
+            function = getattr(member, "__func__", member)
+            is_stock = type(member) is _FIELD or getattr(function, "__globals__", {}).get(
+                "__name__", ""
+            ).startswith(("collections", "namedtuple_", "typing"))
+            is_implicit = name.startswith("__") or name in (*_FIELD_FREE, "_make", *kind._fields)
+            is_code = callable(function) or isinstance(member, property)
+            if (
+                is_implicit
+                and is_code
+                and not is_stock
+                and not name.startswith(("__repr", "__str", "__annotate"))
+            ):
+                yield name
 
 
 def _with_searchable_sets(code: CodeType) -> CodeType:

@@ -54,6 +54,18 @@ _REFUSED = {
 _SAME_FOR_ALL_ELEMENTS = ("dtype", "shape", "ndim", "size", "itemsize", "nbytes")
 _RESHAPING = ("reshape", "ravel", "flatten", "squeeze", "expand_dims", "copy")
 _MOVING = ("transpose", "swapaxes", "moveaxis", "flip", "fliplr", "flipud", "rot90", "roll")
+_MODELLED_KEYWORDS = {
+    "axes",
+    "axis",
+    "axis1",
+    "axis2",
+    "destination",
+    "k",
+    "order",
+    "shape",
+    "shift",
+    "source",
+}
 FUNCTIONS = frozenset(
     vars(np)[name]
     for name in ("where", "clip", "shape", "ndim", "size", *_RESHAPING, *_MOVING)
@@ -180,6 +192,17 @@ def _operator(method: str, ufunc: np.ufunc, is_reflected: bool = False) -> Calla
     return apply
 
 
+def _check_keywords(self: StandIn, name: str, keywords: dict[str, object]) -> None:
+    for keyword in keywords.keys() - _MODELLED_KEYWORDS:
+        self._recorder.refuse(f"it calls {name} with {keyword}=")
+
+
+def _astype(self: StandIn, dtype: object, *others: object, copy: object = True, **keywords: object) -> Any:
+    if others or keywords:
+        self._recorder.refuse("it calls astype with an order or a rule for casting")
+    return cast(self, lambda array: array.astype(dtype, copy=copy))
+
+
 def _in_place(apply: Callable[..., Any]) -> Callable[..., Any]:
     def update(self: StandIn, other: object) -> StandIn:
         result = apply(self, other)._traced.value
@@ -217,7 +240,10 @@ def _array_function(self: StandIn, function: Any, types: object, arguments: Any,
     if name in _SAME_FOR_ALL_ELEMENTS:
         return function(self._traced.sample, *rest, **keywords)
     if name == "clip":
-        return _clip(self, *rest, **{key.removeprefix("a_"): value for key, value in keywords.items()})
+        clipped = _clip(self, *rest, **{key.removeprefix("a_"): value for key, value in keywords.items()})
+        function(self._traced.sample, *rest, **keywords)  # for NumPy's own complaint about the names
+        return clipped
+    _check_keywords(self, name, keywords)
     return _rearranged(
         self, name, lambda array: function(array, *rest, **keywords), *rest, *keywords.values()
     )
@@ -225,6 +251,7 @@ def _array_function(self: StandIn, function: Any, types: object, arguments: Any,
 
 def _rearranging(name: str) -> Callable[..., Any]:
     def method(self: StandIn, *arguments: object, **keywords: object) -> Any:
+        _check_keywords(self, name, keywords)
         call = operator.methodcaller(name, *arguments, **keywords)
         return _rearranged(self, name, call, *arguments, *keywords.values())
 
@@ -285,7 +312,7 @@ class _ForNumPyAlone:
 
 def _all_members() -> dict[str, Any]:
     members: dict[str, Any] = {
-        "astype": lambda self, *arguments, **keywords: cast(self, lambda x: x.astype(*arguments, **keywords)),
+        "astype": _astype,
         "clip": _clip,
         "T": property(_rearranging("transpose")),
         "__array_ufunc__": _array_ufunc,

@@ -96,6 +96,8 @@ def _trace_step(recorder: Recorder, sandbox: Sandbox, step: Step, elements: Elem
 
     recorder.start_function()
     try:
+        if not sandbox.trusts:
+            sandbox.check_named_tuples()  # before their operators can run
         results = join(recorder, explore(recorder, run), elements.spec.on_device)
         if not sandbox.trusts:
             sandbox.check_named_tuples()
@@ -116,6 +118,9 @@ def _result(recorder: Recorder, element: Any, *, on_device: bool) -> Result:
     structure, leaves = flatten(element)
     operands: list[Operand] = []
     samples = []
+    floats = [id(leaf) for leaf in leaves if is_stand_in(leaf) and isinstance(leaf, np.floating)]
+    if len(set(floats)) < len(floats):  # for `in` and a tuple's `==`, a NaN equals only that very object
+        recorder.refuse("it returns one float twice")
     for leaf in leaves if on_device else map(returned, leaves):  # `int(x)` is a way to leave the device
         if is_stand_in(leaf):
             leaf, sample = traced_of(recorder, leaf)
