@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from ..measure.changes.differences import Differences, own_packages_of
+from ..measure.changes.differences import Differences, module_names, own_packages_of
 from ..measure.rounds.importing import import_pairs
 from ..measure.rounds.processes import Processes
 from ..measure.schedule.state import CaseState
@@ -27,10 +27,12 @@ def judge_imports(
     suite: Suite,
     contenders: Sequence[Contender],
     differences: Differences,
-    states: Iterable[CaseState],
+    states: Sequence[CaseState],
 ) -> list[Import]:
     seen = _pairs_in(states)
+    loaded = {path for state in states for path in state.trail.coverage.loaded}
     old, new = map(own_packages_of, differences.builds.values())
+    head = differences.builds[HEAD]
     among = max(1, len(new), sum(map(len, seen.values())))
 
     def ask(package: str, modules: Sequence[str], fewest: int) -> Import | None:
@@ -56,11 +58,15 @@ def judge_imports(
                 fewest = min(_PAIRS_TO_CLEAR_A_HINT, len(seen[package][modules]))
                 answers[modules] = ask(package, modules, fewest) or hint
         is_changed = differences.reaches_everything or not differences.paths.isdisjoint(new[package])
-        # The suite may have imported first what the package now does too.
-        may_hide = differences.has_other_imports if answers else not package.startswith("_")
-        is_quiet = all(each.verdict is Verdict.SAME for each in answers.values())
-        if is_changed and may_hide and is_quiet and (alone := ask(package, [package], 1)):
-            answers[package,] = min(alone, answers.get((package,), alone), key=lambda each: each.rank)
+        # A set-up may be what imports a module, or the suite may have imported first what it now does too.
+        edited = new[package] & (differences.with_other_imports | differences.files & loaded)
+        may_hide = bool(edited) if answers else not package.startswith("_")
+        if is_changed and may_hide and all(each.verdict is Verdict.SAME for each in answers.values()):
+            names = (name for path in edited & loaded & old[package] for name in module_names(path, head))
+            for modules in dict.fromkeys([tuple(sorted({package, *names})), (package,)]):
+                if alone := ask(package, modules, 1):
+                    answers[modules] = min(alone, answers.get(modules, alone), key=lambda each: each.rank)
+                    break
         judged += sorted(answers.values(), key=lambda each: each.rank)[:1]
     return judged
 

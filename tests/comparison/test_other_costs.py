@@ -76,3 +76,27 @@ def test_each_is_listed_stored_and_counts_only_when_asked(project):
     project.kernelwatch("report", "../costs.json", "--fail-on", "first-call", expect=1)
     stored = project.asv("compare", "HEAD~", "HEAD").stdout
     assert "import toy" in stored and "first call" in stored and "MiB" in stored
+
+
+def test_an_import_that_only_the_set_up_makes_and_no_memory_for_a_mere_child(make_scratch):
+    suite = """
+        import subprocess
+
+        class Child:
+            regression_threshold = 0.9
+
+            def setup(self):
+                import toy
+
+            def time_true(self):
+                subprocess.run(["true"])
+    """
+    project = make_scratch(suite=suite)
+    project.commit("Heavy", {"toy.py": "import time; time.sleep(0.2); BLOB = b'x' * (100 << 20)"})
+    project.kernelwatch(
+        "compare", "HEAD~", "HEAD", "--json", "../costs.json", "--no-explain", "--budget", "2", expect=None
+    )
+    found = json.loads((project.root.parent / "costs.json").read_text())
+    ((case,), (package,)) = found["cases"], found["imports"]
+    assert (case["memory"]["verdict"], package["verdict"]) == ("same", "slower")
+    assert package["causes"][0]["growth"] <= package["head_seconds"]

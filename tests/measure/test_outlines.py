@@ -72,3 +72,15 @@ def test_syntax_that_only_the_builds_python_knows(tmp_path):
         (side.installation.home / "bin" / "python").symlink_to(python)
     found = Differences(*(each.installation for each in sides))
     assert (list(found.functions.values()), found.files) == ([["A.f"]], set())
+
+
+def test_exports_count_where_another_module_takes_them_all(tmp_path):
+    files = ({"fast.py": f"__all__ = {names}", "api.py": "from fast import *"} for names in (["put"], []))
+    sides = (build(tmp_path, *each) for each in zip(SIDES, files, strict=True))
+    assert Differences(*(each.installation for each in sides)).files
+
+
+def test_a_function_that_names_a_removed_one_leads_to_the_change(tmp_path):
+    reader = "def read(a):\n    return hasattr(a, 'f')\n"
+    found = differences(tmp_path, CLASS + reader, "class A: pass\n" + reader)
+    assert [label.rpartition("::")[2] for label in found.leads_to] == ["read"]

@@ -10,7 +10,7 @@ from pathlib import PurePath
 from ...file_kinds import is_beside_the_product, is_in_tests, is_library, is_metadata, is_module
 from ...model import BASE, HEAD, Installation
 from .functions import Body, Module, constants_in
-from .outlines import imports_in
+from .outlines import exports_in, imports_in
 
 _DISTRIBUTION = re.compile(r"[^/]*\.(dist|egg)-info/")
 # Native code can read a file unseen, but has no use for these.
@@ -46,7 +46,7 @@ class Differences:
         self.with_libraries: set[str] = set()  # the packages that have a library which differs
         self.functions: dict[str, list[str]] = {}  # by path: the head's that differ
         self.changed: set[str] = set()  # the labels of those, and of the base's
-        self.has_other_imports = False  # at the top of some module
+        self.with_other_imports: set[str] = set()  # the modules that differ in those at their top
         self.added: set[str] = set()  # the labels of those that the base lacks
         self.has_removals = False  # of functions, so that an added one may only have been renamed
         self.marks: dict[str, dict[str, dict[int, str]]] = {BASE: {}, HEAD: {}}  # by side, path and place
@@ -90,7 +90,9 @@ class Differences:
         for marks in self.marks.values():  # even with none, so that loading it touches nothing
             marks.setdefault(path, {})
         for body, _ in old.changed_from(new):
-            self.changed.add(self._mark(BASE, path, body))
+            self.changed.add(label := self._mark(BASE, path, body))
+            if body.name not in new.functions:  # code that names it may now take another way
+                self._labels_by_word[body.called_as].add(label)
         for body, branches in new.changed_from(old):
             self.changed.add(label := self._mark(HEAD, path, body))
             self.functions[path] = list(dict.fromkeys([*self.functions.get(path, []), body.name]))
@@ -99,7 +101,8 @@ class Differences:
                 self.added.add(label)
             self._mark_branches(path, label, branches)
         self.has_removals |= not old.functions.keys() <= new.functions.keys()
-        self.has_other_imports |= imports_in(old.outline) != imports_in(new.outline)
+        if imports_in(old.outline) != imports_in(new.outline):
+            self.with_other_imports.add(path)
         is_version_file = bool(_VERSION_FILE.fullmatch(path)) and not any(
             each.files.get(path) in each.sources.values() for each in self.builds.values()
         )  # that the build has written
@@ -108,16 +111,30 @@ class Differences:
         )
         known = set(constants_in(before))
         self._constants |= {name for name, _ in set(constants_in(after)) - known} & dict(known).keys()
-        return ast.dump(before) == ast.dump(after)
+        has_other_exports = exports_in(old.outline) != exports_in(new.outline)
+        return ast.dump(before) == ast.dump(after) and not (
+            has_other_exports and self._is_star_imported(path)
+        )
+
+    def _is_star_imported(self, path: str) -> bool:
+        """Then its `__all__` decides what another module's names stand for."""
+        name = PurePath(path.removesuffix("/__init__.py")).stem.encode()
+        pattern = re.compile(rb"from\s+([\w.]*\b%b|\.+)\s+import\s+\*" % re.escape(name))
+        return any(pattern.search(source) for _, source in self._own_sources())
+
+    def _own_sources(self) -> Iterator[tuple[str, bytes]]:
+        head = self.builds[HEAD]
+        for path in head.own_files:
+            if path.endswith(".py") and not is_in_tests(path) and (head.home / path).is_file():
+                yield path, (head.home / path).read_bytes()
 
     def _mark_callers(self) -> None:
         """A changed function that another names, or a branch on a changed constant, may run only seldom."""
-        head, words = self.builds[HEAD], {word.encode() for word in {*self._labels_by_word, *self._constants}}
+        words = {word.encode() for word in {*self._labels_by_word, *self._constants}}
         holders = defaultdict(list)
-        for path in head.own_files if words else ():
-            if path.endswith(".py") and not is_in_tests(path) and (head.home / path).is_file():
-                for held in words.intersection(re.findall(rb"\w+", (head.home / path).read_bytes())):
-                    holders[held.decode()].append(path)
+        for path, source in self._own_sources() if words else ():
+            for held in words.intersection(re.findall(rb"\w+", source)):
+                holders[held.decode()].append(path)
         telling = {word for word, paths in holders.items() if len(paths) <= _MOST_FILES_FOR_A_NAME}
         for path in {path for word in telling for path in holders[word]}:
             # Both sides get the marker, so that its cost cancels.

@@ -77,10 +77,13 @@ class Essence(ast.NodeTransformer):
 
 
 def imports_in(outline: ast.Module) -> set[str]:
-    found = set()
-    for node in ast.walk(outline):
-        if isinstance(node, ast.ImportFrom) and node.module:
-            found.add(node.module)
-        elif isinstance(node, ast.Import | ast.ImportFrom):
-            found.update(each.name for each in node.names)
-    return found
+    imports = (node for node in ast.walk(outline) if isinstance(node, ast.Import | ast.ImportFrom))
+    return {f"{getattr(node, 'module', '')}.{each.name}" for node in imports for each in node.names}
+
+
+def exports_in(outline: ast.Module) -> list[str]:
+    """What sets `__all__`."""
+    settings = (
+        node for node in ast.walk(outline) if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign)
+    )
+    return [text for node in settings if "Name(id='__all__'" in (text := ast.dump(node))]

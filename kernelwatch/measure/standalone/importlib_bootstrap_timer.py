@@ -36,8 +36,11 @@ class ImportTimer:
             self._bootstrap["_find_and_load"] = self._load
         self._packages = set()
         for each in self._found.values():
-            least = _LEAST_SHARE * each["seconds"]
-            each["modules"] = {name: own for name, own in each["modules"].items() if own > least}
+            whole = sum(each["modules"].values())  # with the waits for a core
+            shares = {
+                name: own / whole for name, own in each["modules"].items() if own > _LEAST_SHARE * whole
+            }
+            each["modules"] = {name: share * each["seconds"] for name, share in shares.items()}
         return self._found
 
     def _timed_load(self, name: str, *rest: Any, **named: Any) -> Any:

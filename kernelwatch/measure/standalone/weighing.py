@@ -13,6 +13,7 @@ from typing import Any
 from . import system
 from .channel import as_text
 
+_BARE_BYTES = system.memory_sizes().get("VmHWM", 0)  # before the suite is imported
 _trim = None
 with contextlib.suppress(ImportError, AttributeError):  # only glibc has it
     import ctypes
@@ -46,7 +47,9 @@ class Weighing:
                 sys.setprofile(None)
             with self._unseen():
                 children = system.peak_of_children()
-                self.bytes = self._growth() + children * (children > self._children)
+                # A child's peak is counted from this process's size, which its own may never reach.
+                inherited = max(0, system.memory_sizes()["VmHWM"] - _BARE_BYTES)
+                self.bytes = self._growth() + max(0, children - inherited) * (children > self._children)
 
     def recording(self, turns: int) -> dict[str, Any]:
         """`profiles.recording` describes the fields."""
