@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import argparse
 import itertools
 import os
-import shlex
 import shutil
 import sys
 import time
@@ -79,10 +79,10 @@ def measure() -> int:
     status = 0
     if share.commits:
         status = run_tool("run", f"HASHFILE:{output / COMMITS}", *options, seconds=end - time.monotonic())
-    for link in share.links:
+    for link, suite in itertools.product(share.links, suites_of(made)):
         if time.monotonic() < end:
             # Only the stored pair matters: a regression is news, and a failure has been reported above.
-            run_tool("compare", *link, *options, seconds=end - time.monotonic())
+            run_tool("compare", *link, *options, *suite, seconds=end - time.monotonic())
     own = {None, *(commit[:HASH_LENGTH] for commit in share.commits)}
     for path, _ in written_times(results).items() - before.items():
         copy(path, output / (OWN if commit_of(path) in own else SPARE) / path.relative_to(results))
@@ -138,7 +138,23 @@ def restore(made: Plan, commit: str) -> Path:
 
 
 def suite_options(made: Plan) -> list[str]:
-    return made.options() + ["--listed"] * ("--listed" in shlex.split(made.inputs["arguments"]))
+    parser = argparse.ArgumentParser(allow_abbrev=False, add_help=False)
+    for name in "--pytest", "--config", "--repo":
+        parser.add_argument(name)
+    parser.add_argument("--listed", action="store_true")
+    given = vars(parser.parse_known_args(made.measuring())[0])
+    return [f"--{name}" + f"={value}" * (value is not True) for name, value in given.items() if value]
+
+
+def suites_of(made: Plan) -> list[list[str]]:
+    """`run` takes listed cases beside the tests that it finds, and `compare` must be told to."""
+    from kernelwatch.jobs.opening import suites_here
+    from kernelwatch.projects.own import lists_cases
+
+    has_both = (
+        not suite_options(made) and any(each.tests for each in suites_here()[:1]) and lists_cases(Path.cwd())
+    )
+    return [[], *[["--listed"]] * has_both]
 
 
 def machine() -> str:

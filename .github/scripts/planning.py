@@ -11,8 +11,6 @@ import subprocess
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-_SUITE_OPTIONS = ("pytest", "config")
-
 
 @dataclass
 class Plan:
@@ -52,13 +50,15 @@ class Plan:
     def file(self, suffix: str) -> Path:
         return self.result / f"{self.artifact}.{suffix}"
 
-    def options(self, *names: str) -> list[str]:
-        """The suite's, and those of these inputs."""
-        return [f"--{name}={self.inputs[name]}" for name in (*_SUITE_OPTIONS, *names) if self.inputs[name]]
-
     def measuring(self, *names: str) -> list[str]:
+        """The options that `run` and `compare` share, and those of these inputs."""
+        given = (name for name in ("pytest", "config", "budget", *names) if self.inputs[name])
         cases = [f"--bench={line}" for line in self.inputs["bench"].splitlines() if line.strip()]
-        return [*self.options("budget", *names), *cases, *shlex.split(self.inputs["arguments"])]
+        return [
+            *(f"--{name}={self.inputs[name]}" for name in given),
+            *cases,
+            *shlex.split(self.inputs["arguments"]),
+        ]
 
     def comparing(self) -> list[str]:
         # A job that is run again is meant to measure again, whatever the cache holds.

@@ -22,9 +22,9 @@ def configuration_for(own: OwnProject, *, is_for_history: bool) -> Config:
             "env_dir": str(own.home),
             "results_dir": str(own.results),
             "html_dir": str(own.root / "benchmark-site"),
-            "project_url": None,
             "show_commit_url": settings.commit_url
-            or (commit_url_of(own.repository) if is_for_history else None),
+            or (is_for_history and commit_url_of(own.repository))
+            or "",
             "regressions_thresholds": thresholds,
             "default_benchmark_timeout": settings.timeout,
             "install_timeout": 3600,

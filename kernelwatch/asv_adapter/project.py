@@ -21,7 +21,7 @@ from ..errors import UsageError
 from ..model import Contender, Machine, Suite
 from ..projects.interpreters import find_interpreter, on_path
 from ..projects.own import OwnProject
-from ..projects.settings import Choices, differs_only_in_settings
+from ..projects.settings import Choices, differs_only_in_settings, has_other_listed_cases
 from . import configuration
 from .builds import Builds
 from .environment import prepare
@@ -226,6 +226,8 @@ class Project:
         return [name for name in self.repository.edited_files(in_place) if not name.endswith(_PROSE_SUFFIXES)]
 
     def is_suite_edited(self) -> bool:
+        if self.own and self.own.suite.kind == "statement":
+            return has_other_listed_cases(self.root)
         return has_edits(self.benchmark_dir, self.suite().excluded)
 
     def threshold_for(self, case: str) -> float | None:

@@ -1,5 +1,6 @@
 """A project's commits, through asv's git or Mercurial support."""
 
+import logging
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from asv import util
 from asv.config import Config
+from asv.console import log
 from asv.repo import NoSuchNameError, Repo, get_repo
 
 from ..building.git import edited_files, git
@@ -67,7 +69,8 @@ class Repository:
     def commits_in(self, range_spec: str) -> list[str]:
         """Newest first."""
         try:
-            return self.asv.get_hashes_from_range(range_spec)
+            with log.set_level(logging.CRITICAL):
+                return self.asv.get_hashes_from_range(range_spec)
         except util.ProcessError:
             raise UsageError(
                 f"{range_spec!r} is not a range of this repository{self.shallow_hint()}"

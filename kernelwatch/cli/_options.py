@@ -102,7 +102,7 @@ def options_of(args: argparse.Namespace, project: "Project", **more: Any) -> "Op
     settings = project.own and project.own.settings
     return Options(
         Selection(args.bench),
-        args.threshold or (settings and settings.threshold) or DEFAULT_THRESHOLD,
+        vars(args).get("threshold") or (settings and settings.threshold) or DEFAULT_THRESHOLD,
         args.budget or (settings.budget if settings else None),
         jobs=args.jobs,
         attributes=dict(args.attribute),

@@ -6,7 +6,7 @@ Exits 0 even after a regression, 2 on a usage or set-up error, and 3 when a case
 import argparse
 from dataclasses import replace
 
-from ._options import add_measuring_options, count_from_one, count_from_zero
+from ._options import add_measuring_options, count_from_one, count_from_zero, options_of
 from ._project import add_project_options, choices_of
 
 
@@ -30,17 +30,14 @@ def run(args: argparse.Namespace) -> int:
     from ..asv_adapter.result_files import show_values
     from ..jobs import run as running
     from ..jobs.opening import open_suites
-    from ..jobs.options import Options, Request
-    from ..measure.finding.selection import Selection
+    from ..jobs.options import Request
     from ..terminal import say
     from ..verdict.comparison import EXIT_NOT_MEASURED
 
     project, *others = open_suites(replace(choices_of(args), pair_budget=args.budget))
     skips = args.skip_existing
     request = Request(args.range, steps=args.steps, skips_successful=skips, skips_failed=skips)
-    options = Options(
-        Selection(args.bench), jobs=args.jobs, attributes=dict(args.attribute), cpus=args.cpu_affinity
-    )
+    options = replace(options_of(args, project), budget=None, tries_all=True)
     show_values()
     has_failures = running.run(project, request, options, others)
     say(f"The results are in {project.results_dir}. `kernelwatch publish` makes their site.")

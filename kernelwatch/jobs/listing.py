@@ -13,6 +13,7 @@ from ..measure.finding.selection import Selection
 from ..measure.rounds.processes import Processes
 from ..model import HEAD, Benchmark, Contender, Suite
 from ..terminal import saying_while
+from .partners import MOST_BROKEN_ANCESTORS
 from .sides import side_of_commit, suite_for
 
 
@@ -24,7 +25,7 @@ def survey_suite(
     project: Project, commits: Sequence[str], selection: Selection, *, saves: bool
 ) -> list[Benchmark]:
     """Modules that were not imported, or cannot be, keep the entries that benchmarks.json has for them."""
-    contender, suite = _first_that_builds(project, commits)
+    contender, suite, commit = _first_that_builds(project, commits)
     with Processes() as processes, saying_while("Finding the benchmarks"):
         found = discover(processes, suite, contender, selection)
     if not found.cases(selection) and not found.broken:
@@ -34,9 +35,10 @@ def survey_suite(
     listed = listed_benchmarks(project)
     if project.own:
         listed = [each for each in listed if _is_of(suite, each.module)]
-        # `-k` or `-m` on the command line may have hidden some.
-        is_whole = suite.kind != "pytest" or list(suite.arguments) == project.own.settings.pytest_args
-        superseded = {each.name for each in listed if is_whole and not found.problem_of(each.module)}
+        is_today = (
+            commit in project.repository.tips()
+        )  # an older build may lack what a test's cases come from
+        superseded = {each.name for each in listed if is_today and not found.problem_of(each.module)}
     else:
         modules = set(Selection().modules_in(suite.folder))
         imported = {module for module in found.modules if not found.problem_of(module)}
@@ -60,18 +62,20 @@ def _module_of(name: str, modules: set[str]) -> str:
 
 def check_suite(project: Project) -> str | None:
     """asv's complaints about the suite, if it has any."""
-    contender, _ = _first_that_builds(project, [])
+    contender, _, _ = _first_that_builds(project, [])
     return check_signatures(project, contender.python, contender.environ)
 
 
-def _first_that_builds(project: Project, commits: Sequence[str]) -> tuple[Contender, Suite]:
+def _first_that_builds(project: Project, commits: Sequence[str]) -> tuple[Contender, Suite, str]:
+    """With its commit."""
     if project.is_users_own_python:
-        return project.as_installed(HEAD), project.suite()
+        return project.as_installed(HEAD), project.suite(), ""
     failures = []
-    for commit in dict.fromkeys([*commits, *project.repository.tips()]):
+    earlier = project.repository.ancestors(commits[-1])[:MOST_BROKEN_ANCESTORS] if commits else []
+    for commit in dict.fromkeys([*commits, *project.repository.tips(), *earlier]):
         try:
             side = side_of_commit(project, commit)
-            return side.contender(HEAD), suite_for(side, side, {})
+            return side.contender(HEAD), suite_for(side, side, {}), commit
         except BuildFailed as error:
             failures.append(error)
     raise failures[0] if failures else UsageError("none of the configured branches exists")

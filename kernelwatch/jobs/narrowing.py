@@ -25,8 +25,8 @@ from .sides import side_of_commit, up_to_date
 class Narrowing:
     """Of the changes that only the pairs of `commit` tell. Commits go by their depth on its line."""
 
-    def __init__(self, project: Project, commit: str, options: Options) -> None:
-        self._project = project
+    def __init__(self, project: Project, commit: str, options: Options, cases: set[str]) -> None:
+        self._project, self._cases = project, cases
         self._options = replace(options, profiles=False, trusts_stored=True, judges_imports=False)
         self._commits = [*project.repository.ancestors(commit)[::-1], commit]
         self._tried: set[tuple[int, int, str]] = set()
@@ -41,7 +41,7 @@ class Narrowing:
             step.column: line.depths[step.base]
             for steps in line.steps.values()
             for step in steps
-            if line.depths[step.head] == tip
+            if line.depths[step.head] == tip and line.ledger.cases[step.column].name in self._cases
         }
         while questions := self._questions(line, starts):
             (base, head), cases = next(iter(questions.items()))

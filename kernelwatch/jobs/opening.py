@@ -37,11 +37,14 @@ def open_project(choices: Choices) -> Project:
 
 def open_suites(choices: Choices) -> list[Project]:
     """For a history, which has the listed cases beside the tests that are found."""
-    project = open_project(replace(choices, is_for_history=True))
-    if not project.own and choices.changes_the_suite:
-        raise UsageError("an asv suite's history takes its packages from asv.conf.json, and from no option")
-    if project.own and not (choices.pytest or project.suite().kind == "statement") and _has_listed(choices):
-        return [project, _project_for(replace(choices, is_for_history=True, is_listed=True, pytest_args=()))]
+    if choices.changes_the_suite:
+        raise UsageError(
+            "a history is of the project as it declares itself, so no option may change its cases or "
+            "packages. Put that setting in [tool.kernelwatch], or for an asv suite in asv.conf.json."
+        )
+    project = open_project(choices := replace(choices, is_for_history=True))
+    if project.suite().kind == "pytest" and not choices.pytest and _has_listed(choices):
+        return [project, _project_for(replace(choices, is_listed=True))]
     return [project]
 
 
@@ -72,6 +75,8 @@ def _project_for(choices: Choices, *, tells: bool = True) -> Project:
                 else ", or time a statement with -c, or a program with --command."
             )
         )
+    if choices.is_for_history and suites and suites[0].tests and options[-1] == "--listed":
+        options = [f"{options[0]}, and {options.pop()}", *options[1:]]
     if tells:
         say(f"Suite: {options[0]}" + (f" (there is also {_listed(options[1:])})." if options[1:] else "."))
     if not suites:

@@ -51,34 +51,38 @@ def run(project: Project, request: Request, options: Options, others: Sequence[P
         options = replace(options, attributes={**options.attributes, **_ONCE})
     with project.lock(stores=request.saves):
         commits = [] if all(is_installed) else _commits(project, request)
-        statuses, complaints = [], []
-        for each in project, *others:
-            try:
-                statuses.append(_run_suite(each, commits, request, options))
-            except NoCases as error:
-                complaints.append(error)
-        if not statuses:
-            raise complaints[0]
-        return max(statuses)
+        only_discovers = str(options.selection) == JUST_DISCOVER
+        suites = _survey(
+            [project, *others], commits, Selection() if only_discovers else options.selection, request
+        )
+        if request.saves:
+            save_machine(project.results_dir, project.machine)
+        if only_discovers:
+            return 0
+        # Oldest first, so that each finds its ancestors measured.
+        runs = [
+            _CommitRun(each, commit, request, options, known)
+            for commit in commits[::-1] or [""]
+            for suite, known in suites
+            for each in suite
+            if not each.is_users_own_python or commit == (commits or [""])[0]
+        ]
+        return max(each.run() for each in runs)
 
 
-def _run_suite(project: Project, commits: Sequence[str], request: Request, options: Options) -> int:
-    projects = project.in_each_environment()
-    only_discovers = str(options.selection) == JUST_DISCOVER
-    selection = Selection() if only_discovers else options.selection
-    known = survey_suite(projects[0], commits, selection, saves=request.saves)
-    if request.saves:
-        save_machine(project.results_dir, project.machine)
-    if only_discovers:
-        return 0
-    # Oldest first, so that each finds its ancestors measured.
-    runs = [
-        _CommitRun(each, commit, request, options, known)
-        for commit in commits[::-1] or [""]
-        for each in projects
-        if not each.is_users_own_python or commit == (commits or [""])[0]
-    ]
-    return max(each.run() for each in runs)
+def _survey(
+    projects: Sequence[Project], commits: Sequence[str], selection: Selection, request: Request
+) -> list[tuple[list[Project], list[Benchmark]]]:
+    """Each suite that has a case to run, in each of its environments, with its benchmarks."""
+    found, complaints = [], []
+    for each in (project.in_each_environment() for project in projects):
+        try:
+            found.append((each, survey_suite(each[0], commits, selection, saves=request.saves)))
+        except NoCases as error:
+            complaints.append(error)
+    if not found:
+        raise complaints[0]
+    return found
 
 
 def _commits(project: Project, request: Request) -> list[str]:
@@ -101,17 +105,22 @@ class _CommitRun:
         self._project, self._commit = project, commit
         self._options, self._suite = options, project.suite(options.attributes)
         self._filing = Filing(project, commit, request, options.selection, known)
+        self._cases = {
+            case.name for each in known for case in each.cases() if options.selection.picks(case.name)
+        }
         self._interruption = 0
 
     def run(self) -> int:
         project = self._project
         if not self._filing.leave_out_existing():
+            say(f"{self._commit[:8]} has its results already.")
             return 0
         self._options = replace(self._options, selection=self._filing.selection)
         if project.is_users_own_python:
             self._filing.enter(findings_of(self._measure_alone(project.as_installed(HEAD)), HEAD))
         else:
-            say(f"For {project.conf.project} commit {self._commit[:8]}, in {project.env_name}:")
+            listed = " its listed cases" * (self._suite.kind == "statement")
+            say(f"For {project.conf.project} commit {self._commit[:8]},{listed} in {project.env_name}:")
             self._measure_commit()
         if self._interruption:
             raise Interrupted(self._interruption)
@@ -128,7 +137,7 @@ class _CommitRun:
         self._suite = suite_for(head, head, self._options.attributes)
         pairs = self._filing.is_history and project.settings.pair_budget != 0
         try:
-            head, *bases = up_to_date([head, *choose_bases(head)]) if pairs else [head]
+            head, *bases = up_to_date([head, *choose_bases(head, self._cases)]) if pairs else [head]
         except BuildFailed:  # one that did build once. The project remembers, so it now gives way.
             return self._measure_commit()
         if pairs and not bases:
@@ -148,7 +157,9 @@ class _CommitRun:
             self._pair_with_older(others[1:], head, states, time.monotonic() - start)
         if pairs and not self._interruption:
             seconds = Budget.of(project.settings.pair_budget, len(states)).seconds
-            self._interruption = Narrowing(project, self._commit, self._options).run(start + seconds)
+            self._interruption = Narrowing(
+                project, self._commit, self._options, {each.name for each in states}
+            ).run(start + seconds)
 
     def _measure_beside(self, bases: Sequence[Side], head: Side) -> tuple[list[CaseState], Findings]:
         # The nearest gives the verdict on the commit, so it has twice the time of all anchors together.

@@ -81,12 +81,25 @@ def pyproject_of(folder: Path) -> dict[str, Any]:
 
 def differs_only_in_settings(root: Path) -> bool:
     """Whether the working tree's pyproject.toml would build as that of the last commit does."""
-    is_committed = git(root, "ls-tree", "HEAD", "pyproject.toml")
-    try:
-        committed = tomllib.loads(git(root, "show", "HEAD:./pyproject.toml")) if is_committed else {}
-    except ValueError:
-        return False
-    documents = committed, pyproject_of(root)
+    documents = _committed_pyproject(root), pyproject_of(root)
     for document in documents:
         document.setdefault("tool", {}).pop("kernelwatch", None)
     return documents[0] == documents[1]
+
+
+def has_other_listed_cases(root: Path) -> bool:
+    """Than the last commit has."""
+    old, new = (
+        each.get("tool", {}).get("kernelwatch", {})
+        for each in (_committed_pyproject(root), pyproject_of(root))
+    )
+    return any(old.get(name) != new.get(name) for name in ("statements", "setup", "commands"))
+
+
+def _committed_pyproject(root: Path) -> dict[str, Any]:
+    if not git(root, "ls-tree", "HEAD", "pyproject.toml"):
+        return {}
+    try:
+        return tomllib.loads(git(root, "show", "HEAD:./pyproject.toml"))
+    except ValueError as error:
+        return {"invalid": str(error)}

@@ -214,6 +214,7 @@ def notes(comparison: Comparison, quoted: Callable[[str], str] = printable) -> l
         lines.append("`kernelwatch compare` with a larger --budget goes on with what is inconclusive.")
     if comparison.reused:
         lines.append(
-            f"{counted(comparison.reused, 'case')} drew evidence from stored pairs; --fresh ignores them."
+            f"{counted(comparison.reused, 'case')} drew evidence from stored pairs; "
+            "`compare --fresh` ignores them."
         )
     return lines

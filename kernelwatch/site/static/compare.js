@@ -36,8 +36,8 @@ function comparisonTable(name, rows, testbed) {
     { id: "case", title: "Case", key: (row) => row.name, cell: caseCell },
     side("before", "Base"),
     side("after", "Head"),
-    { id: "ratio", title: "Head is", key: (row) => row.ratio, cell: changeCell },
-    { id: "size", title: "Change", style: "plot", key: changeOf, cell: (row) => intervalPlot(row, reach) },
+    { id: "ratio", title: "Change", key: (row) => row.ratio, cell: changeCell },
+    { id: "size", title: "Size", style: "plot", key: changeOf, cell: (row) => intervalPlot(row, reach) },
     { id: "verdict", title: "Verdict", key: (row) => ORDER.indexOf(row.verdict), cell: (row) => badge(row.verdict) },
   ], rows, { limit: 300 });
 }
