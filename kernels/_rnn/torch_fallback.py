@@ -18,7 +18,7 @@ _DTYPES = (torch.float32, torch.float64)
 
 def why_not_ours(*tensors: Any) -> str:
     """Empty if the kernels can take these tensors now. A tracer or a transform would not see them work."""
-    if torch._C._is_tracing() or torch._C._len_torch_dispatch_stack() or torch.compiler.is_exporting():
+    if torch.compiler.is_exporting() or torch._C._is_tracing() or torch._C._len_torch_dispatch_stack():
         return "tracing"
     if forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
         return "a forward derivative or a `torch.func` transform"
