@@ -90,7 +90,7 @@ def test_an_interpreter_that_does_not_run_is_passed_over(tmp_path, monkeypatch):
     ("option", "value", "message"),
     [
         ("--head-python", "3.99", "there is no interpreter python3.99"),
-        ("--base-with", "./nonesuch", "cannot install ./nonesuch"),
+        ("--base-with", "./nonesuch", "/project/nonesuch:"),
         ("--head-env", "LEVEL", "'LEVEL' is not NAME=VALUE"),
     ],
 )

@@ -7,7 +7,7 @@ import pytest
 
 from ..anything.test_history import WORK, make_history
 from ..explain.builds import compile_library
-from ..scratch_project import REPOSITORY, toy
+from ..scratch_project import REPOSITORY, ScratchProject, toy
 
 TRACKED = """
 import time, toy
@@ -53,9 +53,10 @@ def test_a_crash_on_import_has_its_reason_and_the_slowdown_of_its_mending_is_pla
 
 
 @pytest.fixture(scope="module")
-def adopted(make_scratch):
+def adopted(tmp_path_factory):
     """Eight commits of stock asv, of which the fifth doubles the value, and then two with the plugin."""
-    project = make_scratch(suite=TRACKED, plugin=False)
+    # Stock asv installs into the environment itself, so this one is not shared.
+    project = ScratchProject(*map(tmp_path_factory.mktemp, ["adopted", "env"]), suite=TRACKED, plugin=False)
     project.commits = [project.first]
     for number in range(2, 9):
         source = toy(size=100 if number < 5 else 200) + f"NUMBER = {10**number}"  # or stale bytecode would do
@@ -126,7 +127,7 @@ def test_a_history_of_tests_and_statements_with_their_memory_and_import(visit, t
     assert tab.page.locator("h1 a").get_attribute("href").startswith("https://github.com/owner/toy/commit/")
     command = tab.texts(f'[data-finding="{WORK}"] details code')[0]
     assert "in work" in made.project.run("sh", "-c", f"{command} --budget 2").stdout.replace("under", "in")
-    assert len(tab.click("test_work", "#cases").traces("drift-free")[0]["y"]) == 2
+    assert len(tab.click("test_work", "#cases").traces("drift-free")[0]["y"]) == 3
 
 
 def test_a_flame_graph_of_native_threads_links_back(visit, scratch):
