@@ -1,6 +1,6 @@
 """Trains a small character model on a text file (by default, the licence) with our LSTM inside PyTorch.
 
-python examples/character_model.py [FILE] [--steps N] [--pytorch]
+python examples/character_model.py [FILE] [--steps N] [--pytorch] [--autocast]
 """
 
 import argparse
@@ -16,7 +16,7 @@ from kernels.lstm.torch import LSTM
 WINDOW, BATCH, UNITS = 50, 32, 128
 
 
-def train(text: bytes, lstm_class: type) -> Iterator[float]:
+def train(text: bytes, lstm_class: type, autocast: bool = False) -> Iterator[float]:
     """Yields the loss of each step."""
     torch.manual_seed(0)
     embed, lstm, predict = torch.nn.Embedding(256, 32), lstm_class(32, UNITS, 2), torch.nn.Linear(UNITS, 256)
@@ -24,8 +24,9 @@ def train(text: bytes, lstm_class: type) -> Iterator[float]:
     characters = torch.tensor(list(text))
     while True:
         windows = characters[torch.arange(WINDOW + 1)[:, None] + torch.randint(len(text) - WINDOW, (BATCH,))]
-        outputs, _ = lstm(embed(windows[:-1]))
-        loss = torch.nn.functional.cross_entropy(predict(outputs).flatten(0, 1), windows[1:].flatten())
+        with torch.autocast("cpu", torch.bfloat16, enabled=autocast):
+            outputs, _ = lstm(embed(windows[:-1]))
+            loss = torch.nn.functional.cross_entropy(predict(outputs).flatten(0, 1), windows[1:].flatten())
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -37,13 +38,14 @@ def main() -> None:
     parser.add_argument("file", nargs="?", type=Path, default=Path(__file__).parent.parent / "LICENSE")
     parser.add_argument("--steps", type=int, default=200)
     parser.add_argument("--pytorch", action="store_true", help="use torch.nn.LSTM instead")
+    parser.add_argument("--autocast", action="store_true", help="take the products in bfloat16")
     args = parser.parse_args()
     text = args.file.read_bytes()
     if len(text) <= WINDOW:
         parser.error(f"{args.file} must be longer than {WINDOW} bytes")
 
     start = time.perf_counter()
-    losses = itertools.islice(train(text, torch.nn.LSTM if args.pytorch else LSTM), args.steps)
+    losses = itertools.islice(train(text, torch.nn.LSTM if args.pytorch else LSTM, args.autocast), args.steps)
     for step, loss in enumerate(losses, 1):
         if step % 20 == 0 or step == args.steps:
             print(f"step {step:4}  loss {loss:.3f}  {time.perf_counter() - start:5.1f} s")

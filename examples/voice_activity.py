@@ -1,7 +1,7 @@
 """Finds speech in a stream with the pretrained Silero VAD, whose LSTM runs one frozen `step` a frame.
 
 pip install silero-vad onnx onnxruntime
-python examples/voice_activity.py [FILE.wav]
+python examples/voice_activity.py [FILE.wav] [--precision int8]
 
 The file must be 16-bit mono at 16 kHz; without one, a few vowels are synthesised. Each frame's answer is
 compared with that of the model's own ONNX file in ONNX Runtime.
@@ -25,7 +25,7 @@ MODEL = str(
     importlib.metadata.distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k_op15.onnx")
 )
 RATE, HOP, CONTEXT = 16_000, 512, 64
-TOLERANCE = 1e-4
+TOLERANCES = {"float32": 1e-4, "bfloat16": 0.02, "int8": 0.05}
 
 
 def frames_of(audio: np.ndarray) -> np.ndarray:
@@ -33,14 +33,14 @@ def frames_of(audio: np.ndarray) -> np.ndarray:
     return sliding_window_view(np.pad(audio, (CONTEXT, -len(audio) % HOP)), CONTEXT + HOP)[::HOP]
 
 
-def ours(frames: Iterable[np.ndarray]) -> Iterator[float]:
+def ours(frames: Iterable[np.ndarray], precision: str = "float32") -> Iterator[float]:
     """The probability of speech in each frame. NumPy runs the layers before and after the LSTM."""
     weights = {each.name: onnx.numpy_helper.to_array(each) for each in onnx.load(MODEL).graph.initializer}
     names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
-    lstm = LSTM.from_torch({f"{name}_l0": weights[f"model.decoder.rnn.{name}"] for name in names}).freeze()
-    state = None
+    lstm = LSTM.from_torch({f"{name}_l0": weights[f"model.decoder.rnn.{name}"] for name in names})
+    frozen, state = lstm.freeze(precision), None
     for frame in frames:
-        y, state = lstm.step(encode(frame, weights), state)
+        y, state = frozen.step(encode(frame, weights), state)
         logit = np.maximum(y, 0) @ weights["model.decoder.decoder.2.weight"][0, :, 0]
         yield (1 / (1 + np.exp(-logit - weights["model.decoder.decoder.2.bias"]))).item()
 
@@ -93,18 +93,20 @@ def read_wave(path: str) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", nargs="?")
-    path = parser.parse_args().file
+    parser.add_argument("--precision", choices=TOLERANCES, default="float32")
+    args = parser.parse_args()
+    path = args.file
     try:
         frames = frames_of(read_wave(path) if path else vowels())
     except (OSError, EOFError, ValueError, wave.Error) as error:
         parser.error(f"cannot use {path}: {error}")
-    probabilities = np.fromiter(ours(frames), float)
+    probabilities = np.fromiter(ours(frames, args.precision), float)
     for is_speech, run in itertools.groupby(range(len(frames)), lambda index: probabilities[index] > 0.5):
         if is_speech and (indices := list(run)):
             print(f"speech from {indices[0] * HOP / RATE:.2f} s to {(indices[-1] + 1) * HOP / RATE:.2f} s")
     difference = np.abs(probabilities - np.fromiter(published(frames), float)).max()
     print(f"over {len(frames)} frames, the largest difference from ONNX Runtime is {difference:.1e}")
-    sys.exit(not difference <= TOLERANCE)
+    sys.exit(not difference <= TOLERANCES[args.precision])
 
 
 if __name__ == "__main__":

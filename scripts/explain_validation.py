@@ -47,7 +47,7 @@ PLANTS = [
     Plant("summary/writer.py", "EventWriter.add_scalar", "builtin", "summary.EventFile.time_write(2000)"),
     Plant("summary/encode.py", "scalar_summary", "loop", f"{ENCODE}('Base')"),
     Plant("bias/__init__.py", "bias_add", "loop", ADD),
-    Plant("_rnn/network.py", "Network._run", "comprehension", f"{LSTM}('small', 1, 'native')"),
+    Plant("_rnn/layers.py", "Layers._run", "comprehension", f"{LSTM}('small', 1, 'native')"),
     Plant("data/run/fused.py", "FusedStage._go_on", "loop", f"{BATCHES}('integers')"),
     Plant("bias/add_simd.cpp", "Add::add", "loop", ADD),
     Plant("bias/add.cpp", "bias_add", "libm", ADD),

@@ -62,9 +62,10 @@ class Backward {
     sweep.layer.recurrent.matrix = weights[kRecurrent];
     sweep.layer.projection.matrix = weights[kProjection];
     const bool wants_dx = index >= architecture_.directions || din_.sequence;
-    sweep.input = {architecture_.gate_rows(), wants_dx ? architecture_.inputs_of(index) : 0};
-    sweep.recurrent = {architecture_.gate_rows(), architecture_.h_size(), schedule_.steppers};
-    sweep.projection = {architecture_.projected, architecture_.projected ? architecture_.units : 0, schedule_.steppers};
+    sweep.input = {forward_.terms, architecture_.gate_rows(), wants_dx ? architecture_.inputs_of(index) : 0};
+    sweep.recurrent = {forward_.terms, architecture_.gate_rows(), architecture_.h_size(), schedule_.steppers};
+    sweep.projection = {forward_.terms, architecture_.projected, architecture_.projected ? architecture_.units : 0,
+                        schedule_.steppers};
     const auto states = [&](auto* all, int64_t size) { return all ? all + index * schedule_.batch * size : nullptr; };
     sweep.given_dh = states(dout_.h, architecture_.h_size());
     sweep.given_dc = states(dout_.c, architecture_.units);
@@ -80,10 +81,14 @@ class Backward {
          {architecture_.widest_input(), architecture_.h_size(), architecture_.projected ? architecture_.units : 0}) {
       packed_columns += round_up(width, kLanes<T>);
     }
+    const auto gradient = [&](int64_t width) {
+      return Gradient<T>{scratch.matrix(rows, width), scratch.matrix(rows, narrowed_width<T>(forward_.terms, width)),
+                         width};
+    };
     for (Workspace<T>& space : spaces_) {
-      space.da = scratch.matrix(rows, architecture_.gate_rows());
-      space.du = architecture_.cell->only_adds_products ? space.da : scratch.matrix(rows, architecture_.gate_rows());
-      space.dprojected = scratch.matrix(rows, architecture_.projected);
+      space.da = gradient(architecture_.gate_rows());
+      space.du = architecture_.cell->only_adds_products ? space.da : gradient(architecture_.gate_rows());
+      space.dprojected = gradient(architecture_.projected);
       space.packed = scratch.array(wants_dweights ? rows * packed_columns : 0);
       for (int k = 0; wants_dweights && &space != &spaces_[0] && k < kParameters; ++k) {
         space.sums[k] =

@@ -8,12 +8,32 @@ namespace kernels::KERNELS_ISA {
 
 constexpr int64_t kRowGroup = 48;  // of a matrix's gradient: whole tiles, and whole cache lines of its left factor
 
-// What one shard writes for itself. The matrices have a chunk's rows.
+// Of a product, for a chunk's rows.
+template <class T>
+struct Gradient {
+  Matrix<T> values;
+  Matrix<T> bfloat16;  // the same as a left factor, or null if the terms are whole
+  int64_t width;
+
+  LeftFactor<T> factor(Range rows) const { return rows_of<T>(bfloat16.data ? bfloat16 : values, rows); }
+
+  // By the thread that wrote them, while they are in its cache.
+  void narrow(Range rows, Range columns) const {
+    if constexpr (is_built<T>(Terms::bfloat16)) {
+      for (int64_t i = rows.begin; bfloat16.data && i < rows.end; ++i) {
+        write_bfloat16(values.row(i) + columns.begin, columns.size(),
+                       reinterpret_cast<uint16_t*>(bfloat16.row(i)) + columns.begin, columns.end == width);
+      }
+    }
+  }
+};
+
+// What one shard writes for itself.
 template <class T>
 struct Workspace {
   Weights<T> sums;  // its part of the weights' gradients; the first shard's go straight to the results
-  Matrix<T> da, du;
-  Matrix<T> dprojected;  // the whole gradient of h, if there is a projection
+  Gradient<T> da, du;
+  Gradient<T> dprojected;  // the whole gradient of h, if there is a projection
   T* packed;             // x, the h before it, and the h before projection, as panels
 };
 
@@ -100,20 +120,21 @@ struct BackwardSweep : Sweep<T> {
     for_each_panel(recurrent, [&](Range some, Range columns, Upcoming next) {
       if (n > 0) {
         const int64_t begin = shard.first_rows[last] - first_row;
-        multiply<T>(rows_of<T>(space.du, {begin, begin + shard.live(last)}), recurrent, some,
+        multiply<T>(space.du.factor({begin, begin + shard.live(last)}), recurrent, some,
                     {{dh.from(slot, columns.begin)}}, fetches_records ? records_ahead(shard, step, columns) : next);
       }
       if (!has_step) return;
       if (projection.count == 0) return retreat(shard, step, row, columns, dh, dy.at(shard, step), space);
       for (int64_t i = 0; i < live; ++i) {
-        T* total = space.dprojected.row(row + i) + columns.begin;
+        T* total = space.dprojected.values.row(row + i) + columns.begin;
         copy<T>(dh.row(slot + i) + columns.begin, columns.size(), total);
         add(dy.at(shard, step).row(i) + columns.begin, columns.size(), total);
       }
+      space.dprojected.narrow({row, row + live}, columns);
     });
     if (projection.count == 0 || !has_step) return;
     for_each_panel(projection, [&](Range some, Range units, Upcoming next) {
-      multiply<T>(rows_of<T>(space.dprojected, {row, row + live}), projection, some,
+      multiply<T>(space.dprojected.factor({row, row + live}), projection, some,
                   {{dunprojected.from(slot, units.begin)}}, next);
       retreat(shard, step, row, units, dunprojected, {}, space);
     });
@@ -141,12 +162,17 @@ struct BackwardSweep : Sweep<T> {
                          patch_of(doutput, slot, some.begin),
                          carried,
                          carried,
-                         patch_of(space.da, row, some.begin, units),
-                         patch_of(space.du, row, some.begin, units),
+                         patch_of(space.da.values, row, some.begin, units),
+                         patch_of(space.du.values, row, some.begin, units),
                          {}};
     for (int k = 0; k < kMostVectors && space.sums[kVectors + k]; ++k)
       work.dvectors[k] = space.sums[kVectors + k] + some.begin;
     this->cell.backward(work);
+    for (int64_t gate = 0; space.da.bfloat16.data && gate < space.da.width; gate += units) {
+      const Range rows{row, row + work.rows}, columns{gate + some.begin, gate + some.end};
+      space.da.narrow(rows, columns);
+      if (space.du.values.data != space.da.values.data) space.du.narrow(rows, columns);
+    }
   }
 
   // The gradients of the input and the weights, which no step waits for.
@@ -158,7 +184,7 @@ struct BackwardSweep : Sweep<T> {
       crew.round(parts.count(), [&](int64_t part) {
         const Range some = parts.rows(part), panels = parts.panels(part);
         const Matrix<T> c = dx.at(shard, steps.begin).from(some.begin, input.first_column(panels.begin));
-        multiply<T>(rows_of<T>(space.da, some), input, panels, {{c}, {adds_to_dx ? c : Matrix<T>{}}},
+        multiply<T>(space.da.factor(some), input, panels, {{c}, {adds_to_dx ? c : Matrix<T>{}}},
                     input.stretch(panels.end));
       });
     }
@@ -167,9 +193,9 @@ struct BackwardSweep : Sweep<T> {
 
     const Architecture& architecture = *this->architecture;
     RightFactor<T> factors[] = {
-        {{rows.size(), this->layer.input.panels.depth}, sums[kInput], sums[kInputBias]},
-        {{rows.size(), architecture.h_size()}, sums[kRecurrent], sums[kRecurrentBias]},
-        {{rows.size(), architecture.projected ? architecture.units : 0}, sums[kProjection], nullptr}};
+        {{recurrent.terms, rows.size(), this->layer.input.panels.depth}, sums[kInput], sums[kInputBias]},
+        {{recurrent.terms, rows.size(), architecture.h_size()}, sums[kRecurrent], sums[kRecurrentBias]},
+        {{recurrent.terms, rows.size(), architecture.projected ? architecture.units : 0}, sums[kProjection], nullptr}};
     T* next = space.packed;
     for (RightFactor<T>& factor : factors) factor.b.data = std::exchange(next, next + factor.b.size());
     for_each_row(shard, steps, crew, [&](int64_t step, int64_t i) {
@@ -180,19 +206,19 @@ struct BackwardSweep : Sweep<T> {
       pack_rows<T>(this->unprojected.from(row, 0), factors[2].b, one);
     });
 
-    const auto sum_products = [&](Matrix<const T> left, int64_t columns, const RightFactor<T>* right, int count) {
-      const int64_t groups = ceil_div(columns, kRowGroup);
+    const auto sum_products = [&](const Gradient<T>& left, const RightFactor<T>* right, int count) {
+      const int64_t groups = ceil_div(left.width, kRowGroup);
       const int64_t parts = std::clamp<int64_t>(crew.parts(), ceil_div(groups, kBlockRows / kRowGroup), groups);
       crew.round(parts, [&](int64_t part) {
         const Range mine = piece(groups, part, parts);
-        multiply_transposed<T>(left, {mine.begin * kRowGroup, std::min(mine.end * kRowGroup, columns)}, right, count,
-                               adds, tiles.row(crews.all.rank()));
+        multiply_transposed<T>(left.values, {mine.begin * kRowGroup, std::min(mine.end * kRowGroup, left.width)}, right,
+                               count, adds, tiles.row(crews.all.rank()));
       });
     };
     const bool together = architecture.cell->only_adds_products;
-    sum_products(space.da, architecture.gate_rows(), &factors[0], together ? 2 : 1);
-    if (!together) sum_products(space.du, architecture.gate_rows(), &factors[1], 1);
-    if (architecture.projected) sum_products(space.dprojected, architecture.projected, &factors[2], 1);
+    sum_products(space.da, &factors[0], together ? 2 : 1);
+    if (!together) sum_products(space.du, &factors[1], 1);
+    if (architecture.projected) sum_products(space.dprojected, &factors[2], 1);
   }
 };
 

@@ -124,24 +124,26 @@ struct Stack {
   Architecture architecture;
 
   // `((y, state), the pass to go backward over or None)`.
-  nb::object run(nb::list params, nb::handle x, nb::handle state, nb::handle lengths, T clip, bool keep,
+  nb::object run(nb::list params, nb::handle x, nb::handle state, nb::handle lengths, T clip, int precision, bool keep,
                  int openmp_threads) const {
     Arguments<T> arguments(architecture);
     const std::vector<Weights<const T>> weights = arguments.weights(params);
     std::unique_ptr<Tape<T>> tape;
-    const nb::object outputs = forward(
-        architecture, arguments, x, 3, state, lengths, clip, openmp_threads,
-        [&](const Problem<T>& problem) { tape = active_engine<T>().run(architecture, weights, problem, keep); });
+    const nb::object outputs =
+        forward(architecture, arguments, x, 3, state, lengths, clip, openmp_threads, [&](const Problem<T>& problem) {
+          tape = active_engine<T>().run(architecture, weights, problem, Precision{precision}, keep);
+        });
     if (outputs.is_none()) return outputs;
     if (!keep) return nb::make_tuple(outputs, nb::none());
     return nb::make_tuple(outputs, KeptPass<T>{architecture, arguments.steps(), arguments.batch(), std::move(tape)});
   }
 
-  nb::object freeze(nb::list params, T clip) const {
+  nb::object freeze(nb::list params, T clip, int precision) const {
     Arguments<T> arguments(architecture);
     const std::vector<Weights<const T>> weights = arguments.weights(params);
     if (!arguments.fit()) return nb::none();
-    return nb::cast(Packed<T>{architecture, clip, active_engine<T>().freeze(architecture, weights)});
+    return nb::cast(
+        Packed<T>{architecture, clip, active_engine<T>().freeze(architecture, weights, Precision{precision})});
   }
 };
 
@@ -232,7 +234,7 @@ void bind_dtype(nb::module_ module) {
         {static_cast<const Cell*>(cell.data()), inputs, units, projected, layers, directions, bias, vectors}};
   });
   nb::class_<Stack<T>>(module, "Stack")
-      .def("run", &Stack<T>::run, any, or_none, or_none, or_none, any, any, any)
+      .def("run", &Stack<T>::run, any, or_none, or_none, or_none, any, any, any, any)
       .def("freeze", &Stack<T>::freeze);
   nb::class_<KeptPass<T>>(module, "KeptPass")
       .def("backward", &KeptPass<T>::backward, any, or_none, or_none, any, any, any, any);

@@ -5,11 +5,20 @@ namespace kernels::KERNELS_ISA {
 namespace {
 
 template <class T>
+Terms terms_for(Precision precision) {
+  const DotProducts has = dot_products();
+  const Terms terms = precision == Precision::int8                       ? has.int8 ? Terms::int8 : Terms::int8_paired
+                      : precision == Precision::bfloat16 && has.bfloat16 ? Terms::bfloat16
+                                                                         : Terms::whole;
+  return is_built<T>(terms) ? terms : Terms::whole;
+}
+
+template <class T>
 struct KeptPass : Tape<T> {
   Forward<T> forward;
 
-  KeptPass(const Architecture& architecture, const Problem<T>& problem, Pass pass)
-      : forward(architecture, problem, pass) {}
+  KeptPass(const Architecture& architecture, const Problem<T>& problem, Pass pass, Terms terms)
+      : forward(architecture, problem, pass, terms) {}
 
   void backward(const std::vector<Weights<const T>>& weights, Signals<const T> dout, Signals<T> din,
                 const std::vector<Weights<T>>& dweights, Caller caller) const override {
@@ -19,10 +28,11 @@ struct KeptPass : Tape<T> {
 
 template <class T>
 std::unique_ptr<Tape<T>> run(const Architecture& architecture, const std::vector<Weights<const T>>& weights,
-                             const Problem<T>& problem, bool keep) {
-  auto pass = std::make_unique<KeptPass<T>>(architecture, problem, keep ? Pass::training : Pass::inference);
+                             const Problem<T>& problem, Precision precision, bool keep) {
+  auto pass = std::make_unique<KeptPass<T>>(architecture, problem, keep ? Pass::training : Pass::inference,
+                                            terms_for<T>(precision));
   for (int64_t sweep = 0; sweep < architecture.sweeps(); ++sweep)
-    pass->forward.sweeps[sweep].layer = {architecture, weights[sweep], sweep};
+    pass->forward.sweeps[sweep].layer = {architecture, weights[sweep], sweep, pass->forward.terms};
   pass->forward.run(problem, false);
   return keep ? std::move(pass) : nullptr;
 }
@@ -30,10 +40,10 @@ std::unique_ptr<Tape<T>> run(const Architecture& architecture, const std::vector
 template <class T>
 class PackedStack : public Frozen<T> {
  public:
-  PackedStack(const Architecture& architecture, const std::vector<Weights<const T>>& weights)
-      : architecture_(architecture) {
+  PackedStack(const Architecture& architecture, const std::vector<Weights<const T>>& weights, Terms terms)
+      : architecture_(architecture), terms_(terms) {
     for (int64_t sweep = 0; sweep < architecture.sweeps(); ++sweep)
-      layers_.emplace_back(architecture, weights[sweep], sweep);
+      layers_.emplace_back(architecture, weights[sweep], sweep, terms);
     arena_.lay_out([&] {
       for (Layer<T>& layer : layers_) {
         for (Linear<T>* linear : {&layer.input, &layer.recurrent, &layer.projection}) {
@@ -49,7 +59,7 @@ class PackedStack : public Frozen<T> {
   }
 
   void run(const Problem<T>& problem) const override {
-    Forward<T> forward(architecture_, problem, Pass::frozen);
+    Forward<T> forward(architecture_, problem, Pass::frozen, terms_);
     for (size_t sweep = 0; sweep < layers_.size(); ++sweep) forward.sweeps[sweep].layer = layers_[sweep];
     const bool from_end = from_end_.load(std::memory_order_relaxed);
     from_end_.store(!from_end, std::memory_order_relaxed);
@@ -69,6 +79,7 @@ class PackedStack : public Frozen<T> {
 
  private:
   const Architecture architecture_;
+  const Terms terms_;
   std::vector<Layer<T>> layers_;
   Arena<T> arena_;
   // Calls go to and fro over the weights, as steps do. This only guides the cache, so a race for it is harmless.
@@ -76,8 +87,9 @@ class PackedStack : public Frozen<T> {
 };
 
 template <class T>
-std::unique_ptr<Frozen<T>> freeze(const Architecture& architecture, const std::vector<Weights<const T>>& weights) {
-  return std::make_unique<PackedStack<T>>(architecture, weights);
+std::unique_ptr<Frozen<T>> freeze(const Architecture& architecture, const std::vector<Weights<const T>>& weights,
+                                  Precision precision) {
+  return std::make_unique<PackedStack<T>>(architecture, weights, terms_for<T>(precision));
 }
 
 }  // namespace

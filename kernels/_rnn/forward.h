@@ -12,11 +12,12 @@ template <class T>
 class Forward {
  public:
   // With a `Pass::training`, the sweeps and `kept` then hold all that the backward pass needs.
-  Forward(const Architecture& architecture, const Problem<T>& problem, Pass pass)
+  Forward(const Architecture& architecture, const Problem<T>& problem, Pass pass, Terms wanted)
       : architecture(architecture),
         pass(pass),
-        schedule(architecture, problem.steps, problem.batch, problem.lengths, pass, sizeof(T),
+        schedule(architecture, problem.steps, problem.batch, problem.lengths, pass, sizeof(T) / values_per_word(wanted),
                  most_threads(problem.caller)),
+        terms(pass == Pass::frozen || schedule.rows >= kLeastPackedRows ? wanted : Terms::whole),
         sweeps(architecture.sweeps()),
         fingerprints(pass == Pass::training ? architecture.sweeps() : 0) {}
 
@@ -28,6 +29,7 @@ class Forward {
     scratch.lay_out([&] {
       if (!keeps()) lay_out_passing(problem, scratch);
       if (pass != Pass::frozen) lay_out_weights(scratch);
+      if (terms != Terms::whole) lay_out_narrowed(scratch);
       for (ForwardSweep<T>& sweep : sweeps) {
         sweep.c = schedule.in_order() ? Matrix<T>{sweep.final_c, architecture.units}
                                       : scratch.matrix(schedule.batch, architecture.units);
@@ -49,6 +51,7 @@ class Forward {
   const Architecture architecture;
   const Pass pass;
   const Schedule schedule;
+  const Terms terms;
   std::vector<ForwardSweep<T>> sweeps;
   // A copy of the matrices would take as much memory as their gradients, so only this is kept of each sweep's.
   std::vector<std::atomic<uint64_t>> fingerprints;
@@ -132,6 +135,15 @@ class Forward {
     const Matrix<T> panels =
         scratch.matrix(packs && (once || one_chunk) ? schedule.threads : 0, deepest * kPanelVectors * kLanes<T>);
     for (ForwardSweep<T>& sweep : sweeps) sweep.scratch = panels;
+  }
+
+  void lay_out_narrowed(Arena<T>& scratch) {
+    const int64_t step_rows = schedule.threads * schedule.shards[0].slots.size();
+    const Matrix<T> x = scratch.matrix(schedule.hoists_input ? schedule.shards.size() * schedule.chunk_rows : step_rows,
+                                       narrowed_width<T>(terms, architecture.widest_input()));
+    const Matrix<T> h =
+        scratch.matrix(step_rows, narrowed_width<T>(terms, std::max(architecture.units, architecture.h_size())));
+    for (ForwardSweep<T>& sweep : sweeps) sweep.narrowed_x = x, sweep.narrowed_h = h;
   }
 
   // Gives each sweep its input, and its own columns of its layer's output.

@@ -21,21 +21,26 @@ struct ForwardSweep : Sweep<T> {
   Matrix<T> own_h0;   // [slots, h_size], if `given_h` has to be copied
   Matrix<T> c;        // [slots, units]: `final_c` itself, if the schedule is in order
   Matrix<T> scratch;  // [threads, one panel], for weights that are packed in passing
+  // Room for left factors, unless the terms are whole: a step's rows for each thread, or a chunk's for each shard.
+  Matrix<T> narrowed_x, narrowed_h;
 
   void run(const Shard& shard, const Crews& crews) const {
     const Architecture& architecture = *this->architecture;
     const Schedule& schedule = *this->schedule;
-    T* const panel = scratch.from(crews.all.rank(), 0).data;
+    const int64_t own_row = crews.all.rank() * schedule.shards[0].slots.size();
+    const Room room{scratch.from(crews.all.rank(), 0).data,
+                    narrowed_x.from(schedule.hoists_input ? shard.index * schedule.chunk_rows : own_row, 0),
+                    narrowed_h.from(own_row, 0)};
     take_state(shard, crews.shard);
     for (int64_t k = 0, chunks = shard.chunks.size(); k < chunks; ++k) {
       const Range steps = shard.chunks[nth({0, chunks}, k, this->reverse)];
       // Without a pass to keep them for, a shard's records hold one chunk.
       const int64_t record_offset = keep ? 0 : shard.index * schedule.chunk_rows - shard.rows(steps).begin;
       if (source) copy_steps(schedule, shard, steps, crews.shard, source, this->layer.input.panels.depth, gathered);
-      if (schedule.hoists_input) multiply_input(shard, steps, record_offset, crews.shard, panel);
+      if (schedule.hoists_input) multiply_input(shard, steps, record_offset, crews.shard, room);
       for (int64_t n = 0; n < steps.size(); ++n) {
         const int64_t step = nth(steps, n, this->reverse);
-        take_step(shard, step, shard.first_rows[step] + record_offset, crews.steppers, panel);
+        take_step(shard, step, shard.first_rows[step] + record_offset, crews.steppers, room);
       }
       crews.finish_steps();
       if (sink) copy_steps<T>(schedule, shard, steps, crews.shard, this->y, architecture.h_size(), sink);
@@ -44,6 +49,12 @@ struct ForwardSweep : Sweep<T> {
   }
 
  private:
+  // What a thread may write for itself.
+  struct Room {
+    T* panel;
+    Matrix<T> x, h;
+  };
+
   void take_state(const Shard& shard, Crew& crew) const {
     const bool in_order = this->schedule->in_order();
     if (in_order && !own_h0.data) return;
@@ -67,10 +78,14 @@ struct ForwardSweep : Sweep<T> {
     });
   }
 
-  void multiply_input(const Shard& shard, Range steps, int64_t record_offset, Crew& crew, T* panel) const {
+  void multiply_input(const Shard& shard, Range steps, int64_t record_offset, Crew& crew, const Room& room) const {
     const Linear<T>& input = this->layer.input;
     const Range rows = shard.rows(steps);
-    const Matrix<const T> x = this->x.at(shard, steps.begin);
+    Matrix<const T> x = this->x.at(shard, steps.begin);
+    if (room.x.data) {
+      crew.round(crew.size(), [&](int64_t part) { input.narrowed(x, piece(rows.size(), part, crew.size()), room.x); });
+      x = room.x;
+    }
     // Each part of the rows would pack the weights again.
     const bool whole_rows = !input.panels.data;
     const Parts parts(whole_rows ? 1 : rows.size(), input.panels.count, crew.parts());
@@ -78,17 +93,28 @@ struct ForwardSweep : Sweep<T> {
       const Range some = whole_rows ? Range{0, rows.size()} : parts.rows(part), blocks = parts.panels(part);
       input.apply(rows_of(x, some), blocks,
                   this->records.columns(blocks.begin, rows.begin + record_offset + some.begin, input.gates), {},
-                  input.stretch(blocks.end), panel);
+                  input.stretch(blocks.end), room.panel);
     });
   }
 
-  void take_step(const Shard& shard, int64_t step, int64_t record, Crew& crew, T* panel) const {
+  void take_step(const Shard& shard, int64_t step, int64_t record, Crew& crew, const Room& room) const {
+    if (crew.rank() >= crew.size()) return;
     const int64_t blocks = this->layer.recurrent.panels.count, live = shard.live(step);
     const int64_t parts = crew.size() == 1 ? 1 : std::min<int64_t>(this->schedule->step_parts, blocks);
     const int64_t continuing = this->continuing(shard, step);
     const int64_t together =
         live >= kPatchPlaces ? 1
                              : std::min<int64_t>(8, static_cast<uint32_t>(kPatchPlaces) / static_cast<uint32_t>(live));
+    // Each thread narrows all the rows, which takes less time than meeting the others.
+    const Matrix<const T> x = this->schedule->hoists_input
+                                  ? Matrix<const T>{}
+                                  : this->layer.input.narrowed(this->x.at(shard, step), {0, live}, room.x);
+    const auto h_of = [&](Range rows) {
+      if (rows.size() == 0) return Matrix<const T>{};
+      return this->layer.recurrent.narrowed(this->h_before(shard, step, rows.begin), {0, rows.size()},
+                                            room.h.from(rows.begin, 0));
+    };
+    const Matrix<const T> last_h = h_of({0, continuing}), first_h = h_of({continuing, live});
     // To and fro, so that a step starts on the weights that the last one left in cache.
     const bool falling = from_end != (step % 2 == 1);
     const auto advance_part = [&](int64_t part) {
@@ -97,8 +123,8 @@ struct ForwardSweep : Sweep<T> {
         const Range some = falling ? Range{std::max(mine.begin, mine.end - done - together), mine.end - done}
                                    : Range{mine.begin + done, std::min(mine.end, mine.begin + done + together)};
         const int64_t next = falling ? some.begin - together : some.end;
-        if (continuing > 0) advance(shard, step, {0, continuing}, some, next, record, panel);
-        if (continuing < live) advance(shard, step, {continuing, live}, some, next, record, panel);
+        if (continuing > 0) advance(shard, step, {0, continuing}, x, last_h, some, next, record, room.panel);
+        if (continuing < live) advance(shard, step, {continuing, live}, x, first_h, some, next, record, room.panel);
       }
     };
     crew.round(parts, advance_part, falling);
@@ -106,10 +132,12 @@ struct ForwardSweep : Sweep<T> {
     const Linear<T>& projection = this->layer.projection;
     if (projection.units == 0) return;
     const int64_t projection_parts = std::min(parts, projection.panels.count);
+    const Matrix<const T> unprojected = projection.narrowed(cell_output(shard, step), {0, live}, room.h);
     crew.round(projection_parts, [&](int64_t part) {
       const Range some = piece(projection.panels.count, part, projection_parts);
-      projection.apply(rows_of<T>(cell_output(shard, step), {0, live}), some,
-                       {this->y.at(shard, step).from(0, projection.panels.first_column(some.begin))}, {}, {}, panel);
+      projection.apply(rows_of(unprojected, {0, live}), some,
+                       {this->y.at(shard, step).from(0, projection.panels.first_column(some.begin))}, {}, {},
+                       room.panel);
     });
   }
 
@@ -119,8 +147,9 @@ struct ForwardSweep : Sweep<T> {
   }
 
   // Takes some blocks of some rows through one step, and meanwhile fetches the weights of block `next`.
-  void advance(const Shard& shard, int64_t step, Range rows, Range blocks, int64_t next, int64_t record,
-               T* panel) const {
+  // `x` starts at the step's first row, and `h` at the first of `rows`.
+  void advance(const Shard& shard, int64_t step, Range rows, Matrix<const T> x, Matrix<const T> h, Range blocks,
+               int64_t next, int64_t record, T* panel) const {
     alignas(kCacheLineBytes) static constexpr T kZeros[kLanes<T>] = {};
     alignas(kCacheLineBytes) T from_input[kPatchPlaces * kPanelVectors * kLanes<T>],
         from_state[kPatchPlaces * kPanelVectors * kLanes<T>];
@@ -137,12 +166,11 @@ struct ForwardSweep : Sweep<T> {
       const int64_t a_block = this->records.data ? blocks.begin : 0, a_row = this->records.data ? record + first : 0;
       const Columns<T> a_columns = a.columns(a_block, a_row, gates);
       if (!hoisted) {
-        input.apply(rows_of(this->x.at(shard, step), {first, first + count}), blocks, a_columns, {},
+        input.apply(rows_of(x, {first, first + count}), blocks, a_columns, {},
                     (group == 0 ? recurrent.stretch(blocks.begin) : input.stretch(next).share(some, rows.size())),
                     panel);
       }
-      const Matrix<const T> h = this->h_before(shard, step, first);
-      recurrent.apply({h.data, h.stride, 1, count}, blocks, u.columns(0, 0, gates), a_columns,
+      recurrent.apply({h.from(some.begin, 0).data, h.stride, 1, count}, blocks, u.columns(0, 0, gates), a_columns,
                       (hoisted || group > 0 ? recurrent : input).stretch(next).share(some, rows.size()), panel);
 
       const Patch<T> new_c = patch_of(c, slot, unit);

@@ -1,21 +1,23 @@
 """A network whose weights no longer change, for inference and for streams."""
 
 import copy
-from typing import TYPE_CHECKING, Any
+import operator
+from typing import Any, Generic, TypeVar
 
 from kernels._runtime.arrays import Array, as_array, check_same_device, copy_of
 
 from . import checks, native
 from .interface import State
+from .layers import Layers
 
-if TYPE_CHECKING:
-    from .network import Network
+Net = TypeVar("Net", bound=Layers)
 
 
-class Frozen:
+class Frozen(Generic[Net]):
     """Made by `freeze()`. It holds no state of any stream, so any number of threads may share it."""
 
-    def __init__(self, net: "Network", params: list[Array]) -> None:
+    def __init__(self, net: Net, params: list[Array], precision: str | None) -> None:
+        self._precision = precision or net.dtype.name
         self._net = _with_params(net, [copy_of(array) for array in params])
 
     def __call__(self, x: Any, state: State = None, lengths: Any = None) -> tuple[Array, State]:
@@ -32,8 +34,8 @@ class Frozen:
         y, state = self(x[:, None] if net.batch_first else x[None], state)
         return y[:, 0] if net.batch_first else y[0], state
 
-    def thaw(self) -> "Network":
-        """An ordinary network with a copy of the weights."""
+    def thaw(self) -> Net:
+        """An ordinary network with a copy of the weights, as their precision has rounded them."""
         return copy.deepcopy(self._net)
 
     @property
@@ -52,21 +54,27 @@ class Frozen:
     def dtype(self) -> Any:
         return self._net.dtype
 
+    @property
+    def precision(self) -> str:
+        return self._precision
+
     def __repr__(self) -> str:
-        return f"{self._net!r}.freeze()"
+        is_nets = self.precision == (self._net.precision or self.dtype.name)
+        return f"{self._net!r}.freeze({'' if is_nets else f'precision={self.precision!r}'})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Packed weights suit one instruction set, so they are packed again wherever they arrive.
-        return type(self._net).freeze, (self.thaw(),)
+        return operator.methodcaller("freeze", self.precision), (self.thaw(),)
 
 
-class PackedFrozen(Frozen):
+class PackedFrozen(Frozen[Net]):
     """Holds the weights only as the native engine has packed them."""
 
-    def __init__(self, net: "Network", params: list[Array]) -> None:
+    def __init__(self, net: Net, params: list[Array], precision: str | None) -> None:
+        self._precision = precision or net.dtype.name
         self._net = _with_params(net, [])
         self._packed = native.pack(
-            net._architecture, params, checks.checked_cell_clip(net.cell_clip, net.dtype)
+            net._architecture, params, checks.checked_cell_clip(net.cell_clip, net.dtype), precision
         )
 
     def __call__(self, x: Any, state: State = None, lengths: Any = None) -> tuple[Array, State]:
@@ -84,14 +92,14 @@ class PackedFrozen(Frozen):
     def step(self, x: Any, state: State = None) -> tuple[Array, State]:
         return self._packed.step(x, state) or super().step(x, state)
 
-    def thaw(self) -> "Network":
+    def thaw(self) -> Net:
         return _with_params(self._net, self._packed.params())
 
 
 _ON_THE_HOST = as_array("weights", ())
 
 
-def _with_params(net: "Network", params: list[Array]) -> "Network":
+def _with_params(net: Net, params: list[Array]) -> Net:
     other = copy.copy(net)
     other.params = dict(zip(net._shapes, params, strict=False))
     return other

@@ -38,6 +38,7 @@ class Problem(NamedTuple):
     state: State
     lengths: np.ndarray | None  # [batch] int64 in 0..steps, on the host, a private copy; None if all are full
     cell_clip: float  # 0 for none
+    precision: str | None  # "bfloat16" if products on the CPU may round their factors to that
     tf32: bool  # whether products on a GPU may round their factors to TensorFloat-32
     openmp_threads: int  # above 0, native code runs on so many threads lent by `native.borrow_openmp`
 

@@ -22,18 +22,18 @@ struct Linear {
 
   Linear() = default;
 
-  Linear(const Architecture& architecture, const Weights<const T>& weights, Parameter which, int64_t sweep)
+  Linear(const Architecture& architecture, const Weights<const T>& weights, Parameter which, int64_t sweep, Terms terms)
       : matrix(weights[which]) {
     const auto [rows, depth] = architecture.extent(which, sweep);
     if (rows == 0) return;
     label = uint64_t(which) << 48;
     if (which == kProjection) {
       units = rows, gates = 1;
-      panels = Panels<T>(depth, rows);
+      panels = Panels<T>(terms, depth, rows);
     } else {
       units = architecture.units, gates = architecture.cell->gates;
       bias = weights[which == kInput ? kInputBias : kRecurrentBias];
-      panels = Panels<T>::of_width(depth, round_up(rows, kLanes<T>), gates);
+      panels = Panels<T>::of_width(terms, depth, round_up(rows, kLanes<T>), gates);
     }
   }
 
@@ -71,16 +71,18 @@ struct Linear {
     for (int64_t panel = 0; panel < panels.count; ++panel) {
       for_each_vector(panel, [&](Range rows, int64_t column) {
         for (int64_t row = rows.begin; row < rows.end; ++row, ++column) {
+          const Matrix<const T> words = panels.panel(panel).from(0, column);
           for (int64_t k = 0; k < panels.depth; ++k)
-            to_matrix[row * panels.depth + k] = panels.panel(panel).row(k)[column];
+            to_matrix[row * panels.depth + k] = widened(panels.terms, words.data, words.stride, panels.words, k);
           if (to_bias) to_bias[row] = packed_bias[panels.first_column(panel) + column];
         }
       });
     }
   }
 
-  // The columns of x W' + b that belong to `some` panels. A null `x` is zero. Unless the matrix has been packed,
-  // `scratch` has room for one panel, or is null for so few rows that packing would not pay.
+  // The columns of x W' + b that belong to `some` panels. `x` has been `narrowed`, or is null for zero. Unless the
+  // matrix has been packed, `scratch` has room for one panel, or is null for so few rows that packing would not pay;
+  // the terms are then whole.
   void apply(const LeftFactor<T>& x, Range some, Columns<T> c, Columns<const T> needed, Upcoming afterwards,
              T* scratch) const {
     if (panels.data && x.data) {
@@ -94,6 +96,12 @@ struct Linear {
     }
   }
 
+  KERNELS_INLINE Matrix<const T> narrowed(Matrix<const T> x, Range rows, Matrix<T> room) const {
+    if (panels.terms == Terms::whole || !x.data) return x;
+    narrow(panels.terms, x, rows, panels.depth, room);
+    return room;
+  }
+
   Upcoming stretch(int64_t panel) const { return panels.data ? panels.stretch(panel) : Upcoming{}; }
 
  private:
@@ -103,13 +111,14 @@ struct Linear {
     const Matrix<const T> source{matrix, panels.depth};
     // The next gate of this block, or the first of the next block.
     const int64_t next = rows.begin + units < gates * units ? rows.begin + units : rows.end - (gates - 1) * units;
-    pack_transposed(source.from(rows.begin, 0), rows.size(), panels.depth, target.from(0, column), source.row(next));
+    pack_columns(panels.terms, source.from(rows.begin, 0), rows.size(), panels.depth, target.from(0, column),
+                 source.row(next));
     if (target_bias) store_up_to(target_bias + column, bias_of(rows), rows.size());
   }
 
   void apply_in_passing(const LeftFactor<T>& x, int64_t panel, Matrix<T> c, T* scratch) const {
     alignas(kCacheLineBytes) T biases[kPanelVectors * kLanes<T>];
-    Panels<T> one(panels.depth, panels.columns_of({panel, panel + 1}).size());
+    Panels<T> one(panels.terms, panels.depth, panels.columns_of({panel, panel + 1}).size());
     one.data = scratch;
     for_each_vector(panel, [&](Range rows, int64_t column) { pack(rows, column, one.panel(0), biases); });
     multiply<T>(x, one, {0, 1}, {{c}, {{bias ? biases : nullptr, 0}}}, {});
@@ -139,10 +148,10 @@ struct Layer {
 
   Layer() = default;
 
-  Layer(const Architecture& architecture, const Weights<const T>& weights, int64_t sweep)
-      : input(architecture, weights, kInput, sweep),
-        recurrent(architecture, weights, kRecurrent, sweep),
-        projection(architecture, weights, kProjection, sweep) {
+  Layer(const Architecture& architecture, const Weights<const T>& weights, int64_t sweep, Terms terms)
+      : input(architecture, weights, kInput, sweep, terms),
+        recurrent(architecture, weights, kRecurrent, sweep, terms),
+        projection(architecture, weights, kProjection, sweep, terms) {
     std::copy_n(&weights.arrays[kVectors], kMostVectors, vectors);
   }
 

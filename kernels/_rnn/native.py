@@ -12,6 +12,8 @@ from kernels._runtime.native import extension
 from .interface import Arrays, Backward, Outputs, Problem, State, Wanted
 from .parameters import Architecture
 
+_PRECISIONS = {None: 0, "bfloat16": 1, "int8": 2}  # `Precision` in rnn.h
+
 
 def run(problem: Problem, keep: bool) -> tuple[Outputs, Backward | None]:
     result = try_run(problem, keep)
@@ -24,8 +26,10 @@ def try_run(problem: Problem, keep: bool) -> tuple[Outputs, Backward | None] | N
 
     The engine looks them over in a tenth of the time that Python takes.
     """
-    architecture, params, x, state, lengths, cell_clip, _, threads = problem
-    result = _stack(architecture, x.itemsize).run(params, x, state, lengths, cell_clip, keep, threads)
+    architecture, params, x, state, lengths, cell_clip, precision, _, threads = problem
+    result = _stack(architecture, x.itemsize).run(
+        params, x, state, lengths, cell_clip, _PRECISIONS[precision], keep, threads
+    )
     if not result or not keep:
         return result
     outputs, kept = result
@@ -38,9 +42,9 @@ def try_run(problem: Problem, keep: bool) -> tuple[Outputs, Backward | None] | N
     return outputs, backward
 
 
-def pack(architecture: Architecture, params: list[Array], cell_clip: float) -> Any:
+def pack(architecture: Architecture, params: list[Array], cell_clip: float, precision: str | None) -> Any:
     """A `Packed` of binding.cpp."""
-    return _stack(architecture, params[0].itemsize).freeze(params, cell_clip)
+    return _stack(architecture, params[0].itemsize).freeze(params, cell_clip, _PRECISIONS[precision])
 
 
 def cell_forward(

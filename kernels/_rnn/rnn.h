@@ -21,6 +21,9 @@ enum Parameter {
   kParameters = kVectors + kMostVectors
 };
 
+// The least that the factors of products keep. They stay whole on a CPU that would be no quicker without.
+enum class Precision { whole, bfloat16, int8 };
+
 struct Architecture {
   const Cell* cell;
   int64_t inputs, units, projected /* 0 for no projection */, layers, directions;
@@ -107,8 +110,8 @@ struct Engine {
   Isa isa;
   int lanes;
   std::unique_ptr<Tape<T>> (*run)(const Architecture&, const std::vector<Weights<const T>>&, const Problem<T>&,
-                                  bool keep);
-  std::unique_ptr<Frozen<T>> (*freeze)(const Architecture&, const std::vector<Weights<const T>>&);
+                                  Precision precision /* not int8 */, bool keep);
+  std::unique_ptr<Frozen<T>> (*freeze)(const Architecture&, const std::vector<Weights<const T>>&, Precision);
 };
 
 }  // namespace rnn

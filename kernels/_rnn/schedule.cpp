@@ -80,7 +80,8 @@ Schedule::Schedule(const Architecture& architecture, int64_t steps, int64_t batc
   hoists_input = longest > 1 && (step_rows < kLeastUnhoistedRows * shards.size() || (!alone && unit_sharers < threads));
   const double step_work =
       (hoists_input ? recurrent : weights / architecture.sweeps()) * std::max(step_rows, kRowsPerRead);
-  steppers = alone ? 1 : count_for(step_work, kWorkPerMeeting, unit_sharers);
+  // With int8 weights, about half of a small step is the cell and the rounding, which do not shrink with them.
+  steppers = alone ? 1 : count_for(element_bytes == 1 ? 2 * step_work : step_work, kWorkPerMeeting, unit_sharers);
   step_parts = steppers == 1 ? 1 : steppers * count_for(step_work / steppers, kWorkPerTask, 16);
   recurrent_stays_cached = recurrent / steppers <= cached_weights;
   if (alone) threads = shards.size();

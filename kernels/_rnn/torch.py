@@ -13,7 +13,7 @@ from . import native, torch_fallback
 from .frozen import Frozen
 from .interface import Wanted, parts_of, state_from
 from .network import Network
-from .torch_fallback import Tensors, check_pytorch_has, why_not_ours
+from .torch_fallback import Tensors, check_pytorch_has, is_autocast, why_not_ours
 
 
 class Module(torch.nn.RNNBase):  # type: ignore[misc]
@@ -56,9 +56,9 @@ class Module(torch.nn.RNNBase):  # type: ignore[misc]
         self.__dict__.pop("_networks", None)
         self.__class__ = self._PARENT
 
-    def freeze(self) -> Frozen:
+    def freeze(self, precision: str | None = None) -> Frozen[Network]:
         """A snapshot of the weights and options for inference on arrays, without dropout."""
-        return self._NETWORK.from_torch(self).freeze()
+        return self._NETWORK.from_torch(self).freeze(precision)
 
     def forward(self, input: Any, hx: Any = None, lengths: Any = None) -> tuple[Any, Any]:
         """`output, state` for a batch, one sequence or a `PackedSequence`. `lengths` spares packing."""
@@ -79,21 +79,37 @@ class Module(torch.nn.RNNBase):  # type: ignore[misc]
             raise ValueError("lengths was given, but a PackedSequence has its own")
         if not (is_packed or isinstance(input, torch.Tensor)):
             raise TypeError(f"input is a {type(input).__name__}, but it must be a tensor or a PackedSequence")
-        why = why_not_ours(input.data if is_packed else input, self._flat_weights[0], *state)
+        why = why_not_ours(self._flat_weights[0], input.data if is_packed else input, *state)
         if why:
             check_pytorch_has(self, why)
             if lengths is None and len({each is None for each in state}) == 1:
                 return self._PARENT.forward(self, input, None if state[0] is None else hx)
-        if is_packed:
-            y, state = self._packed(input, state)
-        elif input.dim() == 2:
-            y, state = self._batch(
-                input.unsqueeze(1), tuple(t if t is None else t.unsqueeze(1) for t in state), lengths, False
-            )
-            y, state = y.squeeze(1), tuple(tensor.squeeze(1) for tensor in state)
-        else:
-            y, state = self._batch(input, state, lengths, self.batch_first)
+        run = self._autocast if not why and is_autocast(self._flat_weights[0]) else self._sequences
+        y, state = run(input, state, lengths)
         return y, state_from(state)
+
+    def _autocast(self, input: Any, state: Tensors, lengths: Any) -> tuple[Any, Tensors]:
+        """The kernels take and give float32, and the results get the dtypes that PyTorch's would have."""
+        is_packed = isinstance(input, PackedSequence)
+        carried = (input.data if state[-1] is None else state[-1]).dtype
+        dtypes = self._autocast_dtypes(carried, is_packed)
+        y, final = self._sequences(
+            input.float(), tuple(t if t is None else t.float() for t in state), lengths
+        )
+        return y.to(dtypes[0]), tuple(map(torch.Tensor.to, final, dtypes))
+
+    def _autocast_dtypes(self, carried: Any, is_packed: bool) -> tuple[Any, ...]:
+        """Of each part of the final state; the output has the first. `carried` is that of the given state."""
+        return (carried,)
+
+    def _sequences(self, input: Any, state: Tensors, lengths: Any) -> tuple[Any, Tensors]:
+        if isinstance(input, PackedSequence):
+            return self._packed(input, state)
+        if input.dim() != 2:
+            return self._batch(input, state, lengths, self.batch_first)
+        state = tuple(t if t is None else t.unsqueeze(1) for t in state)
+        y, state = self._batch(input.unsqueeze(1), state, lengths, False)
+        return y.squeeze(1), tuple(tensor.squeeze(1) for tensor in state)
 
     def _packed(self, packed: Any, state: Tensors) -> tuple[Any, Tensors]:
         sizes, order = packed.batch_sizes, packed.sorted_indices
@@ -123,7 +139,7 @@ class Module(torch.nn.RNNBase):  # type: ignore[misc]
         batch_first: bool,
         drop: Callable[[Any], Any] | None = None,
     ) -> tuple[Any, Tensors]:
-        if why_not_ours(x, self._flat_weights[0], *state):
+        if why_not_ours(self._flat_weights[0], x, *state):
             return self._by_pytorch(x, state, lengths, batch_first)
         if not (self.dropout and self.training and self.num_layers > 1):
             return self._layers(range(self.num_layers), x, state, lengths, batch_first)
@@ -171,6 +187,8 @@ class Module(torch.nn.RNNBase):  # type: ignore[misc]
     def _network(self, layers: range, names: list[str], params: list[Any], batch_first: bool) -> Network:
         """Kept, since making one takes longer than a step. It shares the weights, so it sees them change."""
         options = self._options()
+        if self.variant == "fused" and is_autocast(params[0]):
+            options["precision"] = "bfloat16"
         key = [options, batch_first, *[(p.data_ptr(), p.shape, p.stride()) for p in params]]
         networks = self.__dict__.setdefault("_networks", {})
         last_key, net = networks.get(layers, (None, None))

@@ -14,19 +14,27 @@ from .network import Network
 Tensors = tuple[Any, ...]
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 _DTYPES = (torch.float32, torch.float64)
+_AUTOCAST_DTYPES = (torch.float32, torch.bfloat16)
 
 
-def why_not_ours(*tensors: Any) -> str:
+def is_autocast(weight: Any) -> bool:
+    """Autocast leaves float64 alone."""
+    return torch.is_autocast_enabled("cpu") and weight.dtype is torch.float32
+
+
+def why_not_ours(weight: Any, *inputs: Any) -> str:
     """Empty if the kernels can take these tensors now. A tracer or a transform would not see them work."""
     if torch.compiler.is_exporting() or torch._C._is_tracing() or torch._C._len_torch_dispatch_stack():
         return "tracing"
     if forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
         return "a forward derivative or a `torch.func` transform"
-    if torch.is_autocast_enabled("cpu"):
-        return "autocast"
-    for each in tensors:
+    is_cast = is_autocast(weight)
+    if is_cast and (lower := torch.get_autocast_dtype("cpu")) is not torch.bfloat16:
+        return f"autocast to {lower}"
+    dtypes = _AUTOCAST_DTYPES if is_cast else _DTYPES
+    for each in weight, *inputs:
         if isinstance(each, torch.Tensor) and not (
-            type(each) in _PLAIN and each.is_cpu and each.dtype in _DTYPES
+            type(each) in _PLAIN and each.is_cpu and each.dtype in dtypes
         ):
             return f"a {type(each).__name__} of {each.dtype} on {each.device}"
     return ""
@@ -49,7 +57,7 @@ def run(
         y, final = forward(x, state_from(state))
         return y, parts_of(final, len(state))
     lengths, steps = torch.as_tensor(lengths), x.shape[batch_first]
-    if not why_not_ours(lengths.float()):
+    if not why_not_ours(lengths.double()):
         checks.checked_lengths(lengths, steps, x.shape[not batch_first])
     # A packed row needs a step, so an empty one takes a step that is then thrown away.
     is_live = (lengths > 0).to(x.device)[:, None]

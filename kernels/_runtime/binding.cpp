@@ -25,6 +25,8 @@ NB_MODULE(_native_runtime, module) {
   module.def("best_isa", [] { return static_cast<int>(best_isa()); });
   module.def("active_isa", [] { return static_cast<int>(active_isa()); });
   module.def("set_active_isa", [](int isa) { set_active_isa(static_cast<Isa>(isa)); });
+  module.def("dot_products", [] { return nb::make_tuple(dot_products().int8, dot_products().bfloat16); });
+  module.def("allow_dot_products", allow_dot_products);
   module.def("pooled_array", pooled_array);
   module.def("pooled_bytes", pooled_bytes);
   module.def("set_buffer_pool_limit", set_buffer_pool_limit);

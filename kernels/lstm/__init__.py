@@ -1,6 +1,6 @@
 """Stacked LSTM layers with all their gradients."""
 
-from kernels._rnn.network import VARIANTS
+from kernels._rnn.layers import VARIANTS
 
 from .network import LSTM
 

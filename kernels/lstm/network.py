@@ -22,7 +22,8 @@ class LSTM(Network):
     uncopied. `bias`, `bidirectional`, `batch_first`, `proj_size` and `dtype` are as in PyTorch.
     Each `variant` gives the same answers: "basic" runs array op by array op, "block" runs a product and one
     cell kernel a step, and "fused" runs the whole sequence in compiled code. `tf32` lets the large products
-    of "fused" use TensorFloat-32 on a GPU, and means nothing elsewhere.
+    of "fused" use TensorFloat-32 on a GPU, and means nothing elsewhere. `precision="bfloat16"` lets
+    those on a CPU round their factors to that.
     """
 
     _CELL = Cell("lstm", gates=4, states=("h", "c"), step=equations.Step)

@@ -52,6 +52,11 @@ class LSTM(Module, torch.nn.LSTM):  # type: ignore[misc]
             "cell_clip": self.cell_clip,
         }
 
+    def _autocast_dtypes(self, carried: Any, is_packed: bool) -> tuple[Any, ...]:
+        if self.proj_size:
+            return torch.bfloat16, carried
+        return (carried if is_packed else torch.bfloat16,) * 2
+
     def extra_repr(self) -> str:
         shown = (
             f", {name}={value!r}" for name in ("peephole", "cell_clip") if (value := getattr(self, name))

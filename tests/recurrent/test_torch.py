@@ -211,3 +211,29 @@ def test_the_example_follows_pytorchs_loss():
     ours, theirs = (list(itertools.islice(train(text, each), 25)) for each in (LSTM, torch.nn.LSTM))
     np.testing.assert_allclose(ours, theirs, rtol=1e-3)
     assert ours[-1] < 0.6 * ours[0]
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+@pytest.mark.parametrize("state_dtype", [None, torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("x_dtype", [torch.float32, torch.bfloat16])
+def test_autocast_runs_our_kernels_and_gives_pytorchs_dtypes(
+    pair, monkeypatch, x_dtype, state_dtype, is_packed
+):
+    ours, theirs = pair()
+    x, state = leaf(4, 3, 5, dtype=x_dtype), None
+    if state_dtype:
+        state = torch.utils._pytree.tree_map(
+            lambda part: part.to(state_dtype), state_like(theirs(x.float())[1])
+        )
+
+    def prepare(x):
+        return torch.nn.utils.rnn.pack_padded_sequence(x, [4, 3, 1]) if is_packed else x
+
+    with torch.autocast("cpu", torch.bfloat16):
+        with monkeypatch.context() as patch:
+            patch.setattr(type(theirs), "forward", None)
+            got = results(ours, x, state, prepare)
+        if not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+            pytest.skip("PyTorch's own LSTM has no bfloat16 on this CPU")
+        torch.testing.assert_close(got, results(theirs, x, state, prepare), rtol=0.05, atol=0.05)
+    torch.testing.assert_close(ours(x.float()), theirs(x.float()))

@@ -20,8 +20,9 @@ def penalty(module, x):
 
 
 def under_autocast(module, x):
-    with torch.autocast("cpu", torch.bfloat16):
-        return module(x)[0].dtype
+    """To float16, and packed, since oneDNN has that on few CPUs."""
+    with torch.autocast("cpu", torch.float16):
+        return module(torch.nn.utils.rnn.pack_padded_sequence(x, [3, 1]))[0].data
 
 
 def by_onnx(module, x):
@@ -58,7 +59,7 @@ USES = {
     "make_fx": by_make_fx,
     "onnx": by_onnx,
     "bfloat16": lambda module, x: module.bfloat16()(x.bfloat16()),
-    "autocast": lambda module, x: str(under_autocast(module, x)) == "torch.float32",
+    "autocast": under_autocast,
     "quantized": quantized,
     "only-linear-quantized": lambda module, x: quantized(module, x, {torch.nn.Linear}),
 }
@@ -74,7 +75,9 @@ def test_the_result_is_pytorchs(pair, use):
 def test_lengths_hold_in_pytorchs_code_too(pair, batch_first):
     ours, _ = pair(bidirectional=True, batch_first=batch_first, dtype=torch.float64)
     x, lengths = leaf(3, 3, 5, dtype=torch.float64), [2, 0, 1]
-    with torch.autocast("cpu", torch.bfloat16):  # which leaves float64 alone
+    with torch.utils.flop_counter.FlopCounterMode(
+        display=False
+    ):  # which watches each of PyTorch's operations
         in_pytorch = ours(x, lengths=lengths)
     torch.testing.assert_close(in_pytorch, ours(x, lengths=lengths))
     assert torch.autograd.gradgradcheck(lambda x: ours(x, lengths=lengths)[0], [x], fast_mode=True)

@@ -1,4 +1,5 @@
-// C = A B + addend on one thread, for any strided A and a B that has been packed into panels (pack.h).
+// C = A B + addend on one thread, for a B that has been packed into panels (pack.h). Unless their terms are whole,
+// A has been narrowed to the same (narrow.h).
 #pragma once
 
 #include <algorithm>
@@ -11,7 +12,7 @@ namespace kernels::KERNELS_ISA {
 
 // A block of A (384 KiB in float32) stays in L2 while the panels pass through.
 constexpr int64_t kBlockRows = 192;
-constexpr int64_t kBlockDepth = 512;
+constexpr int64_t kBlockDepth = 512;  // in words
 
 // Memory that will be read soon after a product.
 struct Upcoming {
@@ -25,27 +26,33 @@ struct Upcoming {
   }
 };
 
-// A [depth, columns] matrix as `count` panels [depth, width], one after another. Widths are whole vectors, and
+// A [depth, columns] matrix as `count` panels [height, width], one after another. Widths are whole vectors, and
 // never grow from one panel to the next. What pads the last vector reaches no wanted column.
 template <class T>
 struct Panels {
   T* data = nullptr;
-  int64_t depth = 0, columns = 0, count = 0;
+  Terms terms = Terms::whole;
+  int64_t depth = 0, words = 0, height = 0;  // the last is `words` and the trailer
+  int64_t columns = 0, count = 0;
   int64_t narrow = 0, wide_count = 0;  // the first `wide_count` have one vector more than `narrow`
 
   Panels() = default;
 
   // As wide as can be and about equal, in a count that `sharers` divides.
-  Panels(int64_t depth, int64_t columns, int64_t sharers = 1, int64_t most_vectors = kPanelVectors)
-      : depth(depth), columns(columns) {
+  Panels(Terms terms, int64_t depth, int64_t columns, int64_t sharers = 1, int64_t most_vectors = kPanelVectors)
+      : terms(terms),
+        depth(depth),
+        words(words_for(terms, depth)),
+        height(words + trailer_words(terms)),
+        columns(columns) {
     const int64_t vectors = ceil_div(columns, kLanes<T>);
     count = std::min(vectors, round_up(ceil_div(vectors, most_vectors), sharers));
     if (count > 0) narrow = vectors / count, wide_count = vectors % count;
   }
 
   // All but the last are `vectors` wide.
-  static Panels of_width(int64_t depth, int64_t columns, int64_t vectors) {
-    Panels panels(depth, columns, 1, vectors);
+  static Panels of_width(Terms terms, int64_t depth, int64_t columns, int64_t vectors) {
+    Panels panels(terms, depth, columns, 1, vectors);
     panels.narrow = vectors, panels.wide_count = 0;
     return panels;
   }
@@ -57,13 +64,13 @@ struct Panels {
   Range columns_of(Range panels) const {
     return {first_column(panels.begin), std::min(first_column(panels.end), columns)};
   }
-  int64_t size() const { return first_column(count) * depth; }
-  Matrix<T> panel(int64_t index) const { return {data + first_column(index) * depth, width(index)}; }
+  int64_t size() const { return first_column(count) * height; }
+  Matrix<T> panel(int64_t index) const { return {data + first_column(index) * height, width(index)}; }
 
   // One block's depth of a panel, from row `k`. The panels wrap around.
   Upcoming stretch(int64_t index, int64_t k = 0) const {
     const Matrix<T> rows = panel(index < 0 || index >= count ? 0 : index);
-    return {rows.row(k), std::min(kBlockDepth, depth - k) * rows.stride * int64_t{sizeof(T)}};
+    return {rows.row(k), std::min(kBlockDepth, height - k) * rows.stride * int64_t{sizeof(T)}};
   }
 };
 
@@ -111,17 +118,22 @@ struct Tiling {
   }
 };
 
-template <class T, int... Index>
+template <class T, Terms How, int... Index>
 constexpr auto tile_kernels(std::integer_sequence<int, Index...>) {
-  return std::array{
-      &multiply_tiles<T, std::min(Index % kTileRows + 1, tile_rows(Index / kTileRows + 1)), Index / kTileRows + 1>...};
+  return std::array{&multiply_tiles<T, How, std::min(Index % kTileRows + 1, tile_rows(Index / kTileRows + 1)),
+                                    Index / kTileRows + 1>...};
 }
 
-// At most kBlockRows of `a` times `depth` rows of one panel, of which `columns` are wanted.
+// At most kBlockRows of `a` times a block's depth of `b`, the last `words` of a panel, of which `columns` are wanted.
 template <class T>
-void multiply_panel(const LeftFactor<T>& a, Matrix<const T> b, int64_t depth, int64_t columns, Matrix<T> c,
+void multiply_panel(const LeftFactor<T>& a, Terms terms, Matrix<const T> b, int64_t words, int64_t columns, Matrix<T> c,
                     Matrix<const T> addend, Matrix<const T> needed, Upcoming upcoming) {
-  static constexpr auto kernels = tile_kernels<T>(std::make_integer_sequence<int, kPanelVectors * kTileRows>{});
+  const auto* const kernels = with_terms<T>(terms, [](auto how) {
+    static constexpr auto all =
+        tile_kernels<T, decltype(how)::value>(std::make_integer_sequence<int, kPanelVectors * kTileRows>{});
+    return all.data();
+  });
+  const int64_t depth = std::min(kBlockDepth, words);
   // With few registers, tall tiles go in strips of two vectors. Short, wide ones would need the panel faster than
   // L2 gives it. Tiles that are packed have their full height.
   const int vectors = ceil_div(columns, kLanes<T>), fitting = tile_rows(vectors);
@@ -141,6 +153,7 @@ void multiply_panel(const LeftFactor<T>& a, Matrix<const T> b, int64_t depth, in
                    a.depth_stride,
                    b.from(0, column),
                    depth,
+                   words,
                    columns - column - (width - 1) * kLanes<T>,
                    c.from(0, column),
                    addend.from(0, column),
@@ -153,16 +166,20 @@ void multiply_panel(const LeftFactor<T>& a, Matrix<const T> b, int64_t depth, in
   }
 }
 
-template <class T, int... Index>
+template <class T, Terms How, int... Index>
 constexpr auto row_kernels(std::integer_sequence<int, Index...>) {
   constexpr auto first = [](int index) { return index / kPanelVectors + 1; };
-  return std::array{&multiply_row<T, first(Index), std::min(Index % kPanelVectors + 1, first(Index))>...};
+  return std::array{&multiply_row<T, How, first(Index), std::min(Index % kPanelVectors + 1, first(Index))>...};
 }
 
 // Takes two panels at a time, and returns the one that is left or the end.
 template <class T>
 int64_t multiply_one_row(const T* a, const Panels<T>& b, Range panels, const Product<T>& product) {
-  static constexpr auto kernels = row_kernels<T>(std::make_integer_sequence<int, kPanelVectors * kPanelVectors>{});
+  const auto* const kernels = with_terms<T>(b.terms, [](auto how) {
+    static constexpr auto all =
+        row_kernels<T, decltype(how)::value>(std::make_integer_sequence<int, kPanelVectors * kPanelVectors>{});
+    return all.data();
+  });
   int64_t p = panels.begin;
   for (int64_t column = 0; p + 1 < panels.end; p += 2) {
     const int64_t width = b.width(p), second = b.width(p + 1),
@@ -176,9 +193,9 @@ int64_t multiply_one_row(const T* a, const Panels<T>& b, Range panels, const Pro
     for (int64_t j = 0; needed.data && j < width; j += kCacheLineBytes / sizeof(T)) {
       __builtin_prefetch(needed.row(0) + j, 1), __builtin_prefetch(needed.row(1) + j, 1);
     }
-    for (int64_t k = 0; k < b.depth; k += kBlockDepth) {
-      kernel(a + k, b.panel(p).row(k), b.panel(p + 1).row(k), std::min(kBlockDepth, b.depth - k), last_lanes, c,
-             k ? c : pair(product.addend));
+    for (int64_t k = 0; k < b.words; k += kBlockDepth) {
+      kernel(a + k, b.panel(p).row(k), b.panel(p + 1).row(k), std::min(kBlockDepth, b.words - k), b.words - k,
+             last_lanes, c, k ? c : pair(product.addend));
     }
     column += width + second;
   }
@@ -194,11 +211,11 @@ __attribute__((noinline)) void multiply(const LeftFactor<T>& a, const Panels<T>&
   const int64_t origin = b.first_column(panels.begin), blocks = ceil_div(a.rows, kBlockRows);
   for (int64_t index = 0; index < blocks; ++index) {
     const Range rows = piece(a.rows, index, blocks);
-    for (int64_t k = 0; k < b.depth; k += kBlockDepth) {
+    for (int64_t k = 0; k < b.words; k += kBlockDepth) {
       const LeftFactor<T> block{a.data + rows.begin * a.row_stride + k, a.row_stride, 1, rows.size()};
       for (int64_t p = first; p < panels.end; ++p) {
         const Upcoming upcoming = p + 1 < panels.end          ? b.stretch(p + 1, k)
-                                  : k + kBlockDepth < b.depth ? b.stretch(first, k + kBlockDepth)
+                                  : k + kBlockDepth < b.words ? b.stretch(first, k + kBlockDepth)
                                   : index + 1 < blocks        ? b.stretch(first)
                                                               : afterwards;
         const Range columns = b.columns_of({p, p + 1});
@@ -206,8 +223,8 @@ __attribute__((noinline)) void multiply(const LeftFactor<T>& a, const Panels<T>&
           return whole.of(rows.begin, columns.begin - origin, p - panels.begin);
         };
         const Matrix<T> c = part(product.c);
-        const bool needs_other = product.needed.matrix.data && k + kBlockDepth >= b.depth;
-        multiply_panel<T>(block, b.panel(p).from(k, 0), std::min(kBlockDepth, b.depth - k), columns.size(), c,
+        const bool needs_other = product.needed.matrix.data && k + kBlockDepth >= b.words;
+        multiply_panel<T>(block, b.terms, b.panel(p).from(k, 0), b.words - k, columns.size(), c,
                           k == 0 ? part(product.addend) : c, needs_other ? part(product.needed) : c, upcoming);
       }
     }

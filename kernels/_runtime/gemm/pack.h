@@ -2,14 +2,39 @@
 #pragma once
 
 #include <utility>
+#include <vector>
 
 #include "kernels/_runtime/gemm/gemm.h"
+#include "kernels/_runtime/gemm/narrow.h"
 
 namespace kernels::KERNELS_ISA {
 
-// Makes `source` [rows.size(), b.columns] those rows of `b`. A null `source` is zero.
+// Two rows of `b` share a word, of which this writes only its own halves: another thread may have the other row.
+template <class T>
+void pack_bfloat16_rows(Matrix<const T> source, const Panels<T> b, Range rows) {
+  for (int64_t p = 0; p < b.count; ++p) {
+    const Range columns = b.columns_of({p, p + 1});
+    T* target = b.panel(p).row(rows.begin / 2);
+    for (int64_t row = rows.begin & ~1; row < rows.end; row += 2) {
+      const bool has_first = row >= rows.begin, has_second = row + 1 < rows.end;
+      for (int64_t j = columns.begin; j < columns.end; j += kLanes<T>, target += kLanes<T>) {
+        const auto values = [&](bool has, int64_t row) {
+          return has && source.data ? load_up_to(source.row(row - rows.begin) + j, columns.end - j) : Vec<T>{};
+        };
+        store_halves(target, paired_bfloat16(values(has_first, row), values(has_second, row + 1)), has_first,
+                     has_second || row + 1 == b.depth);
+      }
+    }
+  }
+}
+
+// Makes `source` [rows.size(), b.columns] those rows of `b`, whose terms are whole or bfloat16. A null `source` is
+// zero.
 template <class T>
 __attribute__((noinline)) void pack_rows(Matrix<const T> source, const Panels<T> b, Range rows) {
+  if constexpr (is_built<T>(Terms::bfloat16)) {
+    if (b.terms == Terms::bfloat16) return pack_bfloat16_rows(source, b, rows);
+  }
   for (int64_t p = 0; p < b.count; ++p) {
     const Range columns = b.columns_of({p, p + 1});
     T* target = b.panel(p).row(rows.begin);
@@ -69,6 +94,29 @@ __attribute__((noinline)) void pack_transposed(Matrix<const T> source, int64_t r
   int64_t k = 0;
   for (; rows == kLanes<T> && k + kLanes<T> <= depth; k += kLanes<T>) pack_square(k, kLanes<T>, kLanes<T>);
   for (; k < depth; k += kLanes<T>) pack_square(k, rows, depth - k);
+}
+
+// As `pack_transposed`, into a panel with these `terms`.
+template <class T>
+void pack_columns(Terms terms, Matrix<const T> source, int64_t rows, int64_t depth, Matrix<T> target, const T* next) {
+  with_terms<T>(terms, [&](auto how) {
+    if constexpr (how == Terms::whole) {
+      pack_transposed(source, rows, depth, target, next);
+    } else if constexpr (how == Terms::bfloat16) {
+      constexpr int64_t kRun = 256;  // words of each row, which stay in L1
+      alignas(kCacheLineBytes) T words[kLanes<T> * kRun];
+      for (int64_t k = 0; k < depth; k += 2 * kRun) {
+        const int64_t count = std::min(2 * kRun, depth - k);
+        narrow<T>(how, source.from(0, k), {0, rows}, count, {words, kRun});
+        pack_transposed<T>({words, kRun}, rows, words_for(how, count), target.from(k / 2, 0), next + k * kLanes<T>);
+      }
+    } else {
+      const int64_t height = words_for(how, depth) + trailer_words(how);
+      std::vector<T> words(rows * height);
+      for (int64_t i = 0; i < rows; ++i) write_signed_bytes(how, source.row(i), depth, &words[i * height]);
+      pack_transposed<T>({words.data(), height}, rows, height, target, next);
+    }
+  });
 }
 
 // The products of `x` [depth] with `rows` rows of `weights`, at most a vector's lanes: for too few uses of the

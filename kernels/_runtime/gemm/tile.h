@@ -2,8 +2,9 @@
 // Every sum is taken in the order of its terms, so no bit of a row depends on the rows that share its tile.
 #pragma once
 
-#include "kernels/_runtime/gemm/matrix.h"
-#include "kernels/_runtime/simd/partial.h"
+#include <algorithm>
+
+#include "kernels/_runtime/gemm/terms.h"
 
 namespace kernels::KERNELS_ISA {
 
@@ -33,7 +34,7 @@ struct Strip {
   const T* a;
   int64_t row_stride, depth_stride;  // the second is 0 if each tile of `a` is [depth, its rows], one after another
   Matrix<const T> b;
-  int64_t depth;
+  int64_t depth, depth_left;  // in words: of this stretch, and from its start to the factors' trailers
   int64_t last_lanes;  // wanted of the last vector
   Matrix<T> c;
   Matrix<const T> addend;  // or null
@@ -42,7 +43,7 @@ struct Strip {
 };
 
 // Computes `count` tiles, and moves `strip` past them.
-template <class T, int Rows, int Vectors>
+template <class T, Terms How, int Rows, int Vectors>
 void multiply_tiles(Strip<T>& strip, int64_t count) {
   for (; count > 0; --count) {
 #pragma GCC unroll 8
@@ -62,12 +63,12 @@ void multiply_tiles(Strip<T>& strip, int64_t count) {
       if constexpr (Rows * Vectors + Vectors >= kVectorRegisters) {
         Vec<T> left[Rows];
 #pragma GCC unroll 8
-        for (int i = 0; i < Rows; ++i) left[i] = splat(a[i * row_stride]);
+        for (int i = 0; i < Rows; ++i) left[i] = splat_word<How>(a + i * row_stride);
 #pragma GCC unroll 8
         for (int j = 0; j < Vectors; ++j) {
           const Vec<T> right = load(b + j * kLanes<T>);
 #pragma GCC unroll 8
-          for (int i = 0; i < Rows; ++i) sums[i][j] += left[i] * right;
+          for (int i = 0; i < Rows; ++i) add_product<How>(sums[i][j], left[i], right);
         }
       } else {
         Vec<T> right[Vectors];
@@ -75,9 +76,9 @@ void multiply_tiles(Strip<T>& strip, int64_t count) {
         for (int j = 0; j < Vectors; ++j) right[j] = load(b + j * kLanes<T>);
 #pragma GCC unroll 8
         for (int i = 0; i < Rows; ++i) {
-          const Vec<T> left = splat(a[i * row_stride]);
+          const Vec<T> left = splat_word<How>(a + i * row_stride);
 #pragma GCC unroll 8
-          for (int j = 0; j < Vectors; ++j) sums[i][j] += left * right[j];
+          for (int j = 0; j < Vectors; ++j) add_product<How>(sums[i][j], left, right[j]);
         }
       }
       a += depth_stride;
@@ -104,6 +105,13 @@ void multiply_tiles(Strip<T>& strip, int64_t count) {
         for (int j = 0; j < Vectors; ++j) use(sums[i][j], i, j * kLanes<T>, j < Vectors - 1 ? kLanes<T> : last_lanes);
       }
     };
+    if constexpr (is_int8(How)) {
+      const T* const left = strip.a + strip.depth_left;
+      const Matrix<const T> right{strip.b.row(strip.depth_left), b_stride};
+      each_sum(0, [&](Vec<T>& sum, int i, int column, int64_t) __attribute__((always_inline)) {
+        sum = scaled<T>(sum, left + i * row_stride, {right.data + column, b_stride}, strip.depth == strip.depth_left);
+      });
+    }
     if (addend.data) {
       each_sum(strip.last_lanes, [&](Vec<T>& sum, int i, int column, int64_t lanes) __attribute__((always_inline)) {
         sum += load_up_to(addend.row(i) + column, lanes);
@@ -120,22 +128,28 @@ void multiply_tiles(Strip<T>& strip, int64_t count) {
 }
 
 // One row times two panels: one alone has too few sums to hide an FMA's latency. Each has a row of `c` and `addend`.
-template <class T, int First, int Second>
-void multiply_row(const T* a, const T* first, const T* second, int64_t depth, int64_t last_lanes, Matrix<T> c,
-                  Matrix<const T> addend) {
+template <class T, Terms How, int First, int Second>
+void multiply_row(const T* a, const T* first, const T* second, int64_t depth, int64_t depth_left, int64_t last_lanes,
+                  Matrix<T> c, Matrix<const T> addend) {
+  const auto right = [&](int j) __attribute__((always_inline)) {
+    return j < First ? Matrix<const T>{first + j * kLanes<T>, First * kLanes<T>}
+                     : Matrix<const T>{second + (j - First) * kLanes<T>, Second * kLanes<T>};
+  };
   Vec<T> sums[First + Second] = {};
 #pragma GCC unroll 1
   for (int64_t k = 0; k < depth; ++k, first += First * kLanes<T>, second += Second * kLanes<T>) {
-    const Vec<T> left = splat(a[k]);
+    const Vec<T> left = splat_word<How>(a + k);
 #pragma GCC unroll 8
-    for (int j = 0; j < First + Second; ++j) {
-      sums[j] += left * load(j < First ? first + j * kLanes<T> : second + (j - First) * kLanes<T>);
-    }
+    for (int j = 0; j < First + Second; ++j) add_product<How>(sums[j], left, load(right(j).data));
   }
 #pragma GCC unroll 8
   for (int j = 0; j < First + Second; ++j) {
     const int64_t panel = j >= First, column = (j - panel * First) * kLanes<T>;
     const int64_t lanes = j + 1 < First + Second ? kLanes<T> : last_lanes;
+    if constexpr (is_int8(How)) {
+      const Matrix<const T> trailer{right(j).row(depth_left - depth), right(j).stride};
+      sums[j] = scaled<T>(sums[j], a + depth_left, trailer, depth == depth_left);
+    }
     if (addend.data) sums[j] += load_up_to(addend.row(panel) + column, lanes);
     store_up_to(c.row(panel) + column, sums[j], lanes);
   }

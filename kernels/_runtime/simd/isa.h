@@ -15,6 +15,15 @@ KERNELS_EXPORT Isa best_isa();
 KERNELS_EXPORT Isa active_isa();
 void set_active_isa(Isa isa);
 
+// Instructions that some CPUs add to the active set, for products of narrow numbers. Holding the CPU to a lower
+// set than its best switches them off.
+struct DotProducts {
+  bool int8, bfloat16;
+};
+
+KERNELS_EXPORT DotProducts dot_products();
+void allow_dot_products(bool allowed);
+
 }  // namespace kernels
 
 #if defined(__x86_64__)
