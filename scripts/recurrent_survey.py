@@ -1,6 +1,6 @@
 """Times recurrent nets of random shapes beside their peers, and prints each ratio and a summary.
 
-python -m scripts.recurrent_survey step [--cell GRU] [--count N] [--seed S]
+python -m scripts.recurrent_survey step [--precision int8] [--cell GRU] [--count N] [--seed S]
 """
 
 import os
@@ -9,6 +9,8 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import argparse
+import functools
+import logging
 import math
 import random
 import statistics
@@ -17,7 +19,7 @@ import timeit
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchmarks._support import recurrent, recurrent_peers
+from benchmarks._support import peers, recurrent, recurrent_peers
 from benchmarks._support.recurrent import Call, Contender, Shape
 
 Make = Callable[[Shape], Contender]
@@ -33,22 +35,33 @@ class Survey(NamedTuple):
     most_units: int
     most_batch: int
     steps: tuple[int, int]
+    least_units: int = 32
 
 
 def _through_module(make: Callable[[Shape, str], Contender]) -> Make:
     return lambda shape: make(shape, f"kernels.{shape.cell.lower()}.torch")
 
 
+def _on_each_count(make: Callable[..., Contender]) -> list[Make]:
+    """Of threads: ONNX Runtime is often quicker on one."""
+    return [functools.partial(make, threads=count) for count in {1, peers.thread_count()}]
+
+
 _INFER, _TRAIN = recurrent_peers.pytorch_sequence, recurrent_peers.pytorch_training
 SURVEYS = {
-    "step": Survey(recurrent.frozen_step, [recurrent_peers.onnxruntime_step], 1024, 64, (1, 1)),
+    "step": Survey(recurrent.frozen_step, _on_each_count(recurrent_peers.onnxruntime_step), 1024, 64, (1, 1)),
     "frozen": Survey(
-        recurrent.frozen_sequence, [recurrent_peers.onnxruntime_sequence, _INFER], 1024, 64, (10, 200)
+        recurrent.frozen_sequence,
+        [*_on_each_count(recurrent_peers.onnxruntime_sequence), _INFER],
+        1024,
+        64,
+        (10, 200),
     ),
     "training": Survey(_through_module(_TRAIN), [_TRAIN], 512, 512, (10, 200)),
     "inference": Survey(_through_module(_INFER), [_INFER], 512, 512, (10, 200)),
     "module-step": Survey(_through_module(_INFER), [_INFER], 512, 64, (1, 1)),
 }
+_LOWER = {"int8": ["step", "frozen"], "bfloat16": ["training"]}
 
 
 def draw(survey: Survey, cell: str, rng: random.Random) -> Shape:
@@ -59,7 +72,7 @@ def draw(survey: Survey, cell: str, rng: random.Random) -> Shape:
         return max(least, round(2 ** rng.choice([exponent, round(exponent)])))
 
     while True:
-        widths = size(8, survey.most_units), size(32, survey.most_units)
+        widths = size(8, survey.most_units), size(survey.least_units, survey.most_units)
         shape = Shape(cell, *widths, rng.choice([1, 2]), size(1, survey.most_batch), size(*survey.steps))
         if shape.work().flops <= _MOST_FLOPS:
             return shape
@@ -90,18 +103,29 @@ def main() -> None:
     parser.add_argument(
         "--shape", action="append", help="INPUTS,UNITS,LAYERS,BATCH,STEPS, in place of a draw"
     )
+    parser.add_argument("--precision", choices=["int8", "bfloat16"], default="float32")
     args = parser.parse_args()
     survey = SURVEYS[args.survey]
+    if args.precision != "float32":
+        if args.survey not in _LOWER[args.precision]:
+            parser.error(f"a peer has {args.precision} only for: {', '.join(_LOWER[args.precision])}")
+        peers_with_it = [make for make in survey.peers if make is not _INFER]
+        survey = survey._replace(peers=peers_with_it, least_units=128, most_units=1024)
+    logging.disable(logging.WARNING)  # the quantizer's advice
     for cell in args.cell or ["LSTM", "GRU"]:
         rng, ratios = random.Random(args.seed), []
-        named = [Shape(cell, *map(int, text.split(","))) for text in args.shape or ()]
+        named = [Shape._make([cell, *map(int, text.split(",")), args.precision]) for text in args.shape or ()]
         for shape in named or [draw(survey, cell, rng) for _ in range(args.count)]:
-            seconds, ratio = race([make(shape).checked() for make in (survey.ours, *survey.peers)])
+            shape = shape._replace(precision=args.precision)
+            contenders = [make(shape) for make in (survey.ours, *survey.peers)]
+            our_error, *errors = (each.check() for each in contenders)
+            seconds, ratio = race([each.call for each in contenders])
             ratios.append(ratio)
             flops, weights = shape.work(train=args.survey == "training").flops, 4 * shape.weights
             print(
-                f"{cell} {','.join(map(str, shape[1:])):20} {weights / 2**20:6.2f} MiB "
-                f"{seconds * 1e6:10.1f} µs {flops / seconds / 1e9:4.0f} GFLOP/s {ratio:6.2f}×",
+                f"{cell} {','.join(map(str, shape[1:-1])):20} {weights / 2**20:6.2f} MiB "
+                f"{seconds * 1e6:10.1f} µs {flops / seconds / 1e9:4.0f} GFLOP/s {ratio:6.2f}×, "
+                f"with {our_error / min(errors):.2f} of the error",
                 flush=True,
             )
         print(f"{cell}: least {min(ratios):.2f}×, geometric mean {statistics.geometric_mean(ratios):.2f}×")

@@ -13,7 +13,7 @@ Call = Callable[[], Any]
 # From `x` and `dy` to a call that returns "y", and the gradients of "x" and of each parameter.
 Bind = Callable[[np.ndarray, np.ndarray], Call]
 
-_TOLERANCE = 1e-4
+_TOLERANCES = {"float32": 1e-4, "bfloat16": 0.05, "int8": 0.1}
 _CHECKED_STEPS, _CHECKED_ROWS = 3, 2
 
 
@@ -24,6 +24,7 @@ class Shape(NamedTuple):
     layers: int
     batch: int
     steps: int = 1
+    precision: str = "float32"
 
     @property
     def gates(self) -> int:
@@ -40,14 +41,16 @@ class Shape(NamedTuple):
     def work(self, train: bool = False) -> Work:
         """FLOPs are the matrix products' alone. Bytes are those of the weights, the input and the output."""
         rows = self.steps * self.batch
-        read, written = self.weights + rows * self.inputs, rows * self.units
+        weights = self.weights // 4 if self.precision == "int8" else self.weights
+        read, written = weights + rows * self.inputs, rows * self.units
         read, written = (read + written,) * 2 if train else (read, written)
         return Work(4 * (read + written), 4 * written, 2 * rows * self.weights * (3 if train else 1), rows)
 
 
 class Contender(NamedTuple):
     call: Call  # the one to time
-    check: Callable[[], None]  # raises if the answer is wrong
+    # Raises if the answer is wrong, and else returns the output's root mean square error against float64.
+    check: Callable[[], float]
 
     def checked(self) -> Call:
         self.check()
@@ -82,12 +85,21 @@ def _frozen(shape: Shape) -> Any:
     build = require(f"{shape.cell.lower()}.{shape.cell}")
     if not hasattr(build, "freeze"):
         raise NotImplementedError(f"this commit has no {shape.cell}.freeze")
-    return build.from_torch(parameters(shape)).freeze()
+    return build.from_torch(parameters(shape)).freeze(**_precision_for(build, shape))
+
+
+def _precision_for(build: Any, shape: Shape) -> dict[str, str]:
+    if shape.precision == "float32":
+        return {}
+    if not hasattr(build, "precision"):
+        raise NotImplementedError(f"this commit has no {shape.precision}")
+    return {"precision": shape.precision}
 
 
 def training(shape: Shape) -> Contender:
     """Forward, and the gradients of the input and all parameters."""
-    net = require(f"{shape.cell.lower()}.{shape.cell}").from_torch(parameters(shape))
+    build = require(f"{shape.cell.lower()}.{shape.cell}")
+    net = build.from_torch(parameters(shape), **_precision_for(build, shape))
 
     def bind(x: np.ndarray, dy: np.ndarray) -> Call:
         def call() -> Arrays:
@@ -110,12 +122,12 @@ def stream_contender(
         nonlocal latest
         _, latest = step(frame, latest)
 
-    def check() -> None:
+    def check() -> float:
         state, outputs = zero, []
         for each in x:
             y, state = step(each, state)
             outputs.append(y.reshape(shape.batch, -1))
-        _check_output(shape, x, np.stack(outputs))
+        return _check_output(shape, x, np.stack(outputs))
 
     return Contender(call, check)
 
@@ -130,13 +142,13 @@ def training_contender(shape: Shape, bind: Bind) -> Contender:
     return Contender(bind(x, dy), lambda: _check_gradients(shape, bind, x, dy))
 
 
-def _check_gradients(shape: Shape, bind: Bind, x: np.ndarray, dy: np.ndarray) -> None:
+def _check_gradients(shape: Shape, bind: Bind, x: np.ndarray, dy: np.ndarray) -> float:
     # Only the last rows of the first steps get a gradient, so that a model of those predicts all of them.
     few = np.s_[:_CHECKED_STEPS, -_CHECKED_ROWS:]
     sparse = np.zeros_like(dy)
     sparse[few] = dy[few]
-    results = {name: np.asarray(result) for name, result in bind(x, sparse)().items()}
-    _check_output(shape, x, results["y"])
+    results = {name: _as_array(result) for name, result in bind(x, sparse)().items()}
+    output_error = _check_output(shape, x, results["y"])
     values, rng = parameters(shape) | {"x": x[few]}, np.random.default_rng(2)
     results["x"] = results["x"][few]
     for name, value in values.items():
@@ -145,15 +157,22 @@ def _check_gradients(shape: Shape, bind: Bind, x: np.ndarray, dy: np.ndarray) ->
         nudged = values | {name: value + 1e-20j * direction}
         wanted = (_model(shape, nudged, nudged["x"]).imag * dy[few]).sum() * 1e20
         error = abs((results[name] * direction).sum() - wanted)
-        if not error <= _TOLERANCE * np.linalg.norm(results[name]):
+        if not error <= _TOLERANCES[shape.precision] * np.linalg.norm(results[name]):
             raise AssertionError(f"the gradient of {name} is off by {error:.3g} along a random direction")
+    return output_error
 
 
-def _check_output(shape: Shape, x: np.ndarray, y: np.ndarray) -> None:
-    rows = np.linspace(0, shape.batch - 1, _CHECKED_ROWS, dtype=int)
-    error = np.abs(y[:, rows] - _model(shape, parameters(shape), x[:, rows].astype(np.float64))).max()
-    if not error <= _TOLERANCE:
-        raise AssertionError(f"y is off by {error:.3g}; {_TOLERANCE} is allowed")
+def _as_array(result: Any) -> np.ndarray:
+    """NumPy has no bfloat16, which a tensor may hold."""
+    return np.asarray(result.float() if hasattr(result, "float") else result)
+
+
+def _check_output(shape: Shape, x: np.ndarray, y: np.ndarray) -> float:
+    rows, tolerance = np.linspace(0, shape.batch - 1, _CHECKED_ROWS, dtype=int), _TOLERANCES[shape.precision]
+    errors = np.abs(y[:, rows] - _model(shape, parameters(shape), x[:, rows].astype(np.float64)))
+    if not errors.max() <= tolerance:
+        raise AssertionError(f"y is off by {errors.max():.3g}; {tolerance} is allowed")
+    return np.sqrt(np.mean(errors**2))
 
 
 def _model(shape: Shape, params: Mapping[str, np.ndarray], x: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """The contenders of recurrent.py in ONNX Runtime and PyTorch."""
 
 import importlib
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,9 +21,9 @@ from .recurrent import (
 _ONNX_GATE_ORDER = {"LSTM": [0, 3, 1, 2], "GRU": [1, 0, 2]}
 
 
-def onnxruntime_step(shape: Shape) -> Contender:
+def onnxruntime_step(shape: Shape, threads: int | None = None) -> Contender:
     """Each layer's state goes in and out as arrays of its own, which spares the graph any slicing."""
-    run = _session(shape, stream=True).run
+    run = _session(shape, threads, stream=True).run
     names = [f"{state}{layer}" for layer in range(shape.layers) for state in "hc"[: shape.states]]
     wanted, last_h = [f"new_{name}" for name in names], -shape.states
 
@@ -32,12 +34,12 @@ def onnxruntime_step(shape: Shape) -> Contender:
     return stream_contender(shape, step, [np.zeros((1, shape.batch, shape.units), np.float32)] * len(names))
 
 
-def onnxruntime_sequence(shape: Shape) -> Contender:
-    run = _session(shape, stream=False).run
+def onnxruntime_sequence(shape: Shape, threads: int | None = None) -> Contender:
+    run = _session(shape, threads, stream=False).run
     return sequence_contender(shape, lambda x: run(None, {"x0": x})[0])
 
 
-def _session(shape: Shape, stream: bool) -> Any:
+def _session(shape: Shape, threads: int | None, stream: bool) -> Any:
     """The weights are constants of the graph, so ONNX Runtime packs them once too."""
     onnx, onnxruntime = map(importlib.import_module, ("onnx", "onnxruntime"))
     make, params = onnx.helper, parameters(shape)
@@ -70,9 +72,20 @@ def _session(shape: Shape, stream: bool) -> Any:
         [onnx.numpy_helper.from_array(array, name) for name, array in constants.items()],
     )
     settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads, settings.log_severity_level = peers.thread_count(), 3
+    settings.intra_op_num_threads, settings.log_severity_level = threads or peers.thread_count(), 3
     model = make.make_model_gen_version(graph, opset_imports=[make.make_opsetid("", 17)])
-    return onnxruntime.InferenceSession(model.SerializeToString(), settings, ["CPUExecutionProvider"])
+    saved = _quantized(model) if shape.precision == "int8" else model.SerializeToString()
+    return onnxruntime.InferenceSession(saved, settings, ["CPUExecutionProvider"])
+
+
+def _quantized(model: Any) -> bytes:
+    """By ONNX Runtime's own tool, which leaves a GRU as it is. Without VNNI, full bytes would overflow."""
+    quantize = importlib.import_module("onnxruntime.quantization").quantize_dynamic
+    cpu = Path("/proc/cpuinfo")
+    overflows = cpu.exists() and "avx2" in cpu.read_text() and "vnni" not in cpu.read_text()
+    with tempfile.TemporaryDirectory() as folder:
+        quantize(model, path := Path(folder, "model.onnx"), reduce_range=overflows)
+        return path.read_bytes()
 
 
 def pytorch_sequence(shape: Shape, modules: str = "torch.nn") -> Contender:
@@ -91,10 +104,17 @@ def pytorch_training(shape: Shape, modules: str = "torch.nn") -> Contender:
 
     def bind(x: np.ndarray, dy: np.ndarray) -> Call:
         leaves = {"x": torch.from_numpy(x).requires_grad_()} | dict(module.named_parameters())
-        upstream, tensors = torch.from_numpy(dy), list(leaves.values())
+
+        def forward() -> Any:
+            if shape.precision == "float32":
+                return module(leaves["x"])[0]
+            with torch.autocast("cpu", getattr(torch, shape.precision)):
+                return module(leaves["x"])[0]
+
+        upstream, tensors = torch.from_numpy(dy).to(forward().dtype), list(leaves.values())
 
         def call() -> dict[str, Any]:
-            y, _ = module(leaves["x"])
+            y = forward()
             return dict(zip(leaves, torch.autograd.grad(y, tensors, upstream), strict=True), y=y.detach())
 
         return call

@@ -46,10 +46,11 @@ def test_pytorch_passes_the_same_check(set_threads):
     assert len(outputs) == 6 + 4 * lstm.LAYERS
 
 
+SIZES = {"Stream": "policy", "Int8Stream": "policy", "FrozenSequence": "utterance", "Training": "batch8"}
+
+
 @pytest.mark.parametrize("cell", recurrent_suite.CELLS)
-@pytest.mark.parametrize(
-    ("name", "size"), [("Stream", "policy"), ("FrozenSequence", "utterance"), ("Training", "batch8")]
-)
+@pytest.mark.parametrize(("name", "size"), SIZES.items())
 def test_a_recurrent_case_and_its_peers_pass_their_checks(set_threads, name, cell, size):
     set_threads(1)
     case, params = getattr(recurrent_suite, name)(), (cell, size, "native")
@@ -58,7 +59,7 @@ def test_a_recurrent_case_and_its_peers_pass_their_checks(set_threads, name, cel
     getattr(case, method)(*params)
     case.check_answer(*params)
     for library, make in peers.items():
-        pytest.importorskip(library.removeprefix("py"))
+        pytest.importorskip(library.removeprefix("py").partition(",")[0])
         make(*params)()
 
 
@@ -80,3 +81,14 @@ def test_a_commit_without_freeze_is_skipped(monkeypatch):
     monkeypatch.delattr(Network, "freeze")
     with pytest.raises(NotImplementedError, match=r"no LSTM\.freeze"):
         recurrent_suite.Stream().setup("LSTM", "voice", "native")
+
+
+def test_the_cases_of_lower_precision_pass_their_checks_and_show_their_error():
+    training, rounding = recurrent_suite.Bfloat16Training(), recurrent_suite.Rounding()
+    training.setup("GRU", "batch8", "native")
+    training.check_answer("GRU", "batch8", "native")
+    errors = []
+    for precision in "float32", "bfloat16", "int8":
+        rounding.setup("LSTM", precision, "native")
+        errors.append(rounding.track_error("LSTM", precision, "native"))
+    assert errors[0] <= 2 and errors[0] <= errors[1] <= errors[2] <= 2**15
