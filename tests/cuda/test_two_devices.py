@@ -1,5 +1,7 @@
 """With the first GPU current, inputs on the second give the same results, on the second."""
 
+import threading
+
 import numpy as np
 import pytest
 
@@ -130,7 +132,10 @@ def test_pipelines(check, name):
 
 
 def test_a_pipeline_on_a_gpu_starts_no_thread(cupy):
-    plan = PIPELINES["threads"](Dataset.from_tensor_slices((cupy.ones(3), cupy.ones(3)))).explain()
+    dataset = PIPELINES["threads"](Dataset.from_tensor_slices((cupy.ones(9), cupy.ones(9))))
+    elements, plan = iter(dataset), dataset.explain()
+    next(elements)
+    assert "kernels.data" not in [thread.name for thread in threading.enumerate()]
     assert "threads" not in plan and "Prefetch(2): with no thread" in plan
 
 

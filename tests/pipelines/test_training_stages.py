@@ -3,6 +3,7 @@
 import collections
 import itertools
 import pickle
+import re
 import subprocess
 import sys
 import threading
@@ -149,6 +150,38 @@ def test_calls_overlap():
     dataset = Dataset.range(8).map(lambda x: x + 0 * meeting.wait(), num_parallel_calls=4)
     assert "on up to 4 threads" in dataset.explain()
     assert list(dataset) == list(range(8))
+
+
+ROWS = np.zeros((64, 2))
+
+
+@pytest.mark.parametrize(
+    ("dataset", "has_threads"),
+    [
+        (Dataset.range(64).map(lambda x: x + 1, 2).shuffle(9).batch(2).prefetch(1), False),
+        (Dataset.range(64).map(untraced).prefetch(1), True),
+        (Dataset.range(64).map(lambda x: x + 1, 2).map(untraced), False),
+        (Dataset.range(64).map(lambda x: x + 1).map(untraced, 2).map(untraced), True),
+        (Dataset.range(64).map(lambda x: x + 1, 2).with_options(UNFUSED), True),
+        (Dataset.from_tensors(np.zeros(1 << 16)).repeat().prefetch(1), False),
+        (Dataset.from_tensors(np.zeros(1 << 16)).repeat().batch(2).prefetch(1), True),
+        (Dataset.from_tensors(np.zeros(1 << 17)).repeat().shard(2, 0).prefetch(1), True),
+        (Dataset.from_tensor_slices(ROWS.astype(str)).batch(2).prefetch(1), True),
+        (Dataset.from_tensor_slices(ROWS.astype(object)).shuffle(9).prefetch(1), False),
+        (Dataset.from_tensor_slices(ROWS.astype(object)).prefetch(1).shuffle(9).prefetch(1), True),
+    ],
+)
+def test_threads_start_only_where_they_pay_and_explain_says_so(dataset, has_threads):
+    elements = iter(dataset)
+    next(elements)
+    assert bool(our_threads()) == has_threads
+    assert bool(re.search(r"on a thread|on up to \d+ threads", dataset.explain())) == has_threads
+
+
+def test_explaining_a_shuffle_does_not_use_up_an_order():
+    explained, other = (Dataset.range(50).shuffle(50, seed=1) for _ in range(2))
+    explained.explain()
+    assert list(explained) == list(other)
 
 
 def test_prefetch_reads_as_far_ahead_as_it_is_told():

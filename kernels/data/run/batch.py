@@ -15,6 +15,11 @@ from .driver import UNLIMITED, Chunk, Move, Pull, end, until_finished
 from .held import NOTHING, Held
 
 
+def batches_in_blocks(spec: Spec) -> bool:
+    """Any other elements are stacked one by one: each batch of strings has a width of its own."""
+    return spec.is_numeric
+
+
 class Batcher(NamedTuple):
     """The start of a batch is held either as blocks or, in a list, as loose elements."""
 
@@ -41,7 +46,7 @@ class Batcher(NamedTuple):
                 return map(stack, [held]), end
             blocks = held.blocks()
             return batched(joined(blocks) if len(blocks) > 1 else blocks[0].owned(), count), end
-        if not isinstance(chunk, Block) or not chunk.spec.is_numeric:
+        if not isinstance(chunk, Block) or not batches_in_blocks(chunk.spec):
             return self._add_elements(held, chunk, None)
         if count and (isinstance(held, list) or not held.suits(chunk)):
             missing = min(self.size - count, chunk.length)

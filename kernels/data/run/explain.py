@@ -18,16 +18,21 @@ from ..plan.stages import (
     Tensors,
 )
 from .calls import describe
-from .schedule import Forecast, Schedule
+from .schedule import Schedule, Wiring
 
 
 def explain(schedule: Schedule) -> str:
     """One line for each stage, source first."""
-    forecasts = list(schedule.forecast())
-    return "\n".join(map(_line, schedule.plan, schedule.steps, [Forecast(None), *forecasts], forecasts))
+    wiring, lines = Wiring(schedule, only_to_explain=True), []
+    for index, (stage, steps) in enumerate(zip(schedule.plan, schedule.steps, strict=True)):
+        takes_blocks = wiring.spec is not None
+        if index >= schedule.source.covered:
+            wiring.add(index)
+        lines.append(_line(stage, steps, takes_blocks, wiring))
+    return "\n".join(lines)
 
 
-def _line(stage: Stage, steps: Sequence[Step], before: Forecast, forecast: Forecast) -> str:
+def _line(stage: Stage, steps: Sequence[Step], takes_blocks: bool, wiring: Wiring) -> str:
     match stage:
         case Tensors(block, sliced):
             return (
@@ -46,14 +51,14 @@ def _line(stage: Stage, steps: Sequence[Step], before: Forecast, forecast: Forec
         case Shard(count=count, index=index):
             return f"Shard({count}, {index})"
         case Shuffle(buffer_size=size):
-            return f"Shuffle({size})" + (": element by element" if before.spec and not forecast.spec else "")
+            return f"Shuffle({size})" + (": element by element" if takes_blocks and not wiring.spec else "")
         case Prefetch(count=count):
-            without = "in blocks, with no thread" if forecast.spec else "with no thread"
-            return f"Prefetch({count}): {'on a thread' if forecast.uses_threads else without}"
+            without = "in blocks, with no thread" if wiring.spec else "with no thread"
+            return f"Prefetch({count}): {'on a thread' if wiring.uses_threads else without}"
         case Batch(size=size, drop_remainder=drop_remainder):
             return f"Batch({size}{', drop_remainder' if drop_remainder else ''})"
         case Apply():
-            return f"{type(stage).__name__}({_count(steps)}): {_how(steps, forecast)}"
+            return f"{type(stage).__name__}({_count(steps)}): {_how(steps, wiring)}"
     raise AssertionError(stage)
 
 
@@ -63,13 +68,13 @@ def _count(steps: Sequence[Step]) -> str:
     return ", ".join(f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count)
 
 
-def _how(steps: Sequence[Step], forecast: Forecast) -> str:
-    compiled = forecast.compiled
+def _how(steps: Sequence[Step], wiring: Wiring) -> str:
+    compiled = wiring.compiled
     traced = compiled.traced if compiled else 0
     if traced == len(steps):
-        return f"traced, giving {forecast.spec}"
+        return f"traced, giving {wiring.spec}"
     how = "called per element"
-    if forecast.uses_threads:
+    if wiring.uses_threads:
         how += f" on up to {max(step.threads for step in steps[traced:])} threads"
     if compiled is None:
         return how

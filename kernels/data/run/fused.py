@@ -11,12 +11,13 @@ from .compiler import Compiled, Compiler
 from .driver import AGAIN, UNLIMITED, Chunk, Move, Pull, end
 
 SHORTEST_HOST_BLOCK = 16  # scalars. A run costs as much as about this many calls.
-_BYTES_LIKE_A_SCALAR = 2048
+_BYTES_LIKE_A_SCALAR = 2048  # an array counts as one more scalar for each
 _CALLS_AFTER_A_SIGNAL = 64  # the block that has it is narrowed down to this length
-_CALLS_LIKE_A_TRACE = 2048
+_CALLS_LIKE_A_TRACE = 2048  # a trace costs as much as about this many calls
 _MOST_CALLS_BETWEEN_TRACES = 1 << 16
 _MOST_HELD_BYTES = 8 << 20  # between the filters and the rest, unless the results themselves take more
 _LONGEST_RUN = 1 << 24
+_INPUTS = Pull(in_bulk=True, may_borrow=True, may_be_range=True)  # a program only reads them
 
 
 class FusedStage:
@@ -27,14 +28,13 @@ class FusedStage:
         self._compiled: dict[Spec, Compiled] = {}
         self._longest = _LONGEST_RUN  # shrinks to close in on a signal
         self._since_change = 0  # inputs that were run since something that they depend on changed
-        self._calls_due = (
-            0  # inputs to call the functions for, since that happens too often for tracing to pay
-        )
-        self._patience = _CALLS_LIKE_A_TRACE
+        # When changes come too often for tracing to pay, the functions are called for a while.
+        self._calls_due = 0  # inputs that are still to be called
+        self._calls_next_time = _CALLS_LIKE_A_TRACE
 
     def start(self, pull: Pull) -> Move:
-        most = UNLIMITED if pull.most == UNLIMITED else max(pull.most, 1024)
-        return Pull(most, 1, True, True, True), partial(self._receive, pull)
+        wanted = _INPUTS if pull.most == UNLIMITED else Pull(max(pull.most, 1024), *_INPUTS[1:])
+        return wanted, partial(self._receive, pull)
 
     def _receive(self, pull: Pull, chunk: Chunk | None) -> Move:
         if isinstance(chunk, Block):
@@ -104,12 +104,10 @@ class FusedStage:
     def _note_change(self, spec: Spec) -> None:
         self._compiled.pop(spec, None)
         if self._since_change < _CALLS_LIKE_A_TRACE:
-            self._calls_due, self._patience = (
-                self._patience,
-                min(2 * self._patience, _MOST_CALLS_BETWEEN_TRACES),
-            )
+            self._calls_due = self._calls_next_time
+            self._calls_next_time = min(2 * self._calls_due, _MOST_CALLS_BETWEEN_TRACES)
         else:
-            self._patience = _CALLS_LIKE_A_TRACE
+            self._calls_next_time = _CALLS_LIKE_A_TRACE
         self._longest = max(_CALLS_LIKE_A_TRACE, 2 * self._since_change)
         self._since_change = 0
 

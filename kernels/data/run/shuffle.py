@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime.native import extension
-from ..blocks import Block, joined
+from ..blocks import Block, Spec, joined
 from ..elements import Element
 from ..plan.stages import Shuffle
 from .driver import AGAIN, UNLIMITED, Chunk, Move, Pull, Resume, end, until_finished
@@ -20,6 +20,11 @@ from .held import NOTHING, Held
 from .sources import give_in_order
 
 _SLOTS_AT_ONCE = 256
+
+
+def shuffles_in_blocks(spec: Spec) -> bool:
+    """The native loop swaps bytes on the host. Any other elements are shuffled one by one."""
+    return not (spec.on_device or spec.has_objects)
 
 
 def shuffling(stage: Shuffle) -> Resume:
@@ -48,11 +53,7 @@ class _Shuffler(NamedTuple):
     def _hold(self, held: Held, pull: Pull, chunk: Chunk | None) -> Move:
         if chunk is None:
             return self._exchange(joined(held.blocks()), 0, pull, None) if held.length else end()
-        if (
-            not (isinstance(chunk, Block) and held.suits(chunk))
-            or chunk.spec.on_device
-            or chunk.spec.has_objects
-        ):
+        if not (isinstance(chunk, Block) and held.suits(chunk) and shuffles_in_blocks(chunk.spec)):
             return self._exchange_elements(held.elements(), 0, pull, chunk)
         missing = self.size - 1 - held.length
         if chunk.length <= missing:
