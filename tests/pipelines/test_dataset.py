@@ -87,9 +87,20 @@ def test_batches_span_blocks(options, size):
     assert len(list(dataset.batch(size, drop_remainder=True))) == len(kept) // size
 
 
-def test_strings_pass_through_alike():
-    dataset = Dataset.from_tensor_slices((["a", "long"] * 20, np.arange(40))).filter(lambda s, i: i % 2 == 0)
-    assert observe(dataset.batch(3)) == observe(dataset.batch(3).with_options(UNFUSED))
+@pytest.mark.parametrize("kind", [str, bytes])
+@pytest.mark.parametrize(
+    "stage",
+    [
+        lambda dataset: dataset.filter(lambda s, i: i % 2 == 0),
+        lambda dataset: dataset.map(lambda s, i: (s, i + 1)),
+        lambda dataset: dataset.map(lambda s, i: (s, i if i % 3 else 0.5)).map(lambda s, i: (i, s)),
+        lambda dataset: dataset.map(lambda s, i: i + s.itemsize),
+    ],
+)
+def test_strings_pass_through_alike(kind, stage):
+    strings = stage(Dataset.from_tensor_slices((np.array(["a", "long"] * 20, kind), np.arange(40))))
+    for dataset in (strings, strings.batch(1), strings.batch(3)):
+        assert observe(dataset) == observe(dataset.with_options(UNFUSED))
 
 
 @both_arms

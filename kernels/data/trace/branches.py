@@ -129,7 +129,7 @@ def join(recorder: Recorder, results: Sequence[tuple[Path, Result]], on_device: 
 
 
 def _dtypes(result: Result) -> Variant:
-    return tuple(sample.dtype for sample in result.samples)
+    return tuple(map(dtype_of, result.operands))
 
 
 def _has_views(samples: Sequence[Any]) -> bool:

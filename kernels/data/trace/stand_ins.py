@@ -96,7 +96,8 @@ class StandIn:
         found = getattr(self._traced.sample, name)  # or else the element's own AttributeError
         if name in ("__array_struct__", "__array_interface__"):
             self._recorder.refuse("it converts a value")
-        return found if name in _SAME_FOR_ALL_ELEMENTS else self._recorder.refuse(f"it uses .{name}")
+        is_known = name in _SAME_FOR_ALL_ELEMENTS and not isinstance(self, str | bytes)  # whose widths differ
+        return found if is_known else self._recorder.refuse(f"it uses .{name}")
 
     def __dir__(self) -> list[str]:
         return dir(self._traced.sample)
