@@ -47,6 +47,12 @@ def _describe_cycle(path: list[N], start: N) -> str:
     return f"{start!r} is in a cycle: it needs " + ", which needs ".join([*others, repr(start)])
 
 
+def check_switch(name: str, value: object) -> None:
+    """A string such as "off" would switch its pass on."""
+    if value not in (True, False):
+        raise TypeError(f"{name} is {value!r}, but it must be True or False")
+
+
 def rewrite(roots: Sequence[N], passes: Mapping[str, Callable[[N], N | None]], switches: object) -> list[N]:
     """The roots after the passes, each of which runs if `switches` has a true attribute of its name.
 

@@ -19,7 +19,8 @@ def also_named(**ours: str | None) -> Callable[[Function], Function]:
                         f"{function.__name__} got both {name} and {theirs}, which are one argument"
                     )
                 value = keywords.pop(theirs)
-                keywords |= {name: value} if name else {}
+                if name:
+                    keywords[name] = value
             return function(*arguments, **keywords)
 
         return renaming

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from kernels._runtime import cuda
-from kernels._runtime.arrays import Array
-from kernels._runtime.cuda.launch import THREADS, WARP, c_type, ceil_div, check_aligned, kernel, pack_width
+from .._runtime import cuda
+from .._runtime.arrays import Array
+from .._runtime.cuda.launch import THREADS, WARP, c_type, ceil_div, check_aligned, kernel, pack_width
 
 _ADD, _GRAD = "bias/add.cu", "bias/grad.cu"
 _PACKS_PER_THREAD = 4  # `kPacksPerThread` in add.cu

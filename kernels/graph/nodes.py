@@ -53,7 +53,7 @@ class Node:
         inputs, controls = dependencies[: len(self.inputs)], dependencies[len(self.inputs) :]
         return Node(self.op, tuple(inputs), tuple(controls), self.payload, self.given_name, self.serial)
 
-    def become(self, op: Op, controls: Sequence["Node"], payload: Any = None) -> "Node":
+    def replaced_by(self, op: Op, controls: Sequence["Node"], payload: Any = None) -> "Node":
         """A stand-in for this node that reads no value."""
         return Node(op, (), tuple(controls), payload, self.given_name, self.serial)
 

@@ -27,7 +27,7 @@ from .nodes import (
 from .values import ArrayType, conform, private_copy
 
 
-def _where_they_live(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+def _on_operands_device(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def kernel(a: Any, b: Any) -> Any:
         with on_device_of(a, b):
             return function(a, b)
@@ -35,9 +35,9 @@ def _where_they_live(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any]
     return kernel
 
 
-_add = _where_they_live(np.add)
+_add = _on_operands_device(np.add)
 _ADD = Op("Add", _add, foldable=True, host_kernel=np.add)
-_MATMUL = Op("MatMul", _where_they_live(np.matmul), foldable=True, host_kernel=np.matmul)
+_MATMUL = Op("MatMul", _on_operands_device(np.matmul), foldable=True, host_kernel=np.matmul)
 
 
 def placeholder(

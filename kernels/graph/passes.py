@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..rewrite import dependency_order, rewrite
+from ..rewrite import check_switch, dependency_order, rewrite
 from .nodes import CONSTANT, IDENTITY, NO_OP, Node
 
 
@@ -20,8 +20,7 @@ class Config:
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            if (value := getattr(self, field.name)) not in (True, False):
-                raise TypeError(f"{field.name} is {value!r}, but it must be True or False")
+            check_switch(field.name, getattr(self, field.name))
 
 
 def benchmark_config() -> Config:
@@ -33,7 +32,7 @@ def remove_unread(needed: Collection[int], node: Node) -> Node | None:
     """Turn an op whose value is not needed into a no-op, which still waits for what the op waited for."""
     if node.serial in needed or node.op is NO_OP:
         return None
-    return node.become(NO_OP, node.dependencies)
+    return node.replaced_by(NO_OP, node.dependencies)
 
 
 def prune(node: Node) -> Node | None:
@@ -56,8 +55,8 @@ def fold_constants(node: Node) -> Node | None:
             value = kernel(*(each.payload for each in node.inputs))
     except Exception:
         return None  # the error or warning belongs to each run
-    waits = [each.become(NO_OP, each.controls) for each in node.inputs if each.controls]
-    return node.become(CONSTANT, [*waits, *node.controls], value)
+    waits = [each.replaced_by(NO_OP, each.controls) for each in node.inputs if each.controls]
+    return node.replaced_by(CONSTANT, [*waits, *node.controls], value)
 
 
 def _needed(ordered: Sequence[Node], fetches: Sequence[Node]) -> set[int]:

@@ -19,6 +19,10 @@ class Epochs:
         self._shared = memoryview(mmap.mmap(-1, 8)).cast("Q")
 
     def next(self) -> tuple[int, ...]:
+        """A key for the next iterator's order: its number, and in a loader's worker the loader's epoch.
+
+        A repeated shuffle appends its pass, from 1 on, to the key. The 0 keeps a worker's apart from those.
+        """
         number, self._started = self._started, self._started + 1
         loading = sys.modules.get("torch.utils.data")
         if not (worker := loading and loading.get_worker_info()):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ...rewrite import dependency_order, rewrite
+from ...rewrite import check_switch, dependency_order, rewrite
 from .stages import Apply, Filter, Map, MapAndFilter, Stage
 
 
@@ -58,8 +58,7 @@ class Options:
         values = zip(PASSES, (map_fusion, filter_fusion, map_and_filter_fusion), strict=True)
         given = {name: value for name, value in values if value is not None}
         for name, value in given.items():
-            if value not in (True, False):
-                raise TypeError(f"{name} is {value!r}, but it must be True or False")
+            check_switch(name, value)
         vars(self).update(given, _given=given)
 
     def merge(self, later: "Options") -> "Options":

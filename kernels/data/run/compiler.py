@@ -1,12 +1,12 @@
 """Traces a stage's functions and hands the program to a backend. What it made is kept for later passes."""
 
-import importlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._runtime import backends
+from ..._runtime.imports import import_late
 from ..backends import Runner, Unsupported, native
 from ..blocks import Block, Guard, Spec
 from ..elements import Element, flatten
@@ -104,9 +104,8 @@ def _compile(traced: Trace) -> Compiled:
     backend = "cuda" if traced.program.spec.on_device else "native"
     backends.require(backend)
     try:
-        return _compiled(
-            traced, importlib.import_module(f"..backends.{backend}", __package__).Runner(traced.program)
-        )
+        module = import_late("kernels.data.backends.cuda") if backend == "cuda" else native
+        return _compiled(traced, module.Runner(traced.program))
     except Unsupported as error:
         place = "the GPU" if backend == "cuda" else "the CPU"
         return _compiled(traced._replace(traced=0, obstacle=f"{place} has no code for {error}"), None)

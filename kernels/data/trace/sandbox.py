@@ -54,6 +54,7 @@ _SUBSTITUTES = {
     **{id(make): array_maker(make) for make in (np.array, np.asarray, np.ascontiguousarray)},
 }
 _FIELD = type(namedtuple("Pair", "first").first)  # type: ignore[attr-defined]
+_TUPLE_METHODS = ("_replace", "_asdict", "_fields", "count", "index")  # which any named tuple has
 _PLAIN_DESCRIPTORS = (FunctionType, staticmethod, classmethod, MemberDescriptorType, _FIELD)
 # Comparing more than this before each draw would take longer than calling the function does.
 _MOST_ITEMS = 256
@@ -93,7 +94,7 @@ class Sandbox:
         for kind in self._named_tuples:
             for name in _own_behaviour(kind):
                 raise Untraceable(f"{kind.__name__} has its own {name}")
-            for name in self._attributes.intersection(dir(kind)).difference(_FIELD_FREE, kind._fields):  # type: ignore[attr-defined]
+            for name in self._attributes.intersection(dir(kind)).difference(_TUPLE_METHODS, kind._fields):  # type: ignore[attr-defined]
                 raise Untraceable(f"it uses {kind.__name__}.{name}")
 
     def _freeze(self, value: Any, name: str) -> Any:
@@ -218,25 +219,17 @@ class Sandbox:
         return CellType(self.admit(contents, name))
 
 
-_FIELD_FREE = ("_replace", "_asdict", "_fields", "count", "index")
-
-
 def _own_behaviour(kind: Any) -> Iterator[str]:
     """What a named tuple's class has changed of its operators, its fields and its usual methods."""
     for owner in kind.__mro__[: kind.__mro__.index(tuple)]:
         for name, member in vars(owner).items():
             function = getattr(member, "__func__", member)
-            is_stock = type(member) is _FIELD or getattr(function, "__globals__", {}).get(
-                "__name__", ""
-            ).startswith(("collections", "namedtuple_", "typing"))
-            is_implicit = name.startswith("__") or name in (*_FIELD_FREE, "_make", *kind._fields)
+            module = getattr(function, "__globals__", {}).get("__name__", "")
+            is_stock = type(member) is _FIELD or module.startswith(("collections", "namedtuple_", "typing"))
+            is_implicit = name.startswith("__") or name in (*_TUPLE_METHODS, "_make", *kind._fields)
             is_code = callable(function) or isinstance(member, property)
-            if (
-                is_implicit
-                and is_code
-                and not is_stock
-                and not name.startswith(("__repr", "__str", "__annotate"))
-            ):
+            only_describes = name.startswith(("__repr", "__str", "__annotate"))
+            if is_implicit and is_code and not is_stock and not only_describes:
                 yield name
 
 

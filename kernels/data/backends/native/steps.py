@@ -67,4 +67,6 @@ class Lowered(NamedTuple):
 def reads(step: Step) -> list[Register]:
     if isinstance(step, Call):
         return [each for each in (*step.inputs, step.when) if type(each) is Register]
-    return [step[0]]
+    if isinstance(step, Gather):
+        return [step.source]
+    return [step.rows if isinstance(step, LookUp) else step.condition]
