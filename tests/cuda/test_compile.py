@@ -14,7 +14,7 @@ pytest.importorskip("cupy")
 SOURCES = sorted({kernel.source for kernel in KERNELS})
 
 
-def assert_compiles_cleanly(kernel, architecture, allow_stack=False):
+def assert_compiles_cleanly(kernel, architecture, allow_stack=False, allow_spills=False):
     """CUDA's own sine and cosine keep a table on the stack, which is no spill."""
     # With a driver present, NVRTC 12.9 and later may answer from a cache, which has no report.
     uncached = ["--no-cache"] if cuda.nvrtc().getVersion() >= (12, 9) else []
@@ -22,7 +22,7 @@ def assert_compiles_cleanly(kernel, architecture, allow_stack=False):
     assert binary.cubin.startswith(b"\x7fELF") and binary.symbol.encode() in binary.cubin
     assert "warning" not in binary.report, binary.report
     local_bytes = re.findall(rf"(\d+) bytes (?:spill{'' if allow_stack else '|stack'})", binary.report)
-    assert set(local_bytes) == {"0"}, f"{kernel.name}: {binary.report}"
+    assert allow_spills or set(local_bytes) == {"0"}, f"{kernel.name}: {binary.report}"
 
 
 @pytest.mark.parametrize("architecture", [80, 90])

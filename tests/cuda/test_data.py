@@ -29,7 +29,7 @@ ANY_ZERO = {"maximum", "minimum", "fmax", "fmin"}  # NumPy's own choice between 
 
 
 @pytest.fixture
-def cupy(cupy, monkeypatch):
+def cupy(cupy, monkeypatch, request):
     """Also compiles each kernel with NVRTC."""
     generate = cuda._generated_kernel
     monkeypatch.setattr(cuda, "_generated_kernel", lambda *key: used.setdefault(key, generate(*key)))
@@ -37,8 +37,10 @@ def cupy(cupy, monkeypatch):
     yield cupy
     if "libasan" in os.environ.get("LD_PRELOAD", ""):
         return  # ASan's `dlopen` hides NVRTC's own folder from it
+    is_huge = request.function is test_every_operation_on_awkward_values  # dozens of results for each thread
     for key in used.keys() - COMPILED:
-        assert_compiles_cleanly(used[key], 80 if len(COMPILED) % 2 else 90, allow_stack=True)
+        for architecture in (80, 90):
+            assert_compiles_cleanly(used[key], architecture, allow_stack=True, allow_spills=is_huge)
         COMPILED.add(key)
 
 
