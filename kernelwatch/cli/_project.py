@@ -5,7 +5,7 @@ import shlex
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError
 from ._options import requirement, version
@@ -34,11 +34,16 @@ def add_project_options(parser: argparse.ArgumentParser, *, is_for_history: bool
     add_suite_options(parser, is_for_history=is_for_history)
     add = parser.add_argument_group("every build (default: as the project declares)").add_argument
     add("--python", type=version, metavar="X.Y", help="the interpreter")
-    add("--with", action="append", type=requirement, default=[], metavar="REQ", help="install this too")
-    add("--group", action="append", default=[], help="install this dependency group")
-    add("--extra", action="append", default=[], help="install this extra of the project")
-    add("--as-of", type=_date, metavar="DATE", help="install no package that was released later")
-    add("--pytest-args", type=_words, default=[], metavar="ARGS", help="for pytest, such as '-m slow'")
+
+    def setting(name: str, help: str, **options: Any) -> None:
+        """A history takes it only to say in which file it belongs."""
+        add(name, help=argparse.SUPPRESS if is_for_history else help, **options)
+
+    setting("--with", "install this too", action="append", type=requirement, default=[], metavar="REQ")
+    setting("--group", "install this dependency group", action="append", default=[])
+    setting("--extra", "install this extra of the project", action="append", default=[])
+    setting("--as-of", "install no package that was released later", type=_date, metavar="DATE")
+    setting("--pytest-args", "for pytest, such as '-m slow'", type=_words, default=[], metavar="ARGS")
     add("--env-dir", type=Path, metavar="FOLDER", help="where environments and builds are kept")
     add("-E", "--environment", metavar="SPEC", help="asv's environment (default: the first that works)")
     add("-m", "--machine", metavar="NAME", help="the name that results are stored under")
