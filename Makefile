@@ -13,14 +13,14 @@ unexport PYTHONDONTWRITEBYTECODE
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml setup.py $(NATIVE_SOURCES) | $(BIN)/python
+.venv/installed: pyproject.toml setup.py object_cache.py $(NATIVE_SOURCES) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
 # On Linux the public index has only PyTorch's CUDA build, gigabytes that no test uses, so `dev` leaves it out.
 # Set TORCH_INDEX to an index of its CPU builds, or TORCH=torch to take the CUDA build after all.
 TORCH ?= torch==2.13.0+cpu
-.venv/installed-dev: pyproject.toml setup.py $(NATIVE_SOURCES) | $(BIN)/python
+.venv/installed-dev: pyproject.toml setup.py object_cache.py $(NATIVE_SOURCES) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
 	@$(BIN)/python -m pip show --quiet torch 2>/dev/null \
 	|| $(BIN)/python -m pip install --quiet --no-compile $(addprefix --index-url=,$(TORCH_INDEX)) '$(TORCH)' \

@@ -7,27 +7,22 @@ folder leaves the other libraries as they were. `kernelwatch._probes` is a plain
 Objects are cached by content: in the folder that `KERNELS_OBJECT_CACHE` names, or else under `build/`.
 """
 
-import contextlib
-import functools
-import hashlib
-import json
 import os
 import platform
-import re
 import shlex
 import subprocess
 import sys
 import sysconfig
 import tempfile
-import time
-import uuid
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nanobind
 from setuptools import Extension, find_namespace_packages, setup
 from setuptools.command.build_ext import build_ext
+
+sys.path.append(str(Path(__file__).resolve().parent))  # pip runs this file without its folder on the path
+from object_cache import ObjectCache
 
 RUNTIME, PROBES = "kernels._native_runtime", "kernelwatch._probes"
 ENGINE = "kernels/_rnn/"
@@ -78,84 +73,6 @@ def jobs_of(extension: Extension) -> list[Job]:
     return [(source, (*own, "-O2") if source.startswith(ENGINE) else own) for source, own in jobs]
 
 
-def portable(text: str) -> str:
-    """With names in place of the folders that differ from one build to the next."""
-    for place, name in sorted(PLACES.items(), key=lambda item: -len(item[0])):
-        text = text.replace(place, f"<{name}>")
-    return text
-
-
-def located(path: str) -> str:
-    for place, name in PLACES.items():
-        path = path.replace(f"<{name}>", place)
-    return path
-
-
-def digest(*parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
-
-
-@functools.cache
-def file_digest(path: str) -> str:
-    return hashlib.sha256(Path(located(path)).read_bytes()).hexdigest()
-
-
-class ObjectCache:
-    """Object files, named by a digest of the command and one of all the files that the compiler read.
-
-    An entry is a line that lists those files, then the object. It appears by a rename and is never changed,
-    so any number of builds may share the folder. One that is missing or damaged is compiled again.
-    """
-
-    MOST_BYTES = 256 << 20  # about fifty builds with nothing in common
-    NAME = re.compile(r"[0-9a-f]{32}-[0-9a-f]{32}\.\w+")
-
-    def __init__(self, folder: str) -> None:
-        self.folder, self.opened = Path(folder), time.time()
-        self.folder.mkdir(parents=True, exist_ok=True)
-
-    def fetch(self, command: str, target: Path) -> bool:
-        for entry in self.folder.glob(f"{command}-*.entry"):
-            with contextlib.suppress(OSError, ValueError), entry.open("rb") as file:
-                inputs, checksum = json.loads(file.readline())
-                if entry == self._entry(command, inputs) and zlib.crc32(content := file.read()) == checksum:
-                    target.write_bytes(content)
-                    os.utime(entry)
-                    return True
-        return False
-
-    def store(self, command: str, inputs: list[str], target: Path) -> None:
-        content = target.read_bytes()
-        with contextlib.suppress(OSError):  # a full or read-only cache only costs time
-            entry = self._entry(command, inputs)
-            if any(self.opened <= os.path.getctime(located(path)) <= time.time() for path in inputs):
-                return  # edited during the build, so the compiler may have read something else
-            draft = entry.with_suffix(f".{uuid.uuid4().hex}")
-            draft.write_bytes(json.dumps([inputs, zlib.crc32(content)]).encode() + b"\n" + content)
-            draft.replace(entry)
-
-    def trim(self) -> None:
-        """Drops the entries that were used longest ago, and nothing else that the folder may hold."""
-        with contextlib.suppress(OSError):  # another build is trimming too
-            stats = {path: path.stat() for path in self.folder.iterdir() if self.NAME.fullmatch(path.name)}
-            kept = 0
-            for path in sorted(stats, key=lambda path: -stats[path].st_mtime):
-                if (kept := kept + stats[path].st_size) > self.MOST_BYTES:
-                    path.unlink()
-
-    def _entry(self, command: str, inputs: list[str]) -> Path:
-        return self.folder / f"{command}-{digest(*inputs, *map(file_digest, inputs))}.entry"
-
-
-def prerequisites(rule: Path) -> list[str]:
-    """The files in the Makefile rule that the compiler's `-MD` writes."""
-    _, _, names = rule.read_text().replace("\\\n", " ").partition(": ")
-    paths = (
-        re.sub(r"\\([ #])", r"\1", name).replace("$$", "$") for name in re.findall(r"(?:\\ |\S)+", names)
-    )
-    return list(map(portable, paths))
-
-
 def expected_effort(job: Job) -> int:
     """The longest jobs start first, so that no core is left idle at the end."""
     source, _ = job
@@ -166,9 +83,9 @@ class BuildLibraries(build_ext):
     """Compiles in parallel, each file once, and only what the cache lacks."""
 
     def build_extensions(self) -> None:
-        self.cache = ObjectCache(os.environ.get("KERNELS_OBJECT_CACHE") or self.build_temp)
         self.user_flags = os.environ.get("KERNELS_CXXFLAGS", "").split()
-        self.toolchain = self.describe_toolchain()
+        folder = os.environ.get("KERNELS_OBJECT_CACHE") or self.build_temp
+        self.cache = ObjectCache(folder, self.describe_toolchain(), PLACES)
         jobs = list(dict.fromkeys(job for extension in self.extensions for job in jobs_of(extension)))
         jobs.sort(key=expected_effort, reverse=True)
         with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -182,20 +99,19 @@ class BuildLibraries(build_ext):
                 self.link(extension.name, in_order)
         self.cache.trim()
 
-    def describe_toolchain(self) -> str:
+    def describe_toolchain(self) -> list[str]:
         """Its predefined macros tell what the version cannot, such as the meaning of `-march=native`."""
         command = [*self.compiler.compiler_so_cxx, *self.user_flags]
         questions = ["--version"], ["-dM", "-E", "-xc++", os.devnull]
-        return digest(*(subprocess.check_output(command + question, text=True) for question in questions))
+        return [subprocess.check_output(command + question, text=True) for question in questions]
 
     def compile(self, job: Job, target: Path) -> None:
         source, own_flags = job
         command = [*self.compiler.compiler_so_cxx, *(f"-I{folder}" for folder in INCLUDE_DIRS), *FLAGS]
         command += [*own_flags, *self.user_flags, "-c", source]
-        key = digest(self.toolchain, *map(portable, command))
-        if self.force or not self.cache.fetch(key, target):
+        if self.force or not self.cache.fetch(command, target):
             self.spawn([*command, "-MD", "-o", str(target)])
-            self.cache.store(key, prerequisites(target.with_suffix(".d")), target)
+            self.cache.store(command, target)
 
     def link(self, name: str, objects: list[str]) -> None:
         # Not Python's own command, which can write the interpreter's folder into the library.

@@ -12,6 +12,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+BUILD_FILES = ("setup.py", "object_cache.py")
 
 
 def run_python(program, **environment):

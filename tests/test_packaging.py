@@ -11,7 +11,7 @@ import zipfile
 
 import pytest
 
-from .python import ROOT
+from .python import BUILD_FILES, ROOT
 
 SHIPPED = ("kernels", "kernelwatch", "benchmarks")
 
@@ -26,7 +26,7 @@ def test_a_wheel_from_the_source_distribution_runs_the_suite(tmp_path, monkeypat
     source, site = tmp_path / "source", tmp_path / "site"
     for folder in SHIPPED:
         shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("*.so", "__pycache__"))
-    for name in ("setup.py", "pyproject.toml", "MANIFEST.in", "README.md", "LICENSE"):
+    for name in (*BUILD_FILES, "pyproject.toml", "MANIFEST.in", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     monkeypatch.setenv("KERNELS_OBJECT_CACHE", os.environ.get("KERNELS_OBJECT_CACHE", f"{ROOT}/.asv/objects"))
     python("-c", "from setuptools.build_meta import build_sdist; build_sdist('..')", cwd=source)

@@ -10,7 +10,7 @@ from elftools.elf.elffile import ELFFile
 
 from kernels._runtime.native import extension, runtime
 
-from ..python import ROOT, output_of
+from ..python import BUILD_FILES, ROOT, output_of
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc and ELF files")
 
@@ -52,7 +52,8 @@ def test_another_folder_and_environment_build_the_same_bytes(tmp_path):
     source, packages = tmp_path / "source", tmp_path / "packages"
     shutil.copytree(ROOT / "kernels/_runtime", source / "kernels/_runtime")
     shutil.copytree(Path(nanobind.__file__).parent, packages / "nanobind")
-    shutil.copy(ROOT / "setup.py", source)
+    for name in BUILD_FILES:
+        shutil.copy(ROOT / name, source)
     (source / "benchmarks").mkdir()
     command = [sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"]
     environment = os.environ | {"PYTHONPATH": str(packages), "KERNELS_OBJECT_CACHE": ""}

@@ -1,4 +1,4 @@
-"""setup.py's cache of objects, on a project of one small file."""
+"""The build's cache of objects, on a project of one small file."""
 
 import ctypes
 import os
@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ..python import ROOT
+from ..python import BUILD_FILES, ROOT
 
 SOURCES = "kernelwatch/measure/probes"
 
@@ -23,7 +23,8 @@ def build(folder, cache, answer=1, flags=""):
     """Whether anything was compiled, and what the library answers."""
     for name in (SOURCES, "kernels", "benchmarks"):
         (folder / name).mkdir(parents=True)
-    shutil.copy(ROOT / "setup.py", folder)
+    for name in BUILD_FILES:
+        shutil.copy(ROOT / name, folder)
     (folder / SOURCES / "the answer.h").write_text(f"#ifndef ANSWER\n#define ANSWER {answer}\n#endif\n")
     (folder / SOURCES / "answer.cpp").write_text(
         '#include "the answer.h"\nextern "C" [[gnu::visibility("default")]] int answer() { return ANSWER; }\n'

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from ..python import ROOT
+from ..python import BUILD_FILES, ROOT
 
 SANITIZERS = "-fsanitize=address,undefined"
 QUICK_TO_COMPILE = "-Og --param=asan-instrumentation-with-call-threshold=0 -fsanitize-undefined-trap-on-error"
@@ -25,7 +25,7 @@ def test_native_code_is_clean_under_asan_and_ubsan(tmp_path):
         )
     shutil.copytree(ROOT / "benchmarks", tmp_path / "benchmarks")
     shutil.copytree(ROOT / "kernelwatch", tmp_path / "kernelwatch", ignore=shutil.ignore_patterns("*.cpp"))
-    for name in ("setup.py", "pyproject.toml", "README.md"):
+    for name in (*BUILD_FILES, "pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, tmp_path)
 
     def run(*arguments, **environment):
