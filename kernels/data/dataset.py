@@ -1,6 +1,7 @@
 """The public face of a pipeline."""
 
 import builtins
+import functools
 import operator
 import secrets
 from collections.abc import Callable, Iterable, Iterator
@@ -59,14 +60,17 @@ class Dataset:
 
     @staticmethod
     @also_named(generator="make_iterator", name=None)
-    def from_generator(make_iterator: Callable[[], Iterable[Any]]) -> "Dataset":
-        """Copies of the values of `make_iterator()`, which is called at the start of each pass."""
+    def from_generator(
+        make_iterator: Callable[..., Iterable[Any]], *, args: Iterable[Any] | None = None
+    ) -> "Dataset":
+        """Copies of the values of `make_iterator(*args)`, which is called at the start of each pass."""
         if not callable(make_iterator) and isinstance(make_iterator, Iterable):
             raise TypeError(
                 f"from_generator needs a function that makes an iterator for each pass, "
                 f"not the {type(make_iterator).__name__} itself"
             )
-        return Dataset(stages.Generated(_function("from_generator", make_iterator)))
+        function = _function("from_generator", make_iterator)
+        return Dataset(stages.Generated(function if args is None else functools.partial(function, *args)))
 
     @staticmethod
     @also_named(name=None)

@@ -47,7 +47,7 @@ class EventWriter:
             self._file.close()
             raise
 
-    @also_named(scalar_value="value", global_step="step", walltime="wall_time")
+    @also_named(scalar_value="value", new_style=None, global_step="step", walltime="wall_time")
     def add_scalar(
         self, tag: str | bytes, value: Any, step: SupportsIndex | None = None, wall_time: float | None = None
     ) -> None:
@@ -62,7 +62,7 @@ class EventWriter:
     ) -> None:
         """Record many numbers as one event: as for `scalar_summary`, or a dict's as "tag/key"."""
         if isinstance(values, Mapping) and isinstance(tags, str):
-            tags, values = [f"{tags}/{key}" for key in values], list(values.values())
+            tags, values = [f"{tags}/{key}" for key in values], list(map(_one_number, values.values()))
         self._add_event(wire.delimited(wire.Event.SUMMARY, scalar_summary(tags, values)), step, wall_time)
 
     def flush(self, *, to_disk: bool = False) -> None:
@@ -136,8 +136,13 @@ def _float32_bytes(value: Any) -> bytes:
         return _FLOAT32.pack(value)
     if type(value) is np.float32:
         return bytes(value.data)
+    return scalar_summary("", _one_number(value))[-_FLOAT32.size :]
+
+
+def _one_number(value: Any) -> np.ndarray:
+    """An array of one element stands for it."""
     array = as_values(value)
-    return scalar_summary("", array.reshape(()) if array.size == 1 else array)[-_FLOAT32.size :]
+    return array.reshape(()) if array.size == 1 else array
 
 
 def _step_field(step: SupportsIndex | None) -> bytes:

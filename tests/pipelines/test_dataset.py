@@ -261,3 +261,7 @@ def test_stop_iteration_from_a_function_is_an_error_not_the_end(options):
 def test_bad_input_is_named(options, make, error, message):
     with pytest.raises(error, match=message):
         list(make().with_options(options))
+
+
+def test_a_generator_takes_arguments():
+    assert list(Dataset.from_generator(range, args=(2, 5))) == [2, 3, 4]

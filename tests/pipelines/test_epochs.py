@@ -44,3 +44,32 @@ def test_a_seeded_order_does_not_depend_on_how_far_a_prefetch_has_read():
     unread = Dataset.from_generator(lambda: range(10)).shuffle(4, seed=1).repeat()
     iter(unread)
     assert second(0.1) == list(itertools.islice(unread, 30))
+
+
+def train(rank, shuffled, results):
+    torch.manual_seed(rank)
+    data = Shares()
+    data.shuffled = shuffled.shard(2, rank)
+    loader = torch.utils.data.DataLoader(data, batch_size=None, num_workers=2, multiprocessing_context="fork")
+    if rank == 0:
+        epochs(1)  # as for validation
+    results.put([list(loader) for _ in range(3)])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_the_ranks_of_a_job_lose_no_element(start):
+    results = torch.multiprocessing.get_context(start).SimpleQueue()
+    torch.multiprocessing.start_processes(train, (Shares().shuffled, results), nprocs=2, start_method=start)
+    joined = [tuple(first + second) for first, second in zip(results.get(), results.get(), strict=True)]
+    assert len(set(joined)) == 3 and [sorted(each) for each in joined] == [list(range(20))] * 3
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_two_loaders_of_one_dataset_can_run_side_by_side():
+    loader = torch.utils.data.DataLoader(
+        Shares(), batch_size=None, num_workers=2, multiprocessing_context="fork"
+    )
+    for _ in range(5):
+        first, second = zip(*zip(loader, loader, strict=True), strict=True)
+        assert first != second and sorted(first) == sorted(second) == list(range(20))

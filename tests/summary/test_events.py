@@ -251,8 +251,8 @@ def test_what_pytorchs_writer_takes(tmp_path):
     loss = torch.tensor([0.25], requires_grad=True) * 2
     with EventWriter(tmp_path) as writer:
         writer.add_scalar("a", loss.bfloat16(), global_step=torch.tensor(3))
-        writer.add_scalar("b", scalar_value=np.array([0.5]), walltime=1)
+        writer.add_scalar("b", scalar_value=np.array([0.5]), walltime=1, new_style=True)
         writer.add_scalars(["c", "d"], [loss, loss.bfloat16()[0]], 4)
-        writer.add_scalars("e", {"f": loss}, global_step=5)
-    expected = [("a", 3), ("b", 0), ("c", 4), ("d", 4), ("e/f", 5)]
+        writer.add_scalars("e", {"f": loss, "g": np.array([0.5])}, global_step=5)
+    expected = [("a", 3), ("b", 0), ("c", 4), ("d", 4), ("e/f", 5), ("e/g", 5)]
     assert [each[:3] for each in read_scalars(tmp_path)] == [(tag, 0.5, step) for tag, step in expected]
