@@ -212,7 +212,7 @@ class Layers:
         self, precision: str | None, like: Array, lower: tuple[str, ...] = ("bfloat16",)
     ) -> str | None:
         """None if it is the network's dtype."""
-        if precision is None or str(precision) == self._dtype.name:
+        if precision is None or (precision := str(precision)) == self._dtype.name:
             return None
         if precision not in lower:
             hint = "; int8 is for freeze()" if precision == "int8" else ""

@@ -1,7 +1,7 @@
 """Reads the LSTM or GRU layers of an ONNX model, under PyTorch's names and in its layout."""
 
+import io
 import itertools
-import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -26,30 +26,48 @@ def read_layers(source: Any, kind: str, names: Sequence[str] | None) -> tuple[di
     found = [node for node in model.nodes if node.op_type == kind]
     known = {node.name or node.output[0]: node for node in found}
     names = [names] if isinstance(names, str) else names
+    if any(node.op_type == f"DynamicQuantize{kind}" for node in model.nodes) and not found:
+        raise ValueError(
+            f"the model's {kind} is quantized. Load its float file, and freeze(precision='int8')"
+        )
     if not found or not known.keys() >= set(names or ()):
         raise ValueError(
             f"the model's {kind} nodes are {list(known)}" if found else f"the model has no {kind} node"
         )
     layers = [known[name] for name in names] if names else found
     for lower, upper in itertools.pairwise(layers):
-        if not model.feeds(lower, upper):
+        if why := _why_no_stack(model, lower, upper):
             raise ValueError(
-                f"{upper.name!r} does not take the output of {lower.name!r} as it is, so they are no stack. "
-                f"Pick layers with nodes=, from {list(known)}"
+                f"{upper.name!r} {why}, so they are no stack. Pick layers with nodes=, from {list(known)}"
             )
     params: dict[str, np.ndarray] = {}
     for k, node in enumerate(layers):
         for reverse, weights in enumerate(_weights_of(model, node)):
             params |= {f"{name}_l{k}{'_reverse' * reverse}": array for name, array in weights.items()}
-    return params, bool(_attributes(layers[0]).get("layout"))
+    return params, model.takes_batch_first(layers[0])
+
+
+def _why_no_stack(model: "_Model", lower: Any, upper: Any) -> str:
+    if not model.feeds(lower, upper):
+        return f"does not take the output of {lower.name!r} as it is"
+    if any(not model.sources_of(name).isdisjoint(lower.output) for name in _states_of(upper).values()):
+        return f"starts from a result of {lower.name!r}"
+    if np.shape(model.value_of(lower.input[2])) != np.shape(model.value_of(upper.input[2])):
+        return f"has other units or directions than {lower.name!r}"
+    return ""
+
+
+def _states_of(node: Any) -> dict[str, str]:
+    given = zip(_INPUTS, node.input, strict=False)
+    return {role: name for role, name in given if name and role.startswith("initial")}
 
 
 def _weights_of(model: "_Model", node: Any) -> Iterator[dict[str, np.ndarray]]:
     """For each direction."""
     _check_attributes(node)
     given = {role: model.value_of(name) for role, name in zip(_INPUTS, node.input, strict=False) if name}
-    for role in "initial_h", "initial_c":
-        if np.any(given.get(role)):
+    for role, name in _states_of(node).items():
+        if model.is_learned(name):
             raise NotImplementedError(f"{node.name!r} starts from a constant {role} that is not zero")
     if variable := [role for role in given.keys() & {"W", "R", "B", "P"} if given[role] is None]:
         raise ValueError(
@@ -91,10 +109,11 @@ class _Model:
     """With the graphs inside its nodes. Exporters often leave weights to be computed from constants."""
 
     def __init__(self, source: Any) -> None:
+        file = io.BytesIO(source) if isinstance(source, bytes) else source
         try:
-            model = source if isinstance(source, onnx.ModelProto) else onnx.load(os.fspath(source))
+            model = source if isinstance(source, onnx.ModelProto) else onnx.load(file)
         except DecodeError as error:
-            raise ValueError(f"{source} is not an ONNX model: {error}") from None
+            raise ValueError(f"{file} is not an ONNX model: {error}") from None
         graphs = list(_graphs_in(model.graph))
         self.nodes = [node for graph in graphs for node in graph.node]
         self._opsets = {each.domain: each.version for each in model.opset_import}
@@ -116,6 +135,34 @@ class _Model:
                 outputs = ReferenceEvaluator(node, opsets=self._opsets).run(None, inputs)
                 known.update(zip(node.output, outputs, strict=False))
         return known.setdefault(name, None)
+
+    def sources_of(self, name: str) -> set[str]:
+        """It, and all that its values are computed from. What gives only a shape does not count."""
+        found, waiting = set(), [name]
+        while waiting:
+            if (each := waiting.pop()) and each not in found:
+                found.add(each)
+                node = self._makers.get(each)
+                waiting += node.input if node and node.op_type not in ("Shape", "Size") else ()
+        return found
+
+    def is_learned(self, name: str) -> bool:
+        """Whether it is not zero, and no input gives it more than its shape."""
+        sources = self.sources_of(name)
+        if not sources <= self._stored.keys() | self._makers.keys():
+            return False
+        nodes = [self._makers[each] for each in sources if each in self._makers]
+        tensors = [self._stored[each] for each in sources if each in self._stored]
+        tensors += [each.t for node in nodes for each in node.attribute if each.HasField("t")]
+        value = self.value_of(name)
+        arrays = map(numpy_helper.to_array, tensors) if value is None else [value]
+        return any(each.dtype.kind not in "iub" and each.any() for each in arrays)
+
+    def takes_batch_first(self, layer: Any) -> bool:
+        """PyTorch writes its `batch_first` as a node that swaps the axes."""
+        before = self._makers.get(layer.input[0])
+        is_swapped = before and before.op_type == "Transpose" and _attributes(before).get("perm") == [1, 0, 2]
+        return bool(_attributes(layer).get("layout") or is_swapped)
 
     def feeds(self, lower: Any, upper: Any) -> bool:
         """Whether the nodes between only put the directions side by side. They are tried on random values."""

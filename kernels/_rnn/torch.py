@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import torch
+from torch.fx import Proxy
 from torch.nn.utils.rnn import PackedSequence
 
 from . import native, torch_fallback
@@ -49,7 +50,7 @@ class Module(torch.nn.RNNBase):  # type: ignore[misc]
 
     def _become_pytorchs(self, why: str) -> None:
         check_pytorch_has(self, why)
-        if type(self).forward is not Module.forward or torch.nn.utils.parametrize.is_parametrized(self):
+        if Module not in type(self).__bases__:  # a subclass would lose what it adds
             raise NotImplementedError(
                 f"{why} needs PyTorch's own class, which is unlike {type(self).__name__}"
             )
@@ -64,6 +65,9 @@ class Module(torch.nn.RNNBase):  # type: ignore[misc]
         """`output, state` for a batch, one sequence or a `PackedSequence`. `lengths` spares packing."""
         if torch.compiler.is_exporting():
             return self._forward(input, hx, lengths)
+        if isinstance(input, Proxy):  # `torch.fx` keeps a module whole only if it is in `torch.nn`
+            tracer, arguments = input.tracer, (input, hx) if lengths is None else (input, hx, lengths)
+            return tracer.create_proxy("call_module", tracer.path_of_module(self), arguments, {})
         # `torch.compile` skips a recurrent module's `forward`, but would go on to trace what that calls.
         if "torch._dynamo" in sys.modules:
             return _untraced_forward(self, input, hx, lengths)
@@ -90,15 +94,15 @@ class Module(torch.nn.RNNBase):  # type: ignore[misc]
 
     def _autocast(self, input: Any, state: Tensors, lengths: Any) -> tuple[Any, Tensors]:
         """The kernels take and give float32, and the results get the dtypes that PyTorch's would have."""
-        is_packed = isinstance(input, PackedSequence)
+        is_ragged = isinstance(input, PackedSequence) and bool(input.batch_sizes[0] != input.batch_sizes[-1])
         carried = (input.data if state[-1] is None else state[-1]).dtype
-        dtypes = self._autocast_dtypes(carried, is_packed)
+        dtypes = self._autocast_dtypes(carried, is_ragged)
         y, final = self._sequences(
             input.float(), tuple(t if t is None else t.float() for t in state), lengths
         )
         return y.to(dtypes[0]), tuple(map(torch.Tensor.to, final, dtypes))
 
-    def _autocast_dtypes(self, carried: Any, is_packed: bool) -> tuple[Any, ...]:
+    def _autocast_dtypes(self, carried: Any, is_ragged: bool) -> tuple[Any, ...]:
         """Of each part of the final state; the output has the first. `carried` is that of the given state."""
         return (carried,)
 

@@ -52,10 +52,10 @@ class LSTM(Module, torch.nn.LSTM):  # type: ignore[misc]
             "cell_clip": self.cell_clip,
         }
 
-    def _autocast_dtypes(self, carried: Any, is_packed: bool) -> tuple[Any, ...]:
+    def _autocast_dtypes(self, carried: Any, is_ragged: bool) -> tuple[Any, ...]:
         if self.proj_size:
             return torch.bfloat16, carried
-        return (carried if is_packed else torch.bfloat16,) * 2
+        return (carried if is_ragged else torch.bfloat16,) * 2
 
     def extra_repr(self) -> str:
         shown = (

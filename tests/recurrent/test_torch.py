@@ -213,11 +213,11 @@ def test_the_example_follows_pytorchs_loss():
     assert ours[-1] < 0.6 * ours[0]
 
 
-@pytest.mark.parametrize("is_packed", [False, True])
+@pytest.mark.parametrize("lengths", [None, [4, 3, 1], [4, 4, 4]], ids=str)
 @pytest.mark.parametrize("state_dtype", [None, torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("x_dtype", [torch.float32, torch.bfloat16])
 def test_autocast_runs_our_kernels_and_gives_pytorchs_dtypes(
-    pair, monkeypatch, x_dtype, state_dtype, is_packed
+    pair, monkeypatch, x_dtype, state_dtype, lengths
 ):
     ours, theirs = pair()
     x, state = leaf(4, 3, 5, dtype=x_dtype), None
@@ -227,7 +227,7 @@ def test_autocast_runs_our_kernels_and_gives_pytorchs_dtypes(
         )
 
     def prepare(x):
-        return torch.nn.utils.rnn.pack_padded_sequence(x, [4, 3, 1]) if is_packed else x
+        return torch.nn.utils.rnn.pack_padded_sequence(x, lengths) if lengths else x
 
     with torch.autocast("cpu", torch.bfloat16):
         with monkeypatch.context() as patch:

@@ -57,6 +57,7 @@ USES = {
     "script": lambda module, x: torch.jit.script(torch.nn.Sequential(module))(x),
     "export": lambda module, x: torch.export.export(module, (x.detach(),)).module()(-x),
     "make_fx": by_make_fx,
+    "fx": lambda module, x: torch.fx.symbolic_trace(torch.nn.Sequential(module))(x),
     "onnx": by_onnx,
     "bfloat16": lambda module, x: module.bfloat16()(x.bfloat16()),
     "autocast": under_autocast,
