@@ -27,7 +27,8 @@ def open_scratch(folder: Path) -> Scratch:
         for binding in package.glob("kernels/*/binding.cpp"):
             if binding.parent.name not in ("_runtime", "bias"):
                 binding.unlink()
-        shutil.copy(ROOT / "setup.py", package)
+        for name in "setup.py", "object_cache.py":
+            shutil.copy(ROOT / name, package)
         shutil.copy(HERE / "suite.py", scratch.root / "benchmarks")
         libraries.mkdir()
         source = Path(numpy.__path__[0])
