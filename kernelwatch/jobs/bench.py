@@ -24,7 +24,7 @@ from ..model import Contender, Measurement, Suite
 from ..store.bench import BenchRun, CaseResult, PeerResult
 from ..terminal import saying_while
 from ..verdict import Evidence
-from ..verdict.intervals import combine
+from ..verdict.intervals import combine, ratio_interval
 from .measuring import find_cases, measure
 from .options import Options
 
@@ -145,9 +145,7 @@ def _peer_result(measurement: Measurement, peer: str, ours: float) -> PeerResult
     if measurement.unit != "seconds":
         return PeerResult(value, value / ours)
     found = combine(Evidence.of(measurement, _OURS, peer).changes, 0.05)
-    margin = found.half_width(0.05)
-    interval = [math.exp(found.change + sign * margin) for sign in (-1, 1) if margin < math.log(1000)]
-    return PeerResult(value, math.exp(found.change), *interval)
+    return PeerResult(value, math.exp(found.change), *ratio_interval(found.change, found.half_width(0.05)))
 
 
 def _measure_limits(device: str, threads: int) -> Limits:

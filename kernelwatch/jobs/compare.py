@@ -12,7 +12,7 @@ from ..measure.changes.unmeasured import Change
 from ..measure.schedule.state import CaseState
 from ..model import Coverage
 from ..store.pairs import as_stored
-from ..verdict import Comparison, Judgement, Verdict, is_comparable, judge_all
+from ..verdict import Comparison, Judgement, is_comparable, judge_all
 from ..verdict.groups import judge_groups, sum_groups
 from .bases_suite import pair_with_bases_suite
 from .causes import find_causes
@@ -100,7 +100,7 @@ def compare_sides(
     )
     stored = {name: each for pairing in pairings for name, each in pairing.stored_explanations().items()}
     for found in comparison.judgements:
-        if found.name in stored and found.verdict in (Verdict.SLOWER, Verdict.FASTER):
+        if found.name in stored and found.verdict.is_confirmed_change:
             comparison.explain(found, stored[found.name])
     kept = [(each, [state for state in each.states if states[state.name] is state]) for each in pairings]
     try:

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..errors import UsageError
 from ..model import Gap, Unmeasured
 from ..report.documents import read_json
-from ..verdict import Comparison, Judgement, Verdict
+from ..verdict import Comparison
 from ..verdict.groups import Sums, judge_groups
 
 
@@ -27,7 +27,7 @@ def join(paths: Sequence[Path]) -> Comparison:
         missing := set(range(1, first.shard.count + 1)) - {p.shard.index for p in parts if p.shard}
     ):
         raise UsageError(f"shard {min(missing)}/{first.shard.count} is missing")
-    everything = sorted((found for part in parts for found in part.judgements), key=_by_verdict)
+    everything = sorted((found for part in parts for found in part.judgements), key=lambda f: f.verdict.rank)
     # A case that only the base's suite has is in no shard's share, so several may have measured it.
     shared = {found.name: found for found in reversed(everything) if found.is_of_bases_suite}
     judgements = [*(found for found in everything if not found.is_of_bases_suite), *shared.values()]
@@ -56,10 +56,6 @@ def join(paths: Sequence[Path]) -> Comparison:
 def _added(parts: Sequence[Comparison]) -> dict[str, Sums]:
     names = {name for part in parts for name in part.group_sums}
     return {name: sum((part.group_sums.get(name, Sums()) for part in parts), Sums()) for name in names}
-
-
-def _by_verdict(found: Judgement) -> int:
-    return list(Verdict).index(found.verdict)
 
 
 def _in_all(lists: list[list[Unmeasured]]) -> list[Unmeasured]:

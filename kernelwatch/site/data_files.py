@@ -16,7 +16,8 @@ from ..model import Benchmark
 from ..store.between import CHAINED, UNPAIRED
 from ..store.ledger import REVERSED, SUITE_EDITED, VERDICTS, Ledger, Pair
 from ..verdict import DEFAULT_THRESHOLD
-from ..verdict.judgement import WIDEST_INTERVAL, judge_problems
+from ..verdict.intervals import WIDEST_INTERVAL
+from ..verdict.judgement import judge_problems
 from ..verdict.rules import SAME_WITHIN_THRESHOLDS
 from .causes import cause_texts, flame_page
 from .model import Site, Testbed

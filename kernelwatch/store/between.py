@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..verdict import DEFAULT_THRESHOLD, Judgement, Verdict
-from ..verdict.judgement import INCOMPARABLE, NOT_REACHED, UNJUDGED, WIDEST_INTERVAL, judge_problems
+from ..verdict.intervals import ratio_interval
+from ..verdict.judgement import INCOMPARABLE, NOT_REACHED, UNJUDGED, judge_problems
 from ..verdict.rules import Rule
 from .ledger import SUITE_EDITED, VERDICTS, Ledger, Pair
 
@@ -77,8 +78,7 @@ def _without_pair(
         rule = Rule(ledger.thresholds[column] or threshold, higher_is_better=case.benchmark.higher_is_better)
         found.verdict = rule.verdict_on(change, margin)
         found.ratio, found.reason = math.exp(change), CHAINED
-        if margin < WIDEST_INTERVAL:
-            found.low, found.high = math.exp(change - margin), math.exp(change + margin)
+        found.low, found.high = ratio_interval(change, margin)
         if math.isfinite(ledger.level[base, column]):
             found.base_value, found.head_value = ledger.level[[base, head], column].tolist()
     elif before is not None and after is not None:

@@ -13,7 +13,6 @@ from .rules import DEFAULT_THRESHOLD, GROSS_CHANGE, Verdict
 
 EXIT_REGRESSION = 1
 EXIT_NOT_MEASURED = 3
-_ORDER = {verdict: rank for rank, verdict in enumerate(Verdict)}
 
 
 @dataclass(frozen=True)
@@ -139,9 +138,9 @@ def changed_costs(
             found.append(OtherCost("memory", name, peak.verdict, peak.base, peak.head, peak.causes))
         if first:
             found.append(OtherCost("first-call", name, first.verdict, first.base, first.head))
-    changed = (each for each in found if each.is_unjudged or each.verdict in (Verdict.SLOWER, Verdict.FASTER))
-    return sorted(changed, key=lambda each: (_ORDER[each.verdict], each.kind, -abs(each.head - each.base)))
+    changed = (each for each in found if each.is_unjudged or each.verdict.is_confirmed_change)
+    return sorted(changed, key=lambda each: (each.verdict.rank, each.kind, -abs(each.head - each.base)))
 
 
 def _importance(found: Judgement) -> tuple[bool, int, float, str]:
-    return not found.is_unjudged, _ORDER[found.verdict], -abs(math.log(found.ratio or 1)), found.name
+    return not found.is_unjudged, found.verdict.rank, -abs(math.log(found.ratio or 1)), found.name

@@ -65,7 +65,7 @@ class Import(Struct):
     @property
     def rank(self) -> tuple[int, float]:
         """The one that matters most is lowest."""
-        return min(map(list(Verdict).index, [self.verdict, self.memory.verdict])), -abs(self.head - self.base)
+        return min(self.verdict.rank, self.memory.verdict.rank), -abs(self.head - self.base)
 
     @property
     def is_in_doubt(self) -> bool:
@@ -118,7 +118,7 @@ def judge_import(name: str, pairs: Sequence[tuple[Imported, Imported]], among: i
     verdict, base, head = judge_pairs([(old.seconds, new.seconds) for old, new in pairs], IMPORT, among)
     memory = Memory(*judge_pairs([(old.memory, new.memory) for old, new in pairs], MEMORY, among))
     found = Import(name, verdict, head / base, base, head, memory)
-    if verdict in (Verdict.SLOWER, Verdict.FASTER):
+    if verdict.is_confirmed_change:
         modules = {module for pair in pairs for each in pair for module in each.modules}
         parts = (
             Part(

@@ -14,8 +14,8 @@ from msgspec import Struct
 
 from ..model import HEAD, Measurement
 from .evidence import Evidence
-from .intervals import Estimate, combine
-from .judgement import OF_TOTALS, WIDEST_INTERVAL, Judgement, rule_for
+from .intervals import Estimate, combine, ratio_interval
+from .judgement import OF_TOTALS, Judgement, rule_for
 from .rules import Rule, Verdict
 
 WHOLE_SUITE = "whole suite"
@@ -28,6 +28,11 @@ class Group(Struct):
     ratio: float
     low: float | None = None
     high: float | None = None
+
+    @property
+    def rank(self) -> tuple[bool, int, int, str]:
+        """The whole suite is lowest, and then the one that matters most."""
+        return self.name != WHOLE_SUITE, self.verdict.rank, -self.cases, self.name
 
 
 class Sums(Struct, frozen=True):
@@ -74,8 +79,7 @@ def judge_groups(sums: Mapping[str, Sums], cases: int) -> list[Group]:
     groups = [
         _judge(name, each, cases) for name, each in sums.items() if each.cases > 1 or name == WHOLE_SUITE
     ]
-    order = list(Verdict)
-    return sorted(groups, key=lambda g: (g.name != WHOLE_SUITE, order.index(g.verdict), -g.cases, g.name))
+    return sorted(groups, key=lambda group: group.rank)
 
 
 def _part_of(measurement: Measurement, found: Judgement, rule: Rule, module: str) -> _Part:
@@ -123,5 +127,4 @@ def _judge(name: str, sums: Sums, cases: int) -> Group:
     found = Estimate(sums.change / sums.cases, math.sqrt(sums.variance) / sums.cases, freedom, round(imports))
     rule = Rule(math.expm1(sums.threshold / sums.cases), max(cases, sums.cases))
     verdict, change, margin, _ = rule.decide_group(found, sums.cases, are_all_same=sums.same == sums.cases)
-    interval = [math.exp(change + sign * margin) for sign in (-1, 1) if margin < WIDEST_INTERVAL]
-    return Group(name, sums.cases, verdict, math.exp(change), *interval)
+    return Group(name, sums.cases, verdict, math.exp(change), *ratio_interval(change, margin))

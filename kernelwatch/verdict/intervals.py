@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 TRIMMED_SHARE = 0.2
+WIDEST_INTERVAL = math.log(1000)
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,13 @@ class Estimate:
         if self.rounds == 1:
             return math.inf
         return student_quantile(self.degrees_of_freedom, error_rate / 2) * self.standard_error
+
+
+def ratio_interval(change: float, margin: float) -> tuple[float | None, float | None]:
+    """Its low and high end, unless it is so wide that it says nothing."""
+    if margin < WIDEST_INTERVAL:
+        return math.exp(change - margin), math.exp(change + margin)
+    return None, None
 
 
 @functools.lru_cache(4096)

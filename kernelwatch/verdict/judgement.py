@@ -9,12 +9,10 @@ from msgspec import Struct
 from ..model import BASE, HEAD, SIDES, Basis, Cause, Measurement, Problem
 from .costs import FirstCall, Memory, judge_first_call, judge_memory
 from .evidence import Evidence
-from .intervals import combine
+from .intervals import combine, ratio_interval
 from .rules import DEFAULT_THRESHOLD, Decision, Rule, Verdict
 
-# A ratio or an interval past this says nothing, and is left out.
-WIDEST_INTERVAL = math.log(1000)
-LARGEST_CHANGE = math.log(1e100)
+LARGEST_CHANGE = math.log(1e100)  # a ratio past this says nothing, and is left out
 # One round has no measurable spread; this is a generous guess at its processes' biases.
 _LONE_ROUND_ERROR = 0.1
 _NORMAL_95 = 1.96
@@ -120,8 +118,7 @@ def _add_figures(found: Judgement, measurement: Measurement, evidence: Evidence,
     if (base != head and min(base + head) <= 0) or abs(decision.change) > LARGEST_CHANGE:
         return
     found.ratio = math.exp(decision.change)
-    if decision.margin < WIDEST_INTERVAL:
-        found.low, found.high = (math.exp(decision.change + sign * decision.margin) for sign in (-1, 1))
+    found.low, found.high = ratio_interval(decision.change, decision.margin)
     width = combine(evidence.totals if decision.is_of_totals else evidence.changes, 0.05).half_width(0.05)
     width = 0.0 if evidence.is_exact_tie else width
     found.error = width / _NORMAL_95 if math.isfinite(width) else _LONE_ROUND_ERROR

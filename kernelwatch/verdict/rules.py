@@ -50,6 +50,18 @@ class Verdict(StrEnum):
     SAME = "same"
     SKIPPED = "skipped"
 
+    @property
+    def rank(self) -> int:
+        """The one that matters most is lowest."""
+        return _RANKS[self]
+
+    @property
+    def is_confirmed_change(self) -> bool:
+        return self in (Verdict.SLOWER, Verdict.FASTER)
+
+
+_RANKS = {verdict: rank for rank, verdict in enumerate(Verdict)}
+
 
 class Decision(NamedTuple):
     verdict: Verdict
@@ -96,7 +108,7 @@ class Rule:
             return Decision(Verdict.SAME, 0.0, 0.0)
         changes, is_of_totals = self._series(evidence)
         found, margin = self._interval(changes, self.error_rate)
-        if (verdict := self.verdict_on(found.change, margin)) in (Verdict.SLOWER, Verdict.FASTER):
+        if (verdict := self.verdict_on(found.change, margin)).is_confirmed_change:
             # Typical calls that are faster are no gain while the totals may be worse.
             is_gain = (is_of_totals or not self._totals_are_worse(evidence)) and self._rules_out_gross(
                 evidence
@@ -115,7 +127,7 @@ class Rule:
     def decide_group(self, found: Estimate, members: int, *, are_all_same: bool) -> Decision:
         """`found` has a round for each import. A group's share of the error rate goes by its size."""
         margin = margin_of(found, GROUPS_ERROR_RATE * members / self.cases)
-        if (verdict := self.verdict_on(found.change, margin)) in (Verdict.SLOWER, Verdict.FASTER):
+        if (verdict := self.verdict_on(found.change, margin)).is_confirmed_change:
             return Decision(verdict, found.change, margin)
         if self._is_close(found.change, within := margin_of(found, SAME_ERROR_RATE)):
             return Decision(Verdict.SAME, found.change, within)
