@@ -8,7 +8,7 @@ from ..errors import UsageError
 from ..model import Gap, Unmeasured
 from ..report.documents import read_json
 from ..verdict import Comparison
-from ..verdict.groups import Sums, judge_groups
+from ..verdict.groups import Group, Sums, judge_groups
 
 
 def join(paths: Sequence[Path]) -> Comparison:
@@ -46,11 +46,19 @@ def join(paths: Sequence[Path]) -> Comparison:
         changed_functions=first.changed_functions,
         unmeasured=_in_all([part.unmeasured for part in parts]),
         origin=first.origin,
-        groups=judge_groups(_added(parts), first.shard.cases) if first.shard else first.groups,
+        groups=judge_groups(_added(parts), first.shard.cases) if first.shard else _worst_groups(parts),
         imports=list(
             {each.name: each for each in sorted(imports, key=lambda each: each.rank)[::-1]}.values()
         ),
     )
+
+
+def _worst_groups(parts: Sequence[Comparison]) -> list[Group]:
+    """Runs that are no shards have no sums to add, so each group keeps the verdict that matters most."""
+    by_name: dict[str, Group] = {}
+    for each in sorted((group for part in parts for group in part.groups), key=lambda group: group.rank):
+        by_name.setdefault(each.name, each)
+    return list(by_name.values())
 
 
 def _added(parts: Sequence[Comparison]) -> dict[str, Sums]:

@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from kernelwatch.cli import main
 from kernelwatch.model import BASE, Cause, Gap, Measurement, Problem, Samples, Unmeasured
 from kernelwatch.report import as_json, as_markdown, print_comparison
 from kernelwatch.verdict import Comparison, Verdict, judge_all
@@ -145,3 +146,12 @@ def test_the_suites_line_leads_the_summary_and_a_slower_group_is_a_regression(ca
         "1 inconclusive.",
     ]
     assert "`[b]\\n`: slower, 1.030" in as_markdown(comparison) and comparison.exit_code == 1
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_joining_runs_that_are_no_shards_keeps_a_slower_group_of_any(tmp_path, capsys, order):
+    for name, verdict in ("a", Verdict.SAME), ("b", Verdict.SLOWER):
+        groups = [Group(WHOLE_SUITE, 9, verdict, 1.03)]
+        (tmp_path / name).write_bytes(as_json(comparison_of(case(name, 1.0), groups=groups)))
+    assert main(["report", *(str(tmp_path / name) for name in order)]) == 1
+    assert "The whole suite: slower" in capsys.readouterr().out
