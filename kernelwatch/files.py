@@ -24,9 +24,9 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, content: str | bytes) -> None:
     with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def write_output(path: Path, content: str | bytes) -> None:
@@ -36,8 +36,7 @@ def write_output(path: Path, content: str | bytes) -> None:
         if path.exists() and not path.is_file():
             path.write_bytes(content)
         else:
-            with replacing(path) as draft:
-                draft.write_bytes(content)
+            write_atomically(path, content)
     except BrokenPipeError:
         pass  # the reader, such as `head`, has all that it wants
     except OSError as error:

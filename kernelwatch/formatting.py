@@ -1,6 +1,7 @@
 """Numbers as tables and pages print them. site/static/numbers.js does the same in the browser."""
 
 import math
+from collections.abc import Sequence
 from decimal import Decimal
 
 UNIT_STEPS: dict[str, list[tuple[float, str]]] = {
@@ -62,6 +63,11 @@ def factor_text(ratio: float) -> str:
 
 def share_text(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else "<1%"
+
+
+def first_few(items: Sequence[str], most: int, rest: str) -> list[str]:
+    """`rest` stands for those that are left out, and is formatted with their count."""
+    return [*items[:most], rest.format(len(items) - most)] if len(items) > most else list(items)
 
 
 def counted(count: int, noun: str) -> str:

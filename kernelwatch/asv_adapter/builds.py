@@ -36,7 +36,7 @@ from ..building.uv import Uv
 from ..digests import digest_of
 from ..errors import UsageError
 from ..file_kinds import is_metadata
-from ..files import replacing
+from ..files import write_atomically
 from ..model import CHECKOUT, WHEELS, Installation
 from ..terminal import say, saying_while
 from ..variables import variables_that_count
@@ -239,8 +239,7 @@ class Builds:
             time.time(),
             wheels.oldest,
         )
-        with replacing(home / _MARKER) as draft:
-            draft.write_bytes(msgspec.json.encode(marker))
+        write_atomically(home / _MARKER, msgspec.json.encode(marker))
         return marker
 
     def _install(

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ..asv_adapter.project import Project
 from ..errors import UsageError
+from ..formatting import first_few
 from ..measure.finding.selection import Selection
 from ..measure.profiles.recording import native_library
 from ..measure.rounds.processes import Processes
@@ -43,7 +44,7 @@ def _the_one(states: Sequence[CaseState], patterns: Sequence[str]) -> CaseState:
     cases = [state for state in cases if state.name in patterns] or cases
     timed = list(filter(can_be_profiled, cases))
     if len(timed) > 1:
-        names = [state.name for state in timed[:_MOST_NAMED]] + ["…"] * (len(timed) > _MOST_NAMED)
+        names = first_few([state.name for state in timed], _MOST_NAMED, "…")
         raise UsageError("\n  ".join([f"-b must pick one case, and it matches {len(timed)}:", *names]))
     if cases and not timed:
         raise UsageError(f"{cases[0].name} does not time a call in its own process, so it has no profile")

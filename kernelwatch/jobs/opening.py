@@ -10,6 +10,7 @@ from ..asv_adapter.environment import PIP_AS_OF
 from ..asv_adapter.project import Project
 from ..building.git import git
 from ..errors import UsageError
+from ..formatting import first_few
 from ..projects.own import for_statements, for_tests, lists_cases
 from ..projects.repositories import fork_point, repository_of
 from ..projects.settings import Choices
@@ -132,5 +133,4 @@ def _environment_text(project: Project) -> str:
 
 
 def _listed(names: list[str]) -> str:
-    more = [f"{len(names) - _MOST_NAMED} more"] * (len(names) > _MOST_NAMED)
-    return ", ".join([*names[:_MOST_NAMED], *more])
+    return ", ".join(first_few(names, _MOST_NAMED, "{} more"))

@@ -13,6 +13,7 @@ from ..asv_adapter.project import Project
 from ..building.build import Build, Source
 from ..digests import digest_of
 from ..file_kinds import is_compiled, is_metadata, is_module
+from ..formatting import first_few
 from ..measure.changes.differences import Differences, packages_of
 from ..measure.changes.sources import copies_in
 from ..model import SIDES, Contender, Suite
@@ -87,7 +88,7 @@ def up_to_date(sides: Sequence[Side]) -> list[Side]:
 
 def warn_of_uncommitted_edits(project: Project) -> None:
     if files := project.uncommitted_files():
-        names = ", ".join(files[:3]) + (", …" if len(files) > 3 else "")
+        names = ", ".join(first_few(files, 3, "…"))
         say(f"Only commits are measured; uncommitted edits are ignored: {names}")
 
 
@@ -138,8 +139,7 @@ def describe_differences(base: Side, head: Side) -> list[str]:
     named = old.source.variables.keys() | new.source.variables.keys()
     values = ({name: build.environ[name] for name in named & build.environ.keys()} for build in (old, new))
     packages.sort(key=lambda line: not line.startswith("python "))
-    if len(packages) > _MOST_NAMED:
-        packages[_MOST_NAMED:] = [f"{len(packages) - _MOST_NAMED} more packages"]
+    packages = first_few(packages, _MOST_NAMED, "{} more packages")
     return [*asked, *_changes(next(values), next(values), "{}: {} → {}", "unset"), *packages]
 
 

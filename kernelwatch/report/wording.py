@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from ..errors import MISSING_PACKAGE, lacks_a_package
-from ..formatting import counted, ratio_text, value_text
+from ..formatting import counted, first_few, ratio_text, value_text
 from ..model import MANY, Cause, Function, Gap, Unmeasured
 from ..terminal import printable
 from ..verdict import Comparison, Judgement, Verdict
@@ -149,10 +149,9 @@ def group_lines(comparison: Comparison, quoted: Callable[[str], str] = printable
         return []
     suite, *others = comparison.groups
     changed = [each for each in others if each.verdict in CHANGES and each.cases < suite.cases]
-    lines = [line("The whole suite", suite), *(line(quoted(each.name), each) for each in changed)]
-    if len(changed) > MOST_GROUPS_NAMED:
-        lines[1 + MOST_GROUPS_NAMED :] = [f"…and {len(changed) - MOST_GROUPS_NAMED:,} more groups changed."]
-    return lines
+    lines = [line(quoted(each.name), each) for each in changed]
+    lines = first_few(lines, MOST_GROUPS_NAMED, "…and {:,} more groups changed.")
+    return [line("The whole suite", suite), *lines]
 
 
 def unjudged_text(comparison: Comparison) -> str:
@@ -179,9 +178,7 @@ def unmeasured_lines(
             for each in unmeasured
             if each.reason == reason
         ]
-        if len(names) > MOST_UNMEASURED_NAMED:
-            names[MOST_UNMEASURED_NAMED:] = [f"and {len(names) - MOST_UNMEASURED_NAMED:,} more"]
-        if names:
+        if names := first_few(names, MOST_UNMEASURED_NAMED, "and {:,} more"):
             lines.append(f"{reason.capitalize()}: {', '.join(names)}.")
     return [" ".join(lines[:2]), *lines[2:]] if total > 1 else lines
 

@@ -17,7 +17,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import msgspec
 from msgspec import Struct
 
-from ..files import replacing, write_atomically
+from ..files import write_atomically
 from ..model import Machine
 from ..quotas import usable_cpus
 from ..terminal import say
@@ -92,8 +92,7 @@ def new_path(folder: Path, label: str) -> Path:
 
 
 def write_lines(path: Path, *lines: Any) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(msgspec.json.Encoder().encode_lines(lines))
+    write_atomically(path, msgspec.json.Encoder().encode_lines(lines))
 
 
 def save_machine(results_dir: Path, machine: Machine) -> None:

@@ -17,7 +17,7 @@ import msgspec
 
 from ...digests import digest_of
 from ...errors import UsageError
-from ...files import replacing
+from ...files import write_atomically
 from ...model import Benchmark, Case, Contender, Problem, Suite
 from ..changes import fingerprints
 from ..changes.differences import Differences
@@ -118,8 +118,8 @@ def discover(
         else:
             known[name] = outcome
     if path and wanted:
-        with contextlib.suppress(OSError), replacing(path) as draft:
-            draft.write_bytes(msgspec.json.encode(known))
+        with contextlib.suppress(OSError):
+            write_atomically(path, msgspec.json.encode(known))
     for module in filter(None, map(known.get, found.modules)):
         found.benchmarks += module.benchmarks
         errors = {name: one_line(reason) for name, reason in module.errors.items()}

@@ -70,7 +70,7 @@ class PrivateFiles:
         )
         with contextlib.suppress(OSError):
             if differs and self._note:
-                write_atomically(self._note, msgspec.json.encode(self._paths | self._noted()).decode())
+                write_atomically(self._note, msgspec.json.encode(self._paths | self._noted()))
         for copy in (each for both in copies.values() for each in both):
             shutil.rmtree(copy, ignore_errors=True)
             with contextlib.suppress(OSError):
