@@ -36,20 +36,15 @@ from .wording import (
 JSON_FORMAT = 1
 # Three tables of this size, and the notes, stay below the 65,536 characters that GitHub allows a comment.
 MOST_TABLE_CHARACTERS = 17_000
+# The fields that a `Judgement` and its entry in the document have alike.
 _AS_JUDGED = (
-    "name",
-    "verdict",
-    "ratio",
-    "low",
-    "high",
-    "unit",
-    "base_value",
-    "head_value",
-    "pairs",
-    "basis",
-    "causes",
-    "memory",
-    "first_call",
+    *("name", "verdict", "ratio", "low", "high", "unit", "base_value", "head_value"),
+    *("pairs", "basis", "causes", "memory", "first_call"),
+)
+# The fields that a `Comparison` and its document have alike.
+_AS_COMPARED = (
+    *("base", "head", "machine", "threshold", "differences", "shard", "origin"),
+    *("changed_functions", "unmeasured", "groups", "group_sums", "imports"),
 )
 
 
@@ -109,20 +104,9 @@ def as_json(comparison: Comparison) -> bytes:
         for found in comparison.judgements
     ]
     document = _Document(
+        **{name: getattr(comparison, name) for name in _AS_COMPARED},
         format=JSON_FORMAT,
-        base=comparison.base,
-        head=comparison.head,
-        machine=comparison.machine,
-        threshold=comparison.threshold,
         interrupted=bool(comparison.interruption),
-        differences=comparison.differences,
-        shard=comparison.shard,
-        origin=comparison.origin,
-        changed_functions=comparison.changed_functions,
-        unmeasured=comparison.unmeasured,
-        groups=comparison.groups,
-        group_sums=comparison.group_sums,
-        imports=comparison.imports,
         cases=cases,
     )
     return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
@@ -149,20 +133,9 @@ def read_json(path: Path) -> Comparison:
         for case in document.cases
     ]
     return Comparison(
-        document.base,
-        document.head,
-        document.machine,
-        judgements,
-        document.threshold,
-        document.differences,
-        document.shard,
-        signal.SIGINT if document.interrupted else 0,
-        changed_functions=document.changed_functions,
-        unmeasured=document.unmeasured,
-        origin=document.origin,
-        groups=document.groups,
-        group_sums=document.group_sums,
-        imports=document.imports,
+        **{name: getattr(document, name) for name in _AS_COMPARED},
+        judgements=judgements,
+        interruption=signal.SIGINT if document.interrupted else 0,
     )
 
 
