@@ -32,7 +32,6 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
 def print_verdicts(comparison: "Comparison", args: argparse.Namespace) -> None:
     from ..report import print_comparison
 
-    comparison.fails_on = args.fail_on
     with contextlib.suppress(OSError):  # a terminal or a pipe that has gone changes no verdict
         print_comparison(comparison, only_changed=args.only_changed, folds=not args.all)
 

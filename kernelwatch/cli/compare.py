@@ -67,7 +67,9 @@ def _compare_somehow(args: argparse.Namespace) -> "Comparison":
 
     project = load_project(args)
     base, head = requests_of(args, project)
-    options = options_of(args, project, shard=args.shard, fresh=args.fresh, explains=not args.no_explain)
+    options = options_of(
+        args, project, shard=args.shard, fresh=args.fresh, explains=not args.no_explain, fails_on=args.fail_on
+    )
     display = Display(functools.partial(print_verdicts, args=args), print_causes)
     day = None if args.as_of or args.statement or args.command else day_of_old_checkout(project)
     try:

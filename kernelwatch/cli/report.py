@@ -15,6 +15,7 @@ def run(args: argparse.Namespace) -> int:
     from ..jobs.join import join
 
     comparison = join(args.files)
+    comparison.fails_on = args.fail_on
     print_verdicts(comparison, args)
     write_documents(comparison, args)
     return comparison.exit_code

@@ -97,6 +97,7 @@ def compare_sides(
         group_sums=sums if today.shard else {},
         imports=today.imports,
         why_all_are_touched=_why_all_are_touched(today.states, differences_between(base, head)),
+        fails_on=options.fails_on,
     )
     stored = {name: each for pairing in pairings for name, each in pairing.stored_explanations().items()}
     for found in comparison.judgements:

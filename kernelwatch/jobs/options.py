@@ -26,6 +26,7 @@ class Options:
     judges_imports: bool = True
     is_recorded: bool = False  # the samples also go to asv's results, so every case gets new ones
     profiles: bool = False  # asv's cProfile data
+    fails_on: Sequence[str] = ()  # the kinds of other costs that count for the exit status
 
 
 @dataclass(frozen=True)
