@@ -117,6 +117,12 @@ class Suite:
     tree: Path | None = None  # the checkout of the repository that the builds come from, if there is one
     private_files: Path | None = None  # lists the fixed paths at which each side needs a file of its own
 
+    @property
+    def place_in_repository(self) -> str | None:
+        """None for a suite that has a repository of its own."""
+        folder = self.folder.resolve()
+        return str(folder.relative_to(self.tree)) if self.tree and folder.is_relative_to(self.tree) else None
+
 
 @dataclass(frozen=True, eq=False)
 class Installation:

@@ -27,7 +27,6 @@ from .sides import (
     origin_of,
     suite_for,
 )
-from .suite_history import place_in_repository
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,8 @@ def compare_sides(
     states = {state.name: state for each in pairings for state in each.states}
     measurements = {name: as_stored(state.measurement) for name, state in states.items()}
     cases = today.shard.cases if today.shard else sum(map(is_comparable, measurements.values()))
-    change = Change(differences_between(base, head), place_in_repository(today.suite))
+    differences = differences_between(base, head)
+    change = Change(differences, today.suite)
     judgements = judge_all(list(measurements.values()), options.threshold, cases)
     # Several shards may measure a case that only the base's suite has.
     grouped = today.states if today.shard else states.values()
@@ -96,7 +96,7 @@ def compare_sides(
         groups=judge_groups(sums, max([cases, *(each.among for each in measurements.values())])),
         group_sums=sums if today.shard else {},
         imports=today.imports,
-        why_all_are_touched=_why_all_are_touched(today.states, differences_between(base, head)),
+        why_all_are_touched=_why_all_are_touched(today.states, differences),
         fails_on=options.fails_on,
     )
     stored = {name: each for pairing in pairings for name, each in pairing.stored_explanations().items()}

@@ -12,11 +12,11 @@ from ..measure.profiles.recording import native_library
 from ..measure.rounds.processes import Processes
 from ..measure.schedule.loop import Budget
 from ..measure.schedule.state import CaseState
-from ..model import BASE, HEAD, Explanation
+from ..model import Explanation
 from .measuring import find_cases, jobs_for
 from .options import Options
 from .profiling import Profiling, can_be_profiled, problem_of
-from .sides import BuildRequest, build_sides, suite_for
+from .sides import BuildRequest, build_sides, contenders_of, suite_for
 
 DEFAULT_BUDGET, FEWEST_ROUNDS = 30.0, 6
 _MOST_NAMED = 10
@@ -34,7 +34,7 @@ def explain(
         jobs_for(options, 1)  # refuses CPUs that cannot be had
         budget = Budget(options.budget or DEFAULT_BUDGET)
         with Processes() as processes:
-            states = find_cases(processes, suite, [old.contender(BASE), new.contender(HEAD)], options)
+            states = find_cases(processes, suite, contenders_of(old, new), options)
             state = _the_one(states, patterns)
             return Profiling(processes, suite, old, new, options.cpus).time(state, budget, FEWEST_ROUNDS)
 

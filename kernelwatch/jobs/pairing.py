@@ -20,8 +20,8 @@ from .measuring import find_cases, jobs_for, measure
 from .options import Options
 from .pair_store import PairStore
 from .scripts import fail_changed_scripts
-from .sides import Side, differences_between
-from .suite_history import edited_in_suite, place_in_repository, with_edited_code
+from .sides import Side, contenders_of, differences_between
+from .suite_history import edited_in_suite, with_edited_code
 
 # Identical builds need no verdict. Their cases get a value, or show a failure, while this lasts.
 LOOK_SECONDS, LONGEST_LOOK = 12.0, 3.0
@@ -66,15 +66,15 @@ def pair(
     differences, store = differences_between(base, head), PairStore.of(suite, base, head)
     is_identical = differences.is_identical and not always_pairs
     with Processes() as processes:
-        contenders = [head.contender(HEAD)] if is_identical else [base.contender(BASE), head.contender(HEAD)]
+        contenders = [head.contender(HEAD)] if is_identical else contenders_of(base, head)
         found = find_cases(processes, suite, contenders, options, head.project.threshold_for, differences)
         fail_changed_scripts(found, suite, differences)
         states, shard = _take_shard(list(filter(is_wanted, found)), options.shard)
         stored = StoredPairs({}, {}, Coverage(), []) if options.fresh else store.load(states)
         states = [_with_stored(each, stored, options) for each in states]
         pairing = Pairing(suite, store, states, {each.name for each in found}, shard, stored)
-        measured = (_run_alone if is_identical else _pair)(processes, pairing, base, head, options)
-        states, pairing.interruption = measured
+        run = _run_alone if is_identical else _run_paired
+        states, pairing.interruption = run(processes, pairing, base, head, options)
         pairing.states = states
         if all(each.is_answered for each in states if not each.measurement.problems):
             pairing.imports = stored.imports
@@ -122,7 +122,7 @@ def _run_alone(
     """Identical builds say nothing of a benchmark that was edited, nor of code that is in neither of them."""
     suite, states, differences = pairing.suite, pairing.states, differences_between(base, head)
     owed = with_edited_code(states, suite, edited_in_suite(suite, *differences.builds.values()))
-    if Change(differences, place_in_repository(suite)).has_unbuilt_code:
+    if Change(differences, suite).has_unbuilt_code:
         owed = set(states)
     optional = {each.name for each in states if each not in owed}
     budget = Budget(min(LOOK_SECONDS, options.budget or LOOK_SECONDS))
@@ -146,7 +146,7 @@ def _run_alone(
     return states, interruption
 
 
-def _pair(
+def _run_paired(
     processes: Processes, pairing: Pairing, base: Side, head: Side, options: Options
 ) -> tuple[list[CaseState], int]:
     states, cases = pairing.states, pairing.shard.cases if pairing.shard else options.among
@@ -154,7 +154,7 @@ def _pair(
         f"{base.build.source.short} → {head.build.source.short}",
         processes,
         pairing.suite,
-        [base.contender(BASE), head.contender(HEAD)],
+        contenders_of(base, head),
         states,
         Verdicts(options.threshold, options.budget is not None, cases, options.is_recorded),
         options,

@@ -10,10 +10,10 @@ from ..measure.rounds.lanes import RealLanes
 from ..measure.rounds.processes import Cancelled, Processes
 from ..measure.schedule.loop import Budget, Loop
 from ..measure.schedule.state import CaseState
-from ..model import BASE, HEAD, Explanation, Suite
+from ..model import Explanation, Suite
 from ..terminal import saying_while
 from ..verdict.costs import Part
-from .sides import Side, describe_differences, differences_between
+from .sides import Side, contenders_of, describe_differences, differences_between
 
 
 class NotExplained(Exception):
@@ -44,7 +44,7 @@ class Profiling:
 
     def _run(self, state: CaseState, goal: Profiles | Allocations, budget: Budget) -> tuple[CaseState, str]:
         """Also returns what ended it early, if anything did."""
-        contenders = [self.base.contender(BASE), self.head.contender(HEAD)]
+        contenders = contenders_of(self.base, self.head)
         lanes = RealLanes(self.processes, self.suite, contenders, cpus=self.cpus, afterwards=goal.collect)
         loop = Loop([state], goal, budget, lanes)
         with contextlib.suppress(Cancelled), lanes, saying_while(f"Profiling {state.name}"):

@@ -34,7 +34,6 @@ from .pairing import as_identical
 from .partners import choose_bases, last_good_base
 from .results import Findings, fill_gaps, findings_of
 from .sides import Side, differences_between, side_of_commit, suite_for, up_to_date, warn_of_uncommitted_edits
-from .suite_history import place_in_repository
 
 EXIT_FAILURES = 2  # asv's own status for a case that failed
 JUST_DISCOVER = "just-discover"
@@ -177,7 +176,7 @@ class _CommitRun:
         copies: dict[str, tuple[list[float], str]] = {}
         is_first = not result_path(self._project, head.commit).exists() and not self._options.profiles
         differences = differences_between(twins[0], head) if twins else None
-        if differences and Change(differences, place_in_repository(self._suite)).has_unbuilt_code:
+        if differences and Change(differences, self._suite).has_unbuilt_code:
             is_first = False  # the cases may get at it in some other way
         place = self._project.results_dir, self._project.machine.name, self._project.env_name
         for record in run_records(*place, twins[0].commit) if twins and is_first else ():
@@ -255,7 +254,7 @@ class _CommitRun:
         copied_from = dict.fromkeys(findings.outcomes, head.commit) | findings.copied_from
         fill_gaps(twin, self._suite, replace(findings, copied_from=copied_from))
         say(f"The build is identical to that of {twin.commit[:8]}, so every case is the same.")
-        change = Change(differences_between(twin, head), place_in_repository(self._suite))
+        change = Change(differences_between(twin, head), self._suite)
         for line in unmeasured_lines(change.functions, change.unmeasured(Coverage(), Coverage())):
             say(line)
 

@@ -16,7 +16,7 @@ from ..file_kinds import is_compiled, is_metadata, is_module
 from ..formatting import first_few
 from ..measure.changes.differences import Differences, packages_of
 from ..measure.changes.sources import copies_in
-from ..model import SIDES, Contender, Suite
+from ..model import BASE, HEAD, SIDES, Contender, Suite
 from ..terminal import say
 from ..variables import variables_that_count
 from ..verdict import Origin
@@ -48,6 +48,10 @@ class Side:
 
     def contender(self, name: str) -> Contender:
         return Contender(name, self.build.python, self.build.environ, self.build.installation)
+
+
+def contenders_of(base: Side, head: Side) -> list[Contender]:
+    return [base.contender(BASE), head.contender(HEAD)]
 
 
 def side_of_commit(project: Project, commit: str) -> Side:

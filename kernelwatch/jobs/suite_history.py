@@ -11,15 +11,9 @@ from ..measure.schedule.state import CaseState
 from ..model import CHECKOUT, Installation, Suite
 
 
-def place_in_repository(suite: Suite) -> str | None:
-    """None for a suite that has a repository of its own."""
-    folder = suite.folder.resolve()
-    return str(folder.relative_to(suite.tree)) if suite.tree and folder.is_relative_to(suite.tree) else None
-
-
 def suite_of_commit(suite: Suite, build: Installation) -> Suite | None:
     """The copy in a build's checkout, if the commit has one."""
-    place, checkout = place_in_repository(suite), build.home / CHECKOUT
+    place, checkout = suite.place_in_repository, build.home / CHECKOUT
     if place is None or not suite.tree or not (checkout / place).exists():
         return None
     root = suite.root.resolve()
@@ -29,7 +23,7 @@ def suite_of_commit(suite: Suite, build: Installation) -> Suite | None:
 
 def edited_in_suite(suite: Suite, base: Installation, head: Installation) -> set[Path]:
     """Those that are new or differ from the base's. A file that neither commit has counts if it is Python."""
-    if place_in_repository(suite) is None or not suite.tree:
+    if suite.place_in_repository is None or not suite.tree:
         return set()
     folder, edited = suite.folder.resolve(), set()
     above = [each / "conftest.py" for each in folder.parents if each.is_relative_to(suite.tree)]

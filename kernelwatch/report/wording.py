@@ -110,11 +110,9 @@ def part_lines(parts: Sequence[Part], unit: str) -> list[str]:
 
 def cost_cells(cost: OtherCost) -> tuple[list[str], list[str]]:
     """Those under `COST_HEADINGS`, and the lines under its name."""
-    unit = "bytes" if cost.kind == "memory" else "seconds"
-    values = [value_text(each, unit) for each in (cost.base, cost.head)]
-    return [cost.verdict.value, cost.kind.replace("-", " "), *values, cost.name], part_lines(
-        cost.causes, unit
-    )
+    values = [value_text(each, cost.unit) for each in (cost.base, cost.head)]
+    row = [cost.verdict.value, cost.kind.replace("-", " "), *values, cost.name]
+    return row, part_lines(cost.causes, cost.unit)
 
 
 def without_repeated_failures(judgements: Sequence[Judgement]) -> tuple[list[Judgement], dict[str, int]]:

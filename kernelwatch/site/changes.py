@@ -41,7 +41,6 @@ class Change:
 class Changes:
     def __init__(self, testbed: Testbed) -> None:
         self._testbed, self._line = testbed, testbed.line
-        self._column_of = {case.name: column for column, case in enumerate(testbed.ledger.cases)}
         self._as_measured: dict[int, list[Step]] = defaultdict(list)
         for step in testbed.steps:
             self._as_measured[step.column].append(step)
@@ -99,7 +98,7 @@ class Changes:
         """Any commit since the last that ran the case may have broken it."""
         testbed, by_last = self._testbed, defaultdict(list)
         for case, problem in problems:
-            column = self._column_of[case.name]
+            column = testbed.ledger.column_of[case.name]
             ran = (
                 at
                 for at in reversed(range(row))
@@ -118,7 +117,7 @@ class Changes:
         told: dict[tuple[str, str, str], list[Span]] = defaultdict(list)
         for span in self._line.spans:
             for cost in (each for each in span.pair.other_costs if each.verdict is not Verdict.INCONCLUSIVE):
-                earlier, column = told[cost[:3]], self._column_of.get(cost.name)
+                earlier, column = told[cost[:3]], testbed.ledger.column_of.get(cost.name)
                 is_gone = column is None and cost.name.removeprefix("import ") not in span.pair.imports
                 if is_gone or any(each.base < span.head and span.base < each.head for each in earlier):
                     continue

@@ -69,8 +69,7 @@ def of_step(
 
 
 def of_other_cost(cost: OtherCost, case: Case | None, remarks: list[str]) -> Finding:
-    unit = "bytes" if cost.kind == "memory" else "seconds"
-    words = change_words(cost.base and cost.head / cost.base, None, None, unit, cost.verdict)
+    words = change_words(cost.base and cost.head / cost.base, None, None, cost.unit, cost.verdict)
     size = words.text or ("higher" if cost.verdict is Verdict.SLOWER else "lower")
     return Finding(
         cost.verdict.value,
@@ -78,8 +77,8 @@ def of_other_cost(cost: OtherCost, case: Case | None, remarks: list[str]) -> Fin
         cost.name,
         _COSTS[cost.kind],
         Words(size),
-        remark=", ".join([_values(cost.base, cost.head, unit), *remarks]),
-        causes=[part_texts(each, unit) for each in cost.causes],
+        remark=", ".join([_values(cost.base, cost.head, cost.unit), *remarks]),
+        causes=[part_texts(each, cost.unit) for each in cost.causes],
     )
 
 

@@ -119,7 +119,7 @@ class Ledger:
         self.commits = list(dict.fromkeys([*by_date, *(run.commit for run in runs), *paired]))
         self.row_of = {commit: row for row, commit in enumerate(self.commits)}
         self._versions = {case.name: case.benchmark.version for case in cases}
-        self._column_of = {case.name: column for column, case in enumerate(cases)}
+        self.column_of = {case.name: column for column, case in enumerate(cases)}
 
         self.measured = np.full((len(self.commits), len(cases)), np.nan)
         self.problems: list[dict[int, Problem]] = [{} for _ in self.commits]  # why there is no value
@@ -165,8 +165,8 @@ class Ledger:
             pair.created[covered], pair.is_edited[covered] = summary.created, summary.suite_edited
             pair.causes = {at: found for at, found in pair.causes.items() if at not in covered}
             for name, causes in summary.causes.items():
-                if self._column_of.get(name, -1) in covered:
-                    pair.causes[self._column_of[name]] = causes
+                if self.column_of.get(name, -1) in covered:
+                    pair.causes[self.column_of[name]] = causes
             pair.is_identical = "identical" in summary.bases
             pair.add_other_costs(summary, columns)
             if opposite := pairs.get((head, base)):
@@ -193,11 +193,11 @@ class Ledger:
                     )
         for run in runs:
             row = self.row_of[run.commit]
-            measured = [self._column_of[name] for name in run.measured if name in self._column_of]
+            measured = [self.column_of[name] for name in run.measured if name in self.column_of]
             self.is_edited[row, measured] = run.suite_edited
             for column in found[row].keys() & measured:
                 del found[row][column]
-            known = {self._column_of.get(name): problem for name, problem in run.problems_by_case().items()}
+            known = {self.column_of.get(name): problem for name, problem in run.problems_by_case().items()}
             found[row] |= {at: problem for at, problem in known.items() if at is not None}
         for row, problems in found.items():
             is_missing = np.isnan(self.measured[row]).tolist()

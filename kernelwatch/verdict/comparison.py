@@ -48,6 +48,10 @@ class OtherCost(NamedTuple):
     causes: Sequence[Part] = ()
 
     @property
+    def unit(self) -> str:
+        return "bytes" if self.kind == "memory" else "seconds"
+
+    @property
     def is_unjudged(self) -> bool:
         return self.verdict is Verdict.INCONCLUSIVE and self.head >= self.base * math.exp(GROSS_CHANGE)
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from ...file_kinds import is_compiled, is_library, is_list_of_pins, is_metadata, is_module
-from ...model import CHECKOUT, Coverage, Gap, Unmeasured
+from ...model import CHECKOUT, Coverage, Gap, Suite, Unmeasured
 from .differences import Differences, label_of
 from .functions import Module
 from .sources import IN_TREE, changed_sources, copies_in
@@ -16,16 +16,16 @@ _FILE_NAME = re.compile(rb"(?<![\w.+-])[\w+-]+(?:\.\w+)+")
 
 
 class Change:
-    """The source files in which two commits differ. `suite` is the benchmarks' path among them, if any."""
+    """The source files in which two commits differ, less those of the suite that no build installs."""
 
-    def __init__(self, differences: Differences, suite: str | None) -> None:
-        self._differences = differences
+    def __init__(self, differences: Differences, suite: Suite) -> None:
+        self._differences, place = differences, suite.place_in_repository
         self._base, self._head = differences.builds.values()
         self._copies = copies_in(self._head)
         self._sources = [
             name
             for name in changed_sources(self._base, self._head)
-            if name in self._copies or not (suite and f"{name}/".startswith(f"{suite}/"))
+            if name in self._copies or not (place and f"{name}/".startswith(f"{place}/"))
         ]
         copied = {path for paths in self._copies.values() for path in paths}
         self._has_same_packages = differences.paths <= self._base.own_files | self._head.own_files
