@@ -117,13 +117,13 @@ def commits_with_results(project: Project) -> list[str]:
 class ResultFile:
     """This machine's results for one commit and environment. Without a commit, none are kept."""
 
-    def __init__(self, project: Project, commit: str | None, *, loads: bool = True) -> None:
+    def __init__(self, project: Project, commit: str | None) -> None:
         env = project.environment
         params = {**project.machine.details, "python": env.python, **env.requirements}
         date = commit and project.repository.asv.get_date(commit)
         self._results = Results(params, env.requirements, commit, date, env.python, env.name, env.env_vars)
         self._project, self._damage = project, ""
-        if commit and loads:
+        if commit:
             try:
                 self._results.load_data(str(project.results_dir))
             except (util.UserError, ValueError, TypeError) as error:

@@ -15,6 +15,7 @@ from asv.environment import Environment
 from asv.machine import Machine
 from asv.results import Results
 
+from ..building.installer import LINES_SHOWN
 from ..errors import UsageError
 from ..model import CHECKOUT, WHEELS
 
@@ -110,5 +111,5 @@ def as_usage_error() -> Iterator[None]:
         raise UsageError(f"{error}\n{last_lines(error)}") from None
 
 
-def last_lines(error: util.ProcessError, count: int = 20) -> str:
-    return "\n".join([*f"{error.stdout}{error.stderr}".strip().splitlines()[-count:]] or [str(error)])
+def last_lines(error: util.ProcessError) -> str:
+    return "\n".join(f"{error.stdout}{error.stderr}".strip().splitlines()[-LINES_SHOWN:] or [str(error)])

@@ -9,6 +9,7 @@ from typing import Protocol
 from ..digests import digest_of
 from ..files import write_atomically
 
+LINES_SHOWN = 20  # of what a failed command printed
 _NOTE = "note.json"
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from .installer import InstallerFailed
+from .installer import LINES_SHOWN, InstallerFailed
 
 # pip's settings, with uv's variable for each and what separates its values there.
 _VARIABLES = {
@@ -24,7 +24,6 @@ _VARIABLES = {
     "proxy": ("ALL_PROXY", " "),
 }
 _TOOLS = re.compile(r"Installing build requirements?: (.*)")
-_LINES_SHOWN = 20
 
 
 class Uv:
@@ -72,7 +71,7 @@ class Uv:
             lines = [
                 line for line in done.stdout.splitlines() if line.strip() and not line.startswith("DEBUG ")
             ]
-            raise InstallerFailed("\n".join(lines[-_LINES_SHOWN:]))
+            raise InstallerFailed("\n".join(lines[-LINES_SHOWN:]))
         return done.stdout
 
 

@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ..export.bench_json import read_bench_json
     from ..jobs import export
     from ..jobs.opening import open_history
     from ..projects.settings import Choices
@@ -52,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
             raise UsageError("--machine, --environment and --config are for stored results, not --from-bench")
         if args.output and args.output.resolve() == args.from_bench.resolve():
             raise UsageError(f"--output would overwrite the input, {args.from_bench}")
-        runs = export.bench_runs(args.from_bench)
+        runs = [read_bench_json(args.from_bench)]
     else:
         project = open_history(Choices(args.config))
         if args.output and args.output.resolve().is_relative_to(project.results_dir.resolve()):

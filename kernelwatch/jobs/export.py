@@ -10,7 +10,6 @@ from pathlib import Path
 from ..asv_adapter.project import Project
 from ..errors import UsageError
 from ..export import benchmark_entries, google_benchmark, spreadsheet
-from ..export.bench_json import read_bench_json
 from ..export.model import Run
 from ..files import write_output
 from ..formatting import counted
@@ -30,10 +29,6 @@ def export(runs: list[Run], patterns: list[str], chosen: str, output: Path | Non
     # A reader such as `head` closes the pipe once it has all that it wants.
     with contextlib.suppress(BrokenPipeError), open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
         stdout.write(content)
-
-
-def bench_runs(path: Path) -> list[Run]:
-    return [read_bench_json(path)]
 
 
 class StoredRuns:

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -94,11 +93,6 @@ def read_benchmarks(results_dir: Path) -> list[Benchmark]:
         )
         for name, entry in sorted(listed.items())
     ]
-
-
-def result_paths(results_dir: Path, machine: str) -> Iterator[Path]:
-    """Each is named `<the commit's first 8 digits>-<environment>.json`."""
-    return iter(sorted((results_dir / machine).glob("*-*.json")))
 
 
 def read_result_file(path: Path) -> ResultFile:

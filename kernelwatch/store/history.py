@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import UsageError
 from ..model import Benchmark, Case, Explanation, Problem
 from . import pairs, runs
-from .asv_files import ResultFile, read_benchmarks, read_result_file, result_paths
+from .asv_files import ResultFile, read_benchmarks, read_result_file
 from .bench import BenchRun, CaseResult, load_bench_runs
 from .ledger import Ledger, Measured, Pair
 from .network import Indices
@@ -50,7 +50,8 @@ class History:
         return [case.benchmark.threshold or self._threshold_for(case.name) for case in self.cases]
 
     def result_paths(self, machine: str) -> list[Path]:
-        return list(result_paths(self.results_dir, machine))
+        """Each is named `<the commit's first 8 digits>-<environment>.json`."""
+        return sorted((self.results_dir / machine).glob("*-*.json"))
 
     def bench_runs(self, machine: str) -> list[BenchRun]:
         return load_bench_runs(self.results_dir, machine)

@@ -6,6 +6,7 @@ What an earlier run found only spares the modules in which `-b` picks nothing: t
 import contextlib
 import functools
 import itertools
+import math
 import re
 import secrets
 from collections.abc import Iterator, Sequence
@@ -127,7 +128,7 @@ def discover(
             found.broken |= {name: Problem("failed", reason) for name, reason in errors.items()}
         else:
             found.errors |= errors
-    if (count := sum(_count_cases(each) for each in found.benchmarks)) > MOST_CASES:
+    if (count := sum(math.prod(map(len, each.params)) for each in found.benchmarks)) > MOST_CASES:
         raise UsageError(f"the suite has {count:,} cases, and at most {MOST_CASES:,} can be taken")
     return found
 
@@ -178,7 +179,3 @@ def _read(path: Path | None) -> dict[str, _Module]:
     with contextlib.suppress(OSError, msgspec.DecodeError):
         return msgspec.json.decode(path.read_bytes(), type=dict[str, _Module]) if path else {}
     return {}
-
-
-def _count_cases(benchmark: Benchmark) -> int:
-    return functools.reduce(lambda count, axis: count * len(axis), benchmark.params, 1)

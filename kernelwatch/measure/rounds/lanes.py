@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self
 
 from ...model import Contender, Suite
+from ...quotas import allowed_cpus
 from ..changes.differences import Differences
 from ..schedule.batches import Batch
 from ..schedule.state import CaseState, Outcome, Plan
@@ -86,4 +87,4 @@ class RealLanes:
 def _cpus_of_lanes(jobs: int, cpus: Sequence[int] | None) -> Sequence[int | None]:
     if jobs == 1 or not hasattr(os, "sched_getaffinity"):
         return [None]
-    return list(cpus or sorted(os.sched_getaffinity(0)))[:jobs]
+    return list(cpus or allowed_cpus())[:jobs]
