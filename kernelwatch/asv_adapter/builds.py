@@ -22,6 +22,7 @@ from packaging.utils import canonicalize_name
 from ..building.build import Build, BuildFailed, Source
 from ..building.bytecode import compile_modules, compile_pytest_plugins
 from ..building.cloning import Clone
+from ..building.declarations import declared_in, names_in, requirements_of
 from ..building.installer import Installer, InstallerFailed, Wheels
 from ..building.inventory import (
     Inventory,
@@ -31,7 +32,7 @@ from ..building.inventory import (
     is_built_here,
     take_inventory,
 )
-from ..building.members import Members, Wanted, declared_in, parsed, requirements_of
+from ..building.members import Members, Wanted
 from ..building.uv import Uv
 from ..digests import digest_of
 from ..errors import UsageError
@@ -255,8 +256,7 @@ class Builds:
         project = home / CHECKOUT / self._conf.repo_subdir
         # A version that the user has chosen stands, even for one of the repository's own distributions.
         pinned = [name.removeprefix("pip+") for name, version in self._env.requirements.items() if version]
-        settled: set[str] = {canonicalize_name(each.name) for each in parsed([*pinned, *source.requirements])}
-        settled |= {canonicalize_name(self._conf.project)}
+        settled = names_in([*pinned, *source.requirements]) | {canonicalize_name(self._conf.project)}
         settled |= {name for name, folder in folders.items() if folder == project}
 
         @functools.cache

@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from ..building.members import parsed
+from ..building.declarations import parsed
 from ..projects.interpreters import fits
 from ..projects.needs import Needs
 from ..projects.suites import is_installable

@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 from packaging.utils import canonicalize_name
 
-from ..building.members import parsed
+from ..building.declarations import parsed
 from ..errors import UsageError
 from .needs import Needs
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from ..building.members import name_in, parsed
+from ..building.declarations import name_in, names_in, parsed
 from ..errors import UsageError
 from .settings import pyproject_of
 
@@ -95,7 +95,7 @@ class Needs:
     def names(self) -> set[str]:
         """Of all the packages that it lists."""
         lists = [self.dependencies, self.for_building, *self._named(_ANY).values()]
-        return {canonicalize_name(each.name) for lines in lists for each in parsed(lines)}
+        return names_in(line for lines in lists for line in lines)
 
     @property
     def with_a_source(self) -> Collection[str]:

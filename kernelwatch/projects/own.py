@@ -8,8 +8,9 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from ..building.declarations import declared_in, names_in, requirements_of
 from ..building.git import git
-from ..building.members import Wanted, declared_in, parsed, requirements_of
+from ..building.members import Wanted
 from ..digests import digest_of
 from ..errors import UsageError
 from ..files import with_whole_path
@@ -139,7 +140,7 @@ def _own(repository: Path, root: Path, suite: Suite, choices: Choices) -> OwnPro
         for name, place in declared_in(repository, git(repository, "ls-files", "-z").split("\0")).items()
         if place != root and not name.startswith("./")
     }
-    own = [line for line in [*asked, *declared] if members & _names_in([line])]
+    own = [line for line in [*asked, *declared] if members & names_in([line])]
     is_workspace = "workspace" in pyproject_of(root).get("tool", {}).get("uv", {}) and not is_installable(
         root
     )
@@ -149,8 +150,8 @@ def _own(repository: Path, root: Path, suite: Suite, choices: Choices) -> OwnPro
         list(dict.fromkeys([*extras, *named_extras, *more])), own + sorted(members) * is_workspace, is_built
     )
     dependencies, _ = needs.without_itself(requirements_of(root, wanted.extras))
-    are_known = needs.is_static and not (wanted.members or members & _names_in(dependencies))
-    chosen, home = _names_in(choices.requirements), choices.env_dir or home_of(root)
+    are_known = needs.is_static and not (wanted.members or members & names_in(dependencies))
+    chosen, home = names_in(choices.requirements), choices.env_dir or home_of(root)
     if choices.is_listed:  # or it would take turns with the tests in one environment
         home /= f"with-listed-cases-{choices.as_of or 'today'}"
     elif choices.as_of:
@@ -167,7 +168,7 @@ def _own(repository: Path, root: Path, suite: Suite, choices: Choices) -> OwnPro
         settings,
         choices.python or settings.python or choose_python(needs.pythons),
         asked,
-        [line for line in dict.fromkeys(declared) if line not in own and not chosen & _names_in([line])],
+        [line for line in dict.fromkeys(declared) if line not in own and not chosen & names_in([line])],
         list(lists),
         wanted,
         dependencies if are_known else None,
@@ -177,14 +178,10 @@ def _own(repository: Path, root: Path, suite: Suite, choices: Choices) -> OwnPro
 def _lists_for(suite: Suite, needs: Needs, repository: Path) -> dict[str, list[str]]:
     """A package that the tests import may be declared only for another purpose, as in an extra."""
     lists = needs.declared(suite.folder)
-    provided = _names_in(
+    provided = names_in(
         [*_TEST_RUNNER, *needs.dependencies, *(line for each in lists.values() for line in each)]
     )
     return lists | needs.listed({*map(canonicalize_name, foreign_imports(suite, repository))} - provided)
-
-
-def _names_in(lines: tuple[str, ...] | list[str]) -> set[str]:
-    return {canonicalize_name(each.name) for each in parsed(lines)}
 
 
 def _empty_repository() -> Path:

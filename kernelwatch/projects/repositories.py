@@ -8,8 +8,8 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from ..building.declarations import name_in
 from ..building.git import git
-from ..building.members import name_in
 from ..errors import UsageError
 
 _USUAL_BRANCHES = ("main", "master", "trunk", "develop")
