@@ -13,7 +13,7 @@ from ..terminal import say
 from ..verdict import Comparison
 from .compare import compare_sides
 from .options import Options
-from .results import fill_gaps, findings_of
+from .results import fill_gaps, results_of
 from .sides import BuildRequest, build_sides
 
 
@@ -24,7 +24,7 @@ def compare_and_enter(project: Project, base: str, head: str, options: Options) 
         is_identical = any(state.measurement.basis == "identical" for state in paired.states)
         for name, side in [(HEAD if is_identical else BASE, old), (HEAD, new)]:
             if options.stores and side.is_plain:
-                fill_gaps(side, project.suite(options.attributes), findings_of(paired.states, name))
+                fill_gaps(side, project.suite(options.attributes), results_of(paired.states, name))
     return paired.comparison
 
 

@@ -8,7 +8,7 @@ from ..asv_adapter.project import Project
 from ..interruption import signal_of
 from ..measure.changes.common_ground import why_all_are_touched
 from ..measure.changes.differences import Differences
-from ..measure.changes.unmeasured import Change
+from ..measure.changes.unmeasured import SourceChange
 from ..measure.schedule.state import CaseState
 from ..model import Coverage
 from ..store.pairs import as_stored
@@ -69,7 +69,7 @@ def compare_sides(
     measurements = {name: as_stored(state.measurement) for name, state in states.items()}
     cases = today.shard.cases if today.shard else sum(map(is_comparable, measurements.values()))
     differences = differences_between(base, head)
-    change = Change(differences, today.suite)
+    change = SourceChange(differences, today.suite)
     judgements = judge_all(list(measurements.values()), options.threshold, cases)
     # Several shards may measure a case that only the base's suite has.
     grouped = today.states if today.shard else states.values()

@@ -13,7 +13,7 @@ from ..export import benchmark_entries, google_benchmark, spreadsheet
 from ..export.model import Run
 from ..files import write_output
 from ..formatting import counted
-from ..store.asv_files import ResultFile, read_result_file
+from ..store.asv_files import StoredResults, read_result_file
 from ..store.history import History
 from ..terminal import printable, say
 
@@ -80,7 +80,7 @@ class StoredRuns:
         files = map(read_result_file, self._paths.get(commit[:_HASH_LENGTH], []))
         return [self._run(file) for file in files if file.commit == commit]
 
-    def _run(self, file: ResultFile) -> Run:
+    def _run(self, file: StoredResults) -> Run:
         started = max(
             filter(None, (result.started_at for result in file.results.values())), default=file.date
         )

@@ -1,4 +1,4 @@
-"""What `asv run` has on file for one commit, and how new findings join it and are shown."""
+"""What `asv run` has on file for one commit, and how new results join it and are shown."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from ..store.records import RecordedBuild
 from ..store.runs import run_records
 from ..terminal import say
 from .options import Request
-from .results import Findings, record_run
+from .results import BuildResults, record_run
 
 
 class Filing:
@@ -57,31 +57,31 @@ class Filing:
         return bool(wanted)
 
     def enter_failed_build(self, commit: str) -> None:
-        findings = Findings()
-        self._fail(findings, "", Problem("failed", "the commit does not build"))
+        measured = BuildResults()
+        self._fail(measured, "", Problem("failed", "the commit does not build"))
         self.has_failed = True
-        self.enter(findings, RecordedBuild(commit, {}), only_gaps=True)
+        self.enter(measured, RecordedBuild(commit, {}), only_gaps=True)
 
     def enter(
         self,
-        findings: Findings,
+        measured: BuildResults,
         build: RecordedBuild | None = None,
         build_seconds: float = 0,
         *,
         only_gaps: bool = False,
     ) -> None:
         request = self._request
-        cases = {case.name for benchmark in findings.benchmarks.values() for case in benchmark.cases()}
-        for module in findings.outcomes.keys() - cases:
-            if isinstance(problem := findings.outcomes[module], Problem):
+        cases = {case.name for benchmark in measured.benchmarks.values() for case in benchmark.cases()}
+        for module in measured.outcomes.keys() - cases:
+            if isinstance(problem := measured.outcomes[module], Problem):
                 is_whole = module == self._project.benchmark_dir.name
-                self._fail(findings, "" if is_whole else (f"{module}.", f"{module}::"), problem)
+                self._fail(measured, "" if is_whole else (f"{module}.", f"{module}::"), problem)
         saves = request.saves and bool(self._filed_under)
         results = ResultFile(self._project, self._filed_under if saves else None)
-        benchmarks = [findings.benchmarks[name] for name in sorted(findings.benchmarks)]
+        benchmarks = [measured.benchmarks[name] for name in sorted(measured.benchmarks)]
         entered = results.enter(
             benchmarks,
-            findings.outcomes,
+            measured.outcomes,
             only_gaps=only_gaps,
             records_samples=request.records_samples,
             appends_samples=request.appends_samples,
@@ -90,22 +90,22 @@ class Filing:
         try:
             if saves and entered:
                 results.save()
-            if build and self.is_history and (kept := entered if only_gaps else findings.outcomes):
-                record_run(self._project, build, replace(findings, outcomes=kept))
+            if build and self.is_history and (kept := entered if only_gaps else measured.outcomes):
+                record_run(self._project, build, replace(measured, outcomes=kept))
         finally:
             results.show(benchmarks, entered, with_output=request.shows_output)
-            self._tell_problems(findings)
+            self._tell_problems(measured)
         if request.durations:
             results.show_durations(request.durations)
 
-    def _fail(self, findings: Findings, prefix: str | tuple[str, ...], problem: Problem) -> None:
+    def _fail(self, measured: BuildResults, prefix: str | tuple[str, ...], problem: Problem) -> None:
         picks = self.selection.picks
         benchmarks = [each for each in self._known if each.name.startswith(prefix)]
         cases = (case.name for each in benchmarks for case in each.cases() if picks(case.name))
-        findings.fail(benchmarks, cases, problem)
+        measured.fail(benchmarks, cases, problem)
 
-    def _tell_problems(self, findings: Findings) -> None:
-        problems = {name: each for name, each in findings.outcomes.items() if isinstance(each, Problem)}
+    def _tell_problems(self, measured: BuildResults) -> None:
+        problems = {name: each for name, each in measured.outcomes.items() if isinstance(each, Problem)}
         examples = {problem: name for name, problem in reversed(problems.items())}
         for problem, count in Counter(problems.values()).items():
             which = counted(count, "case") if count > 1 or problem.kind == "skipped" else examples[problem]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from ..digests import digest_of
 from ..interruption import signal_of
-from ..measure.changes.unmeasured import Change
+from ..measure.changes.unmeasured import SourceChange
 from ..measure.rounds.processes import Processes
 from ..measure.schedule.goals import Values
 from ..measure.schedule.loop import Budget
@@ -122,7 +122,7 @@ def _run_alone(
     """Identical builds say nothing of a benchmark that was edited, nor of code that is in neither of them."""
     suite, states, differences = pairing.suite, pairing.states, differences_between(base, head)
     owed = with_edited_code(states, suite, edited_in_suite(suite, *differences.builds.values()))
-    if Change(differences, suite).has_unbuilt_code:
+    if SourceChange(differences, suite).has_unbuilt_code:
         owed = set(states)
     optional = {each.name for each in states if each not in owed}
     budget = Budget(min(LOOK_SECONDS, options.budget or LOOK_SECONDS))

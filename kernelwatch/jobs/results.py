@@ -14,7 +14,7 @@ from .sides import Side
 
 
 @dataclass
-class Findings:
+class BuildResults:
     """What one build gave."""
 
     benchmarks: dict[str, Benchmark] = field(default_factory=dict)
@@ -26,8 +26,8 @@ class Findings:
         self.outcomes = dict.fromkeys(cases, problem) | self.outcomes
 
 
-def findings_of(states: Sequence[CaseState], contender: str, *, only_new: bool = False) -> Findings:
-    found = Findings()
+def results_of(states: Sequence[CaseState], contender: str, *, only_new: bool = False) -> BuildResults:
+    found = BuildResults()
     for state in states:
         measurement = state.measurement
         rounds = (
@@ -50,26 +50,26 @@ def findings_of(states: Sequence[CaseState], contender: str, *, only_new: bool =
     return found
 
 
-def record_run(project: Project, build: RecordedBuild, findings: Findings) -> None:
+def record_run(project: Project, build: RecordedBuild, measured: BuildResults) -> None:
     """Times keep five digits. Tracked values stay exact."""
     timed = {
-        case.name for each in findings.benchmarks.values() if each.type == "time" for case in each.cases()
+        case.name for each in measured.benchmarks.values() if each.type == "time" for case in each.cases()
     }
     samples = {
         name: found
         if isinstance(found, Problem)
         else [rounded(v) if name in timed else v for v in found.samples]
-        for name, found in findings.outcomes.items()
+        for name, found in measured.outcomes.items()
     }
-    save_run(destination_of(project), build, samples, findings.copied_from, findings.benchmarks.values())
+    save_run(destination_of(project), build, samples, measured.copied_from, measured.benchmarks.values())
 
 
-def fill_gaps(side: Side, suite: Suite, findings: Findings) -> None:
+def fill_gaps(side: Side, suite: Suite, measured: BuildResults) -> None:
     """Enter the cases for which this commit has no number yet."""
     project = side.project
     results = ResultFile(project, side.commit)
     before = results.values()
-    entered = results.enter(findings.benchmarks.values(), findings.outcomes, only_gaps=True)
+    entered = results.enter(measured.benchmarks.values(), measured.outcomes, only_gaps=True)
     if not any(
         isinstance(each, Value) or (each.kind == "failed" and name not in before)
         for name, each in entered.items()
@@ -77,8 +77,8 @@ def fill_gaps(side: Side, suite: Suite, findings: Findings) -> None:
         return
     with storing("results"):
         listed = {each.name: each.version for each in listed_benchmarks(project)}
-        news = [each for each in findings.benchmarks.values() if listed.get(each.name) != each.version]
+        news = [each for each in measured.benchmarks.values() if listed.get(each.name) != each.version]
         save_listing(project, news)
         save_machine(project.results_dir, project.machine)
         results.save()
-        record_run(project, recorded_builds(suite, side)[0], replace(findings, outcomes=entered))
+        record_run(project, recorded_builds(suite, side)[0], replace(measured, outcomes=entered))

@@ -10,7 +10,7 @@ from ..building.build import BuildFailed
 from ..errors import UsageError
 from ..interruption import Interrupted
 from ..measure.changes.differences import Differences
-from ..measure.changes.unmeasured import Change
+from ..measure.changes.unmeasured import SourceChange
 from ..measure.finding.selection import Selection
 from ..measure.rounds.processes import Processes
 from ..measure.schedule.goals import Values
@@ -32,7 +32,7 @@ from .options import Options, Request
 from .pair_store import PairStore, recorded_builds
 from .pairing import as_identical
 from .partners import choose_bases, last_good_base
-from .results import Findings, fill_gaps, findings_of
+from .results import BuildResults, fill_gaps, results_of
 from .sides import Side, differences_between, side_of_commit, suite_for, up_to_date, warn_of_uncommitted_edits
 
 EXIT_FAILURES = 2  # asv's own status for a case that failed
@@ -116,7 +116,7 @@ class _CommitRun:
             return 0
         self._options = replace(self._options, selection=self._filing.selection)
         if project.is_users_own_python:
-            self._filing.enter(findings_of(self._measure_alone(project.as_installed(HEAD)), HEAD))
+            self._filing.enter(results_of(self._measure_alone(project.as_installed(HEAD)), HEAD))
         else:
             listed = " its listed cases" * (self._suite.kind == "statement")
             say(f"For {project.conf.project} commit {self._commit[:8]},{listed} in {project.env_name}:")
@@ -145,13 +145,13 @@ class _CommitRun:
         others = [base for base in bases if base not in twins]
         start = time.monotonic()
         if not others:
-            states, findings = self._measure_unpaired(twins, head)
+            states, measured = self._measure_unpaired(twins, head)
             if any(each.trail.is_past_inventory for each in states) and not self._interruption:
                 twins, others = [], twins
         if others:
-            states, findings = self._measure_beside(others, head)
+            states, measured = self._measure_beside(others, head)
         for twin in twins:
-            self._enter_twin(twin, head, states, findings)
+            self._enter_twin(twin, head, states, measured)
         if others:
             self._pair_with_older(others[1:], head, states, time.monotonic() - start)
         if pairs and not self._interruption:
@@ -160,23 +160,23 @@ class _CommitRun:
                 project, self._commit, self._options, {each.name for each in states}
             ).run(start + seconds)
 
-    def _measure_beside(self, bases: Sequence[Side], head: Side) -> tuple[list[CaseState], Findings]:
+    def _measure_beside(self, bases: Sequence[Side], head: Side) -> tuple[list[CaseState], BuildResults]:
         # The nearest gives the verdict on the commit, so it has twice the time of all anchors together.
         budget = self._project.settings.pair_budget
         budget = budget and (budget * 2 / 3 if len(bases) > 1 else budget)
         paired = self._pair(bases[0], head, replace(self._options, budget=budget, is_recorded=True))
-        findings = findings_of(paired.states, HEAD, only_new=True)
-        self._enter_head(findings, head)
+        measured = results_of(paired.states, HEAD, only_new=True)
+        self._enter_head(measured, head)
         print_comparison(paired.comparison, only_changed=True)
-        return paired.states, findings
+        return paired.states, measured
 
-    def _measure_unpaired(self, twins: Sequence[Side], head: Side) -> tuple[list[CaseState], Findings]:
+    def _measure_unpaired(self, twins: Sequence[Side], head: Side) -> tuple[list[CaseState], BuildResults]:
         """What an identical build has given in the same setting is copied, unless this is a rerun."""
         (build,) = recorded_builds(self._suite, head)
         copies: dict[str, tuple[list[float], str]] = {}
         is_first = not result_path(self._project, head.commit).exists() and not self._options.profiles
         differences = differences_between(twins[0], head) if twins else None
-        if differences and Change(differences, self._suite).has_unbuilt_code:
+        if differences and SourceChange(differences, self._suite).has_unbuilt_code:
             is_first = False  # the cases may get at it in some other way
         place = self._project.results_dir, self._project.machine.name, self._project.env_name
         for record in run_records(*place, twins[0].commit) if twins and is_first else ():
@@ -190,10 +190,10 @@ class _CommitRun:
         states = self._measure_alone(
             head.contender(HEAD), {name: found for name, (found, _) in copies.items()}, differences
         )
-        findings = findings_of(states, HEAD)
-        findings.copied_from = {name: commit for name, (_, commit) in copies.items()}
-        self._enter_head(findings, head)
-        return states, findings
+        measured = results_of(states, HEAD)
+        measured.copied_from = {name: commit for name, (_, commit) in copies.items()}
+        self._enter_head(measured, head)
+        return states, measured
 
     def _measure_alone(
         self,
@@ -217,9 +217,9 @@ class _CommitRun:
         say(f"Pairing with {base.commit[:8]}")
         paired = compare_sides(base, head, options)
         self._interruption = paired.comparison.interruption
-        findings = findings_of(paired.states, BASE)
-        findings.outcomes = {name: _without_profile(each) for name, each in findings.outcomes.items()}
-        fill_gaps(base, self._suite, findings)
+        measured = results_of(paired.states, BASE)
+        measured.outcomes = {name: _without_profile(each) for name, each in measured.outcomes.items()}
+        fill_gaps(base, self._suite, measured)
         return paired
 
     def _pair_with_older(
@@ -244,22 +244,24 @@ class _CommitRun:
                 )
                 say(tally(paired.comparison))
 
-    def _enter_twin(self, twin: Side, head: Side, states: Sequence[CaseState], findings: Findings) -> None:
+    def _enter_twin(
+        self, twin: Side, head: Side, states: Sequence[CaseState], measured: BuildResults
+    ) -> None:
         measurements = [as_stored(state.measurement) for state in states]
         for each in measurements:
             each.rounds = [{HEAD: samples[HEAD]} for samples in each.rounds if HEAD in samples][-1:]
             each.problems = {side: problem for side, problem in each.problems.items() if side == HEAD}
             as_identical(each)
         PairStore.of(self._suite, twin, head).keep(measurements, None, {})
-        copied_from = dict.fromkeys(findings.outcomes, head.commit) | findings.copied_from
-        fill_gaps(twin, self._suite, replace(findings, copied_from=copied_from))
+        copied_from = dict.fromkeys(measured.outcomes, head.commit) | measured.copied_from
+        fill_gaps(twin, self._suite, replace(measured, copied_from=copied_from))
         say(f"The build is identical to that of {twin.commit[:8]}, so every case is the same.")
-        change = Change(differences_between(twin, head), self._suite)
+        change = SourceChange(differences_between(twin, head), self._suite)
         for line in unmeasured_lines(change.functions, change.unmeasured(Coverage(), Coverage())):
             say(line)
 
-    def _enter_head(self, findings: Findings, head: Side) -> None:
-        self._filing.enter(findings, recorded_builds(self._suite, head)[0], head.build.seconds)
+    def _enter_head(self, measured: BuildResults, head: Side) -> None:
+        self._filing.enter(measured, recorded_builds(self._suite, head)[0], head.build.seconds)
 
 
 def _without_profile(outcome: Value | Problem) -> Value | Problem:

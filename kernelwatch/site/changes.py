@@ -17,7 +17,7 @@ from ..verdict.comparison import OtherCost
 from ..verdict.turns import sample_change
 from . import findings
 from .findings import KINDS, Finding
-from .model import Commit, Problem, Testbed
+from .model import Commit, ShownProblem, Testbed
 from .standings import Standing
 
 LISTED_COMMITS, LISTED_FINDINGS, LISTED_SUSPECTS = 50, 20, 20
@@ -94,7 +94,9 @@ class Changes:
             for suspects, found in self._of_problems(row, by_row[row]).items()
         ]
 
-    def _of_problems(self, row: int, problems: list[tuple[Case, Problem]]) -> dict[Depths, list[Finding]]:
+    def _of_problems(
+        self, row: int, problems: list[tuple[Case, ShownProblem]]
+    ) -> dict[Depths, list[Finding]]:
         """Any commit since the last that ran the case may have broken it."""
         testbed, by_last = self._testbed, defaultdict(list)
         for case, problem in problems:

@@ -12,7 +12,7 @@ from ..store.blame import Step
 from ..verdict import Judgement, Verdict
 from ..verdict.comparison import OtherCost
 from .causes import cause_texts, flame_page, part_texts
-from .model import Problem, Testbed
+from .model import ShownProblem, Testbed
 from .words import Words, change_words
 
 KINDS = ("failed", "lost", "slower", "faster", "unconfirmed")
@@ -82,7 +82,7 @@ def of_other_cost(cost: OtherCost, case: Case | None, remarks: list[str]) -> Fin
     )
 
 
-def of_problems(problems: Iterable[tuple[Case, Problem]]) -> list[Finding]:
+def of_problems(problems: Iterable[tuple[Case, ShownProblem]]) -> list[Finding]:
     """One for each reason, since a failed build gives every case the same one."""
     cases = defaultdict(list)
     for case, problem in problems:

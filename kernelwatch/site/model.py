@@ -41,11 +41,11 @@ class Commit:
         return "" if self.seconds is None else datetime.fromtimestamp(self.seconds, UTC).date().isoformat()
 
 
-class Problem(NamedTuple):
+class ShownProblem(NamedTuple):
     verdict: str  # "failed", "lost" or "skipped"
     reason: str
 
-    def continues(self, earlier: "Problem") -> bool:
+    def continues(self, earlier: "ShownProblem") -> bool:
         """Whether it is the same trouble, which may since have moved to another line, file or address."""
         gists = {_INCIDENTAL.sub("", each.reason) for each in (self, earlier)}
         return self.verdict == earlier.verdict and (len(gists) == 1 or NO_REASON.reason in gists)
@@ -97,22 +97,24 @@ class Testbed:
         return self.ledger.fit.chains[self.rows]
 
     @cached_property
-    def problems(self) -> list[dict[int, Problem]]:
+    def problems(self) -> list[dict[int, ShownProblem]]:
         """For each row, by column. A case that is skipped after it has had values is lost."""
         had_value = np.logical_or.accumulate(np.isfinite(self.measured))
         return [
             {
-                column: Problem("lost" if each.kind == "skipped" and had[column] else each.kind, each.reason)
+                column: ShownProblem(
+                    "lost" if each.kind == "skipped" and had[column] else each.kind, each.reason
+                )
                 for column, each in self.ledger.problems[row].items()
             }
             for row, had in zip(self.rows.tolist(), had_value.tolist(), strict=True)
         ]
 
     @cached_property
-    def onsets(self) -> list[dict[int, Problem]]:
+    def onsets(self) -> list[dict[int, ShownProblem]]:
         """For each row, the problems that begin there. A commit that did not run the case ends none."""
-        last: dict[int, tuple[int, Problem]] = {}
-        found: list[dict[int, Problem]] = [{} for _ in self.commits]
+        last: dict[int, tuple[int, ShownProblem]] = {}
+        found: list[dict[int, ShownProblem]] = [{} for _ in self.commits]
         valued = np.cumsum(np.isfinite(self.measured), axis=0)
         for row, problems in enumerate(self.problems):
             for column, problem in problems.items():

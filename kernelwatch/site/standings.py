@@ -18,7 +18,7 @@ from ..model import Case
 from ..store.bench import PeerResult
 from ..store.ledger import SUITE_EDITED
 from ..store.races import Race, newest_with_each_peer
-from .model import Problem, Testbed
+from .model import ShownProblem, Testbed
 from .words import Words, lead_words
 
 _PAST_THE_LIMIT = "over 100% as it beat the probe that measures the limit"
@@ -51,7 +51,7 @@ class Standing:
     testbed: Testbed
     column: int
     row: int | None  # of the newest value
-    problem: Problem | None  # if one came after that value
+    problem: ShownProblem | None  # if one came after that value
     problem_row: int  # where that problem began
     changed: float = 0  # when the last commit with a confirmed change was made
 
@@ -201,7 +201,7 @@ def standings(testbed: Testbed) -> list[Standing]:
     has_value = np.isfinite(testbed.measured)
     last = len(testbed.commits) - 1
     last_rows = np.where(has_value.any(axis=0), last - has_value[::-1].argmax(axis=0), -1).tolist()
-    problems: dict[int, tuple[Problem | None, int]] = {}
+    problems: dict[int, tuple[ShownProblem | None, int]] = {}
     for row, found in enumerate(testbed.problems):
         for column, problem in found.items():
             if row > last_rows[column]:

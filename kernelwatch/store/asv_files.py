@@ -61,7 +61,7 @@ class _Rows(Struct):
     env_vars: dict[str, Any] = {}
 
 
-class ResultFile(Struct):
+class StoredResults(Struct):
     commit: str
     machine: str
     environment: str
@@ -95,7 +95,7 @@ def read_benchmarks(results_dir: Path) -> list[Benchmark]:
     ]
 
 
-def read_result_file(path: Path) -> ResultFile:
+def read_result_file(path: Path) -> StoredResults:
     rows = _read(path, _Rows)
     named = {name: dict(zip(rows.result_columns, row, strict=False)) for name, row in rows.results.items()}
     try:
@@ -104,7 +104,7 @@ def read_result_file(path: Path) -> ResultFile:
         raise UsageError(f"cannot read {path}: {error}") from None
     details = rows.params | {f"env-{name}": value for name, value in rows.env_vars.items()}
     details = {name: str(value) for name, value in details.items() if value not in (None, "")}
-    return ResultFile(rows.commit_hash, path.parent.name, rows.env_name, rows.date, details, results)
+    return StoredResults(rows.commit_hash, path.parent.name, rows.env_name, rows.date, details, results)
 
 
 def _read(path: Path, kind: type[_Decoded]) -> _Decoded:

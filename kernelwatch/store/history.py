@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import UsageError
 from ..model import Benchmark, Case, Explanation, Problem
 from . import pairs, runs
-from .asv_files import ResultFile, read_benchmarks, read_result_file
+from .asv_files import StoredResults, read_benchmarks, read_result_file
 from .bench import BenchRun, CaseResult, load_bench_runs
 from .ledger import Ledger, Measured, Pair
 from .network import Indices
@@ -89,7 +89,7 @@ class History:
         for record, cases in self.records_of(ledger, pair) if pair.causes else ():
             yield from (each for each in pairs.explanations_in(record) if each.case in cases)
 
-    def outcomes(self, file: ResultFile) -> list[CaseResult]:
+    def outcomes(self, file: StoredResults) -> list[CaseResult]:
         """All that one file holds, of whatever version, with the samples and reasons from its runs."""
         recorded: dict[str, Problem | list[float]] = {}
         for record in runs.run_records(self.results_dir, file.machine, file.environment, file.commit):
@@ -118,7 +118,7 @@ class History:
                 found.append(outcome)
         return found
 
-    def _in_columns(self, file: ResultFile) -> Measured:
+    def _in_columns(self, file: StoredResults) -> Measured:
         values, left_out = np.full(len(self.cases) + 1, np.nan), {}  # the last takes the cases that are gone
         for name, result in file.results.items():
             if (benchmark := self.benchmarks.get(name)) is None:

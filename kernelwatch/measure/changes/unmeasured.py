@@ -15,7 +15,7 @@ from .sources import IN_TREE, changed_sources, copies_in
 _FILE_NAME = re.compile(rb"(?<![\w.+-])[\w+-]+(?:\.\w+)+")
 
 
-class Change:
+class SourceChange:
     """The source files in which two commits differ, less those of the suite that no build installs."""
 
     def __init__(self, differences: Differences, suite: Suite) -> None:

@@ -22,7 +22,7 @@ from ...files import write_atomically
 from ...model import Benchmark, Case, Contender, Problem, Suite
 from ..changes import fingerprints
 from ..changes.differences import Differences
-from ..rounds.launcher import Import, Launcher
+from ..rounds.launcher import Launcher, SharedImport
 from ..rounds.layout import Layout
 from ..rounds.processes import Processes
 from ..rounds.witness import Observation
@@ -138,7 +138,7 @@ def _import(launcher: Launcher, modules: list[str]) -> Iterator[tuple[str, _Modu
     try:
         for name in modules:
             if not (worker and worker.is_alive):
-                worker = launcher.start(Import((), is_watched=True, layout=Layout()))
+                worker = launcher.start(SharedImport((), is_watched=True, layout=Layout()))
                 launcher.check_runner(worker)
             try:
                 module = worker.request("discover", _Module, module=name)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ...errors import CannotRun
 from ...model import Benchmark, Contender, Imported, Suite
-from .launcher import Import, Launcher
+from .launcher import Launcher, SharedImport
 from .layout import Layout
 from .processes import Processes
 from .worker import NotMeasured
@@ -27,7 +27,7 @@ def import_pairs(
     )
     with contextlib.suppress(NotMeasured, CannotRun, KeyError):
         while True:
-            batch, order = Import((benchmark,), False, Layout.drawn()), random.sample(launchers, 2)
+            batch, order = SharedImport((benchmark,), False, Layout.drawn()), random.sample(launchers, 2)
             try:
                 for launcher in order:
                     launcher.begin_loading(batch, benchmark)

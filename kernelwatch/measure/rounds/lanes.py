@@ -13,7 +13,7 @@ from ...quotas import allowed_cpus
 from ..changes.differences import Differences
 from ..schedule.batches import Batch
 from ..schedule.state import CaseState, Outcome, Plan
-from .launcher import Import, Launcher
+from .launcher import Launcher, SharedImport
 from .layout import Layout
 from .processes import Processes
 from .round import Afterwards, Common, Lane, run_round
@@ -47,7 +47,7 @@ class RealLanes:
         self._processes = processes
         self._lanes = [Lane(launchers(), common, cpu, random.Random()) for cpu in _cpus_of_lanes(jobs, cpus)]
         self._threads = [ThreadPoolExecutor(1, initializer=hold) for _ in self._lanes]
-        self._batches: dict[int, tuple[Batch, Import]] = {}
+        self._batches: dict[int, tuple[Batch, SharedImport]] = {}
         self._ended: queue.SimpleQueue[tuple[int, Future[Outcome]]] = queue.SimpleQueue()
         self.count = len(self._lanes)
 
@@ -79,7 +79,7 @@ class RealLanes:
             benchmarks = {case.benchmark: None for each in batch for case in each.state.cases.values()}
             self._batches[lane] = (
                 batch,
-                Import(tuple(benchmarks), plan.is_watched, Layout.drawn(), len(batch)),
+                SharedImport(tuple(benchmarks), plan.is_watched, Layout.drawn(), len(batch)),
             )
         return run_round(self._lanes[lane], self._batches[lane][1], state, plan)
 

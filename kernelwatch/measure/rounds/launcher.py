@@ -32,8 +32,8 @@ class _Loaded(Struct):
 
 
 @dataclass(frozen=True)
-class Import:
-    """That of a batch."""
+class SharedImport:
+    """The import of a suite's module that the cases of one batch are forked from."""
 
     benchmarks: tuple[Benchmark, ...]
     is_watched: bool
@@ -63,9 +63,9 @@ class Launcher:
         self._made_by_import: set[str] = set()
         (self._home / "tmp").mkdir()
 
-    def start(self, batch: Import, folder: Path | None = None) -> Worker:
+    def start(self, shared: SharedImport, folder: Path | None = None) -> Worker:
         """A new process, which has been sent "start". `check_runner` takes its reply."""
-        suite, contender, layout = self.suite, self.contender, batch.layout
+        suite, contender, layout = self.suite, self.contender, shared.layout
         environ = {"PYTHONHASHSEED": str(layout.seed), **contender.environ}
         paths = [contender.path, environ.pop("PYTHONPATH", None)]
         environ |= {"TMPDIR": str(self._home / "tmp"), "KERNELWATCH_PADDING": "." * layout.padding}
@@ -77,7 +77,7 @@ class Launcher:
         installed = contender.installation
         own = [str(self._home), *([str(installed.home)] if installed else [])]
         known = [str(suite.folder), *map(str, filter(None, paths))]
-        changes = self.witness.changes(with_markers=batch.with_markers) if batch.is_watched else None
+        changes = self.witness.changes(with_markers=shared.with_markers) if shared.is_watched else None
         worker = Worker.spawn(self._processes, contender.python, environ, folder or self._new_folder())
         worker.timeout = suite.import_timeout
         worker.send(
@@ -95,7 +95,7 @@ class Launcher:
             layout=layout.seed,
             install=str(contender.path or ""),
             redirections=self._processes.private_files.places_for(contender.name) if installed else {},
-            watching={"own": own, "known": known, "changes": changes} if batch.is_watched else None,
+            watching={"own": own, "known": known, "changes": changes} if shared.is_watched else None,
         )
         return worker
 
@@ -111,14 +111,14 @@ class Launcher:
                 + " and ".join(each.rstrip(".") for each in known)
             )
 
-    def begin_loading(self, batch: Import, benchmark: Benchmark) -> bool:
+    def begin_loading(self, shared: SharedImport, benchmark: Benchmark) -> bool:
         """Start a process for the batch's module, unless there is one. `load` and `finish_loading` follow."""
         if self._parent and self._parent.is_alive:
             return False
-        if self.contender.installation and not batch.is_watched:
+        if self.contender.installation and not shared.is_watched:
             move_libraries(self.contender.installation)
         self._folder = self._cache_folder if benchmark.cache_key else self._new_folder()
-        self._parent = self.start(batch, self._folder)
+        self._parent = self.start(shared, self._folder)
         return True
 
     def load(self, benchmark: Benchmark) -> None:
@@ -159,17 +159,17 @@ class Launcher:
         if not benchmark.cache_key:
             _empty(self._folder)
 
-    def fill_cache(self, batch: Import, benchmark: Benchmark, *, again: bool) -> Observation | None:
+    def fill_cache(self, shared: SharedImport, benchmark: Benchmark, *, again: bool) -> Observation | None:
         """Run `setup_cache`, once, in a process of its own. With `again`, one that shares things is rerun."""
         if benchmark.cache_key is None:
             return None
         marked, plain = ((benchmark.cache_key, with_markers) for with_markers in (True, False))
         has_marked = marked in self._caches and isinstance(self._caches[marked][1], Observation)
-        is_marked = batch.with_markers and self.witness.has_markers if batch.is_watched else has_marked
+        is_marked = shared.with_markers and self.witness.has_markers if shared.is_watched else has_marked
         key = marked if is_marked else plain
         _, outcome = self._caches.get(key, (None, None))
         if outcome is None or (again and isinstance(outcome, Observation) and outcome.shares):
-            self._caches[key] = self._run_setup_cache(replace(batch, with_markers=is_marked), benchmark)
+            self._caches[key] = self._run_setup_cache(replace(shared, with_markers=is_marked), benchmark)
             if not is_marked and not has_marked and isinstance(self._caches[key][1], Observation):
                 self._caches.pop(marked, None)  # so that a failure under markers is seen to repeat
         self._cache_folder, outcome = self._caches[key]
@@ -177,10 +177,12 @@ class Launcher:
             raise outcome
         return outcome
 
-    def _run_setup_cache(self, batch: Import, benchmark: Benchmark) -> tuple[Path, Observation | NotMeasured]:
+    def _run_setup_cache(
+        self, shared: SharedImport, benchmark: Benchmark
+    ) -> tuple[Path, Observation | NotMeasured]:
         folder = self._new_folder()
-        timeouts = (each.cache_timeout or each.timeout or self.suite.timeout for each in batch.benchmarks)
-        with contextlib.closing(self.start(replace(batch, is_watched=True), folder)) as worker:
+        timeouts = (each.cache_timeout or each.timeout or self.suite.timeout for each in shared.benchmarks)
+        with contextlib.closing(self.start(replace(shared, is_watched=True), folder)) as worker:
             self.check_runner(worker)
             try:
                 worker.send("load", module=benchmark.module, may_fork=False, timed_packages=[])

@@ -21,9 +21,9 @@ from ..changes import fingerprints
 from ..changes.differences import Differences
 from ..schedule.state import CaseState, Cost, Failed, Imports, Isolation, Outcome, Plan, Retry, Sampled, Seen
 from .gate import Gate
-from .launcher import Import, Launcher
+from .launcher import Launcher, SharedImport
 from .processes import current_cpu
-from .sampling import OpenCase, Sampling, Settings
+from .sampling import OpenCase, Sampling, SamplingSettings
 from .watching import Watching
 from .worker import NotMeasured
 
@@ -65,7 +65,7 @@ class Lane:
             launcher.dismiss()
 
 
-def run_round(lane: Lane, shared: Import, state: CaseState, plan: Plan) -> Outcome:
+def run_round(lane: Lane, shared: SharedImport, state: CaseState, plan: Plan) -> Outcome:
     """One contender's trouble spares the others."""
     is_without_markers = state.doubt and not state.doubt.alone
     return _Round(
@@ -74,7 +74,7 @@ def run_round(lane: Lane, shared: Import, state: CaseState, plan: Plan) -> Outco
 
 
 class _Round:
-    def __init__(self, lane: Lane, shared: Import, state: CaseState, plan: Plan) -> None:
+    def __init__(self, lane: Lane, shared: SharedImport, state: CaseState, plan: Plan) -> None:
         self._lane, self._import, self._state, self._plan = lane, shared, state, plan
         self._needs = state.needs  # as they stand after what this round has shown
         if any(case.benchmark.holds for case in state.cases.values()):
@@ -162,7 +162,7 @@ class _Round:
                 self._begin_set_up(each, made_by_cache[each.contender])
             for each in together:
                 with self._noting_errors(each.contender):
-                    each.settings = each.worker.wait(Settings)
+                    each.settings = each.worker.wait(SamplingSettings)
                     self._set_up.add(each.contender)
                 self._watching.observe(each)
             self._act_on_sharing(is_setting_up=True)

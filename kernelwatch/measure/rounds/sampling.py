@@ -35,7 +35,7 @@ SLOW_CALL_SECONDS = 0.1  # past this, the first call is worth keeping as a sampl
 FIRST_CALL_WITHIN = 1.15  # if it takes no longer than this, beside the later ones
 
 
-class Settings(Struct):
+class SamplingSettings(Struct):
     """The benchmark's own wishes; 0 or None where it has none."""
 
     number: int = 0
@@ -75,7 +75,7 @@ class OpenCase:
     contender: str
     case: Case
     worker: Worker
-    settings: Settings = field(default_factory=Settings)
+    settings: SamplingSettings = field(default_factory=SamplingSettings)
     pace: Pace = ONE_CALL
     cost: float = math.inf  # the least wall time of a call so far
     first_value: float = 0.0

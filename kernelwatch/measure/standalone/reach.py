@@ -18,7 +18,7 @@ _MARKER_SECONDS = 2e-7
 
 
 class Reach:
-    """`measure.witness.Witness.changes` describes the `changes`."""
+    """`measure.rounds.witness.Witness.changes` describes the `changes`."""
 
     def __init__(
         self, changes: dict[str, Any], origins: Origins, unseen: Callable[[], AbstractContextManager]

@@ -103,7 +103,7 @@ class Watch:
             self._children_at_start = system.work_of_children()
 
     def report(self, *, with_sharing: bool = True) -> dict[str, Any]:
-        """The fields of `measure.witness.Observation`."""
+        """The fields of `measure.rounds.witness.Observation`."""
         with self.unseen():
             self._notice_children()
             origins = self.origins.report()
