@@ -23,8 +23,9 @@ from .scripts import fail_changed_scripts
 from .sides import Side, contenders_of, differences_between
 from .suite_history import edited_in_suite, with_edited_code
 
-# Identical builds need no verdict. Their cases get a value, or show a failure, while this lasts.
-LOOK_SECONDS, LONGEST_LOOK = 12.0, 3.0
+# Identical builds need no verdict. Their cases get a value, or show a failure, while the budget lasts.
+# One that takes longer than the limit is left out.
+BUDGET_IF_IDENTICAL, LIMIT_IF_IDENTICAL = 12.0, 3.0
 
 
 @dataclass
@@ -125,12 +126,12 @@ def _run_alone(
     if SourceChange(differences, suite).has_unbuilt_code:
         owed = set(states)
     optional = {each.name for each in states if each not in owed}
-    budget = Budget(min(LOOK_SECONDS, options.budget or LOOK_SECONDS))
+    budget = Budget(min(BUDGET_IF_IDENTICAL, options.budget or BUDGET_IF_IDENTICAL))
     options = replace(options, jobs=jobs_for(options, len(owed)), profiles=False)
     title, contenders = "The builds are identical; taking a look at the cases", [head.contender(HEAD)]
 
     def run() -> tuple[list[CaseState], int]:
-        goal = Values(rounds=1, seconds=0.02, optional=optional, limit=LONGEST_LOOK)
+        goal = Values(rounds=1, seconds=0.02, optional=optional, limit=LIMIT_IF_IDENTICAL)
         return measure(title, processes, suite, contenders, states, goal, options, budget, differences)
 
     states, interruption = run()

@@ -180,7 +180,7 @@ def _edges(
         )
         is_measured = basis == _BASES["measured"]
         with np.errstate(divide="ignore", invalid="ignore"):
-            # A quick look's ratio is mostly noise; what is known is that the change does not reach the case.
+            # A lone round's ratio is mostly noise; what is known is that the change does not reach the case.
             change = np.where(is_measured, np.log(ratio), 0) * (1 if row_of[pair.base] == rows[0] else -1)
             middle = (np.log(base) + np.log(head)) / 2
         usable = (columns >= 0) & np.isfinite(change) & ((error >= 0) | ~is_measured)

@@ -4,7 +4,7 @@ import statistics
 
 from ..model import SIDES, Measurement
 from .evidence import Evidence
-from .rules import GROSS_CHANGE, LOOK_AGREES_WITHIN
+from .rules import GROSS_CHANGE, ROUNDS_AGREE_WITHIN
 from .turns import sample_change
 
 
@@ -14,7 +14,7 @@ def bears_out(new: Measurement, old: Measurement) -> bool:
     if new.problems or old.problems or not (fresh.changes and stored.changes) or new.inputs != old.inputs:
         return False
     spread = statistics.stdev(stored.changes) if len(stored.changes) > 1 else 0.0
-    least, most = LOOK_AGREES_WITHIN
+    least, most = ROUNDS_AGREE_WITHIN
     is_time = new.unit == "seconds"
     usual = statistics.median(stored.changes)  # a large change varies more
     leeway = min(

@@ -75,7 +75,11 @@ def judge_all(
 def is_borne_out(measurement: Measurement, evidence: Evidence, rule: Rule) -> bool:
     """Whether the case is untouched, and its samples agree."""
     is_time = measurement.unit == "seconds"
-    return measurement.basis == "untouched" and bool(evidence.changes) and rule.look_agrees(evidence, is_time)
+    return (
+        measurement.basis == "untouched"
+        and bool(evidence.changes)
+        and rule.seems_untouched(evidence, is_time)
+    )
 
 
 def judge(measurement: Measurement, rule: Rule) -> Judgement:

@@ -34,7 +34,8 @@ TWO_ROUNDS_WITHIN = math.log(1.06)
 GROSS_MISS_RATE = 0.0004
 LONG_ROUNDS_TO_CLEAR_A_HINT = 5  # a random cost may miss a few of them
 LONE_SAMPLE_ERROR = 0.05
-LOOK_AGREES_WITHIN = math.log(1.05), math.log(1.2)  # at least and at most; between them, its own noise
+# How far one round may be from what is expected of it, at least and at most; between them, its own noise.
+ROUNDS_AGREE_WITHIN = math.log(1.05), math.log(1.2)
 NINETIETH_PERCENTILE = statistics.NormalDist().inv_cdf(0.9)
 
 
@@ -70,9 +71,9 @@ class Decision(NamedTuple):
     is_of_totals: bool = False
 
 
-def _leeway_of_a_look(error: float | None) -> float:
+def _leeway_if_untouched(error: float | None) -> float:
     """How far the times of a case that the change does not reach may differ, given a round's error."""
-    least, most = LOOK_AGREES_WITHIN
+    least, most = ROUNDS_AGREE_WITHIN
     return min(max(least, 3 * (LONE_SAMPLE_ERROR if error is None else error)), most)
 
 
@@ -138,8 +139,8 @@ class Rule:
     def is_settled(self, evidence: Evidence) -> bool:
         """Whether to stop before the budget says so.
 
-        Looking after every round gives luck many chances, so a change must be clear at a far stricter
-        rate, whose shares over all possible looks add up to `EARLY_STOP_ERROR_RATE`.
+        Testing after every round gives luck many chances, so a change must be clear at a far stricter
+        rate, whose shares over all possible rounds add up to `EARLY_STOP_ERROR_RATE`.
         """
         changes, _ = self._series(evidence)
         count = len(changes)
@@ -154,8 +155,8 @@ class Rule:
             return reach <= SETTLED_WITHIN_THRESHOLDS * self._least_change and not self.has_rare_cost(
                 evidence
             )
-        this_look = EARLY_STOP_ERROR_RATE / self.cases * 2 / (count * (count + 1))
-        found, margin = self._interval(changes, this_look, trimming_rate=self.error_rate)
+        this_round = EARLY_STOP_ERROR_RATE / self.cases * 2 / (count * (count + 1))
+        found, margin = self._interval(changes, this_round, trimming_rate=self.error_rate)
         # An estimate that has only just passed the threshold may yet fall back.
         return abs(found.change) > max(margin, self._least_change + found.standard_error)
 
@@ -178,10 +179,10 @@ class Rule:
         is_early = len(evidence.changes) <= 2 and not self._rules_out_gross(evidence)
         return is_early and not self._may_reach_gross(evidence)
 
-    def look_agrees(self, evidence: Evidence, is_time: bool) -> bool:
+    def seems_untouched(self, evidence: Evidence, is_time: bool) -> bool:
         """Whether the few samples of a case that the change does not reach bear that out."""
-        _, most = LOOK_AGREES_WITHIN
-        allowed = max(self._least_change, min(map(_leeway_of_a_look, evidence.errors)) if is_time else 0.0)
+        _, most = ROUNDS_AGREE_WITHIN
+        allowed = max(self._least_change, min(map(_leeway_if_untouched, evidence.errors)) if is_time else 0.0)
         return abs(statistics.median(evidence.changes)) <= allowed and abs(evidence.total) <= max(
             allowed, most
         )

@@ -33,7 +33,8 @@ backend-path = ["."]
 _PATIENTLY = """
 from kernelwatch import cli
 from kernelwatch.jobs import pairing
-pairing.LOOK_SECONDS = pairing.LONGEST_LOOK = 200.0
+pairing.BUDGET_IF_IDENTICAL += 200
+pairing.LIMIT_IF_IDENTICAL += 200
 raise SystemExit(cli.main())
 """
 

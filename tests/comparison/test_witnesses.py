@@ -187,9 +187,8 @@ def test_on_identical_builds_an_edited_benchmark_runs_to_its_end(make_scratch):
     )
     project.commit("Add", {"benchmarks/helped.py": "from .helper import N\n" + slow.format("1 / N")})
     project.write({"benchmarks/helper.py": "N = 0", "benchmarks/quick.py": "def track_it(): return 2"})
-    hurried = (
-        "from kernelwatch import cli\nfrom kernelwatch.jobs import pairing\npairing.LONGEST_LOOK = 0.1\n"
-    )
+    hurried = "from kernelwatch import cli\nfrom kernelwatch.jobs import pairing\n"
+    hurried += "pairing.LIMIT_IF_IDENTICAL /= 30\n"
     command = hurried + "raise SystemExit(cli.main())", "compare", "HEAD", "HEAD", "--json", "out.json"
     project.run(sys.executable, "-c", *command, expect=3)
     cases = json.loads((project.root / "out.json").read_text())["cases"]

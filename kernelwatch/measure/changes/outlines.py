@@ -1,6 +1,6 @@
 """What importing a module does, without the parts that change in most commits and steer nothing.
 
-Each could matter to code that inspects the module. The look at an untouched case guards against that.
+Each could matter to code that inspects the module. An untouched case's one round guards against that.
 """
 
 import ast

@@ -169,7 +169,7 @@ class Loop:
         return Census.of(self.states.values(), self._budget.seconds * self._lanes.count, is_final=is_final)
 
     def _count_again(self) -> None:
-        """Once all have had a look. The fewer the change reaches, the more time each of those is worth."""
+        """Once all have had a round. The fewer the change reaches, the more time each of those is worth."""
         self._census = self._count(is_final=True)
         held = (each for run in self._running.values() for each in (run.current, *run.ahead, *run.done))
         busy = {each.state.name for each in held if each}
@@ -204,7 +204,7 @@ class Loop:
         cases, spent = len(self.states), self._lanes.now() - self._start
         looked_at, left = cases - len(self._unseen), None
         if seen := sum(bool(state.costs) for state in self.states.values()):
-            looks = len(self._unseen) * spent / seen
+            first_rounds = len(self._unseen) * spent / seen
             later = sum(self._to_go.values()) / self._lanes.count * (1 + len(self._unseen) / seen)
-            left = max(looks, min(looks + later, self._time_left().seconds))
+            left = max(first_rounds, min(first_rounds + later, self._time_left().seconds))
         return Status(looked_at, cases - len(self._to_go), cases, spent, left, self._finished)
