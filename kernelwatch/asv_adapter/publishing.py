@@ -156,9 +156,8 @@ def _swap_in(workshop: Path, folder: Path) -> None:
 def _serve_on_loopback(handler: type, port: int = 0) -> tuple[http.server.HTTPServer, str]:
     for candidate in preview.random_ports(port, 5):
         try:
-            return http.server.ThreadingHTTPServer(
-                (_LOOPBACK, candidate), handler
-            ), f"http://{_LOOPBACK}:{candidate}/"
+            server = http.server.ThreadingHTTPServer((_LOOPBACK, candidate), handler)
+            return server, f"http://{_LOOPBACK}:{candidate}/"
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise

@@ -1,5 +1,6 @@
 """A project's commits, through asv's git or Mercurial support."""
 
+import contextlib
 import logging
 import os
 import sys
@@ -39,13 +40,10 @@ class Repository:
 
     def resolve(self, revision: str | None) -> str:
         """The full hash of a branch, tag, `HEAD~1` or the like. None is the default branch."""
-        try:
-            if revision is None or not (
-                revision.startswith(("-", "^")) or ".." in revision
-            ):  # option or range
+        is_option_or_range = revision and (revision.startswith(("-", "^")) or ".." in revision)
+        if not is_option_or_range:
+            with contextlib.suppress(NoSuchNameError, util.ProcessError, IndexError):
                 return self.asv.get_hash_from_name(revision)
-        except (NoSuchNameError, util.ProcessError, IndexError):
-            pass
         name = self.asv.get_branch_name(revision)
         raise UsageError(f"there is no commit {name!r} in this repository{self.shallow_hint()}")
 
@@ -53,10 +51,8 @@ class Repository:
         """Of the configured branches that exist."""
         found = []
         for branch in self.branches:
-            try:
+            with contextlib.suppress(UsageError):
                 found.append(self.resolve(branch))
-            except UsageError:
-                continue
         return found
 
     def is_shallow(self) -> bool:

@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     from ..jobs.pair_store import storing
     from ..report.flame_graph import write_flame_graphs
 
-    comparison = _compare_somehow(args)
+    comparison = _compare_with_second_try(args)
     write_documents(comparison, args)
     if args.flame_graphs:
         with storing("flame graphs"):
@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
     return comparison.exit_code
 
 
-def _compare_somehow(args: argparse.Namespace) -> "Comparison":
+def _compare_with_second_try(args: argparse.Namespace) -> "Comparison":
     """An old checkout whose base cannot run its suite gets a second try, with the packages of its day."""
     from ..building.build import BuildFailed
     from ..jobs.compare import Display, compare
@@ -86,4 +86,4 @@ def _compare_somehow(args: argparse.Namespace) -> "Comparison":
         say(str(error))
     say(f"\nNothing runs with today's packages. Trying those of the checkout's day (--as-of {day}).")
     args.as_of = day
-    return _compare_somehow(args)
+    return _compare_with_second_try(args)

@@ -35,9 +35,8 @@ def survey_suite(
     listed = listed_benchmarks(project)
     if project.own:
         listed = [each for each in listed if _is_of(suite, each.module)]
-        is_today = (
-            commit in project.repository.tips()
-        )  # an older build may lack what a test's cases come from
+        # An older build may lack what a test's cases come from.
+        is_today = commit in project.repository.tips()
         superseded = {each.name for each in listed if is_today and not found.problem_of(each.module)}
     else:
         modules = set(Selection().modules_in(suite.folder))

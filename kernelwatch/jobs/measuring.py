@@ -147,6 +147,5 @@ def measure(
         interruption = signal_of(stop)
     for name, state in loop.states.items():
         state.measurement.is_finished = name not in loop.unfinished
-    return [
-        replace(each, profile=profiles.get(each.name, b"")) for each in loop.states.values()
-    ], interruption
+    measured = [replace(each, profile=profiles.get(each.name, b"")) for each in loop.states.values()]
+    return measured, interruption

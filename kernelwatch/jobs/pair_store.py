@@ -92,7 +92,6 @@ class PairStore:
         with storing("pairs"):
             path = save_pairs(self.destination, self.base, self.head, judged, explanations, coverage, imports)
             if not self.is_history:
-                for stale in sorted(path.parent.iterdir(), key=lambda each: -each.stat().st_mtime)[
-                    _MOST_OUTSIDE_HISTORY:
-                ]:
+                newest_first = sorted(path.parent.iterdir(), key=lambda each: -each.stat().st_mtime)
+                for stale in newest_first[_MOST_OUTSIDE_HISTORY:]:
                     stale.unlink()

@@ -30,12 +30,8 @@ def results_of(states: Sequence[CaseState], contender: str, *, only_new: bool = 
     found = BuildResults()
     for state in states:
         measurement = state.measurement
-        rounds = (
-            measurement.rounds[len(measurement.rounds) - state.new_rounds :]
-            if only_new
-            else measurement.rounds
-        )
-        samples = [each[contender] for each in rounds if contender in each]
+        first = len(measurement.rounds) - state.new_rounds if only_new else 0
+        samples = [each[contender] for each in measurement.rounds[first:] if contender in each]
         if contender in measurement.problems:
             found.outcomes[state.name] = measurement.problems[contender]
         elif samples:

@@ -141,9 +141,8 @@ def _own(repository: Path, root: Path, suite: Suite, choices: Choices) -> OwnPro
         if place != root and not name.startswith("./")
     }
     own = [line for line in [*asked, *declared] if members & names_in([line])]
-    is_workspace = "workspace" in pyproject_of(root).get("tool", {}).get("uv", {}) and not is_installable(
-        root
-    )
+    for_uv = pyproject_of(root).get("tool", {}).get("uv", {})
+    is_workspace = "workspace" in for_uv and not is_installable(root)
     is_built = not is_workspace and root != empty_folder()
     asked = [*_TEST_RUNNER * (suite.kind == "pytest"), *(line for line in asked if line not in own)]
     wanted = Wanted(

@@ -75,9 +75,9 @@ def causes_of(found: Judgement) -> list[str]:
         return [NO_CAUSE]
     growth = (found.head_value or 0) - (found.base_value or 0)
     rest = growth - sum(each.growth for each in found.causes)
-    return lines + [f"{growth_text(rest, 'seconds')} elsewhere, where no function stands out"] * (
-        abs(rest) > _UNACCOUNTED * abs(growth)
-    )
+    if abs(rest) > _UNACCOUNTED * abs(growth):
+        lines.append(f"{growth_text(rest, 'seconds')} elsewhere, where no function stands out")
+    return lines
 
 
 def cause_text(cause: Cause) -> str:
@@ -85,12 +85,10 @@ def cause_text(cause: Cause) -> str:
     if inner := cause.inner:
         is_beside = inner.file == cause.file and not inner.caller
         return f"under {where}, in {inner.name if is_beside else function_text(inner)}"
+    if cause.is_spread and cause.name == MANY:
+        return f"spread over {cause.file}"
     if cause.is_spread:
-        return (
-            f"spread over {cause.file}"
-            if cause.name == MANY
-            else f"under {where}, spread over many functions"
-        )
+        return f"under {where}, spread over many functions"
     return f"in {function_text(cause) if cause.caller else where}"
 
 
@@ -191,9 +189,8 @@ def notes(comparison: Comparison, quoted: Callable[[str], str] = printable) -> l
             lines.append(f"{counted(count, 'case')} {basis}: {_BASES[basis]}.")
     if comparison.why_all_are_touched:
         lines.append(f"The change reaches every case: {quoted(comparison.why_all_are_touched)}.")
-    if kinds := {each.kind for each in comparison.other_costs if each.head > each.base} - {
-        *comparison.fails_on
-    }:
+    risen = {each.kind for each in comparison.other_costs if each.head > each.base}
+    if kinds := risen.difference(comparison.fails_on):
         lines.append(f"Only with --fail-on do these count for the exit status: {', '.join(sorted(kinds))}.")
     if shard := comparison.shard:
         lines.append(f"This is shard {shard.index}/{shard.count} of {counted(shard.cases, 'case')}.")

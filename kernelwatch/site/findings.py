@@ -36,11 +36,8 @@ class Finding(NamedTuple):
 def of_step(
     testbed: Testbed, step: Step, kind: str, found: Judgement, remarks: list[str], **view: str
 ) -> Finding:
-    case, base, head = (
-        testbed.ledger.cases[step.column],
-        testbed.commits[step.base],
-        testbed.commits[step.head],
-    )
+    case = testbed.ledger.cases[step.column]
+    base, head = testbed.commits[step.base], testbed.commits[step.head]
     words, values = change_words(found.ratio, found.low, found.high, found.unit, found.verdict), ""
     if found.base_value is not None and found.head_value is not None:
         values = _values(found.base_value, found.head_value, found.unit)

@@ -120,15 +120,10 @@ def _steps(site: Site, testbed: Testbed, plateaus: Plateaus, branch: str) -> Ite
             values = testbed.measured[:, column].tolist()
             valued = [row for row in rows if not math.isnan(values[row])]
             orders = [testbed.commits[row].order for row in valued]
-            stretches = [
-                (inside, plateau.value)
-                for plateau in found
-                if (
-                    inside := valued[
-                        bisect.bisect_left(orders, plateau.start) : bisect.bisect_left(orders, plateau.stop)
-                    ]
-                )
-            ]
+            stretches = []
+            for start, stop, value in found:
+                if inside := valued[bisect.bisect_left(orders, start) : bisect.bisect_left(orders, stop)]:
+                    stretches.append((inside, value))
             for (earlier, before), (later, after) in itertools.pairwise(stretches):
                 yield Step(earlier[-1], later[0], column, sample_change(before, after))
 
@@ -154,10 +149,8 @@ def _label(testbeds: Sequence[Testbed]) -> None:
 def _machine_text(machine: str, files: list[Measured]) -> str:
     """With the day on which it last measured."""
     last = max(files, key=lambda file: file.measured_at or file.date)
-    cpu, cores = (
-        " ".join(_TRADE_WORDS.sub("", last.details.get("cpu", "")).split()),
-        last.details.get("num_cpu", ""),
-    )
+    cpu = " ".join(_TRADE_WORDS.sub("", last.details.get("cpu", "")).split())
+    cores = last.details.get("num_cpu", "")
     day = datetime.fromtimestamp((last.measured_at or last.date) / 1000, UTC).date()
     parts = cpu or machine, cores.isdecimal() and counted(int(cores), "core"), last.details.get("gpu"), day
     return ", ".join(map(str, filter(None, parts)))

@@ -125,9 +125,7 @@ class History:
                 continue
             if not result.is_of(benchmark):
                 left_out[name] = "version"
-            elif (
-                result.result is None and not result.params
-            ):  # a failed build, as older releases of asv note it
+            elif result.result is None and not result.params:  # a failed build, in older releases of asv
                 values[[self.column_of[case.name] for case in benchmark.cases()]] = math.inf
             elif len(result.params or []) != len(benchmark.params):
                 left_out[name] = "axes"

@@ -157,9 +157,8 @@ class Ledger:
                 continue
             if (pair := pairs.get((base, head))) is None:
                 pair = pairs[base, head] = Pair.blank(base, head, len(self.cases))
-            pair.verdicts[covered] = np.fromiter(map(CODES.__getitem__, summary.verdicts), np.uint8)[
-                is_current
-            ]
+            codes = np.fromiter(map(CODES.__getitem__, summary.verdicts), np.uint8)
+            pair.verdicts[covered] = codes[is_current]
             pair.numbers[:, covered] = summary.numbers[:, is_current]
             pair.reasons[covered] = np.array(summary.reasons, object)[is_current]
             pair.created[covered], pair.is_edited[covered] = summary.created, summary.suite_edited

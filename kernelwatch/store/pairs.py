@@ -212,10 +212,8 @@ def summaries_by_environment(results_dir: Path, machine: str) -> dict[str, list[
     for pair in sorted(_summaries(results_dir, machine), key=lambda pair: pair.created):
         found.setdefault(pair.environment, []).append(pair)
     for pairs in found.values():
-        settings = Counter(
-            tuple(pair.threads.items()) for pair in reversed(pairs)
-        )  # a tie goes to the latest
-        usual = dict(settings.most_common(1)[0][0])
+        settings = Counter(tuple(pair.threads.items()) for pair in reversed(pairs))
+        usual = dict(settings.most_common(1)[0][0])  # a tie goes to the latest
         pairs[:] = [pair for pair in pairs if pair.threads == usual]
     return found
 

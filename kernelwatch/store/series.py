@@ -209,9 +209,8 @@ def _trusted_errors(edges: _Edges) -> tuple[Numbers, Numbers]:
     by_case = zip(edges.error.T, is_measured.T, strict=True)
     usual = np.array([np.median(errors[known]) if known.any() else 0.0 for errors, known in by_case])
     untouched = np.where(edges.basis == _BASES["untouched"], np.minimum(usual / 4, _UNTOUCHED_ERROR), 0)
-    return np.maximum(
-        np.where(is_measured, np.maximum(edges.error, usual), untouched), _SMALLEST_ERROR
-    ), usual
+    trusted = np.where(is_measured, np.maximum(edges.error, usual), untouched)
+    return np.maximum(trusted, _SMALLEST_ERROR), usual
 
 
 def _error_against_mean(network: Network, chains: NDArray[np.int32]) -> Numbers:

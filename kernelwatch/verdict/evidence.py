@@ -22,9 +22,8 @@ class Evidence:
     errors: list[float | None]  # of each change, within its round
     calls: int = 1  # in the longest round
     is_exact_tie: bool = False  # sizes that are equal to the byte need no second round
-    needs_long_rounds: bool = (
-        False  # they hint at a cost that shorter ones would miss, so only their totals count
-    )
+    # They hint at a cost that shorter ones would miss, so only their totals count.
+    needs_long_rounds: bool = False
 
     @classmethod
     def of(cls, measurement: Measurement, base: str = BASE, head: str = HEAD) -> Self:

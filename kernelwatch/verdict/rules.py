@@ -111,10 +111,8 @@ class Rule:
         found, margin = self._interval(changes, self.error_rate)
         if (verdict := self.verdict_on(found.change, margin)).is_confirmed_change:
             # Typical calls that are faster are no gain while the totals may be worse.
-            is_gain = (is_of_totals or not self._totals_are_worse(evidence)) and self._rules_out_gross(
-                evidence
-            )
-            if verdict is Verdict.SLOWER or is_gain:
+            totals_agree = is_of_totals or not self._totals_are_worse(evidence)
+            if verdict is Verdict.SLOWER or (totals_agree and self._rules_out_gross(evidence)):
                 return Decision(verdict, found.change, margin, is_of_totals)
         near, within = self._interval(changes, SAME_ERROR_RATE)
         if (
@@ -152,9 +150,8 @@ class Rule:
             # Stopping here can only miss a change, so one just past the threshold need only be unlikely.
             found = combine(changes, SAME_ERROR_RATE)
             reach = abs(found.change) + found.half_width(SETTLED_MISS_RATE)
-            return reach <= SETTLED_WITHIN_THRESHOLDS * self._least_change and not self.has_rare_cost(
-                evidence
-            )
+            is_narrow = reach <= SETTLED_WITHIN_THRESHOLDS * self._least_change
+            return is_narrow and not self.has_rare_cost(evidence)
         this_round = EARLY_STOP_ERROR_RATE / self.cases * 2 / (count * (count + 1))
         found, margin = self._interval(changes, this_round, trimming_rate=self.error_rate)
         # An estimate that has only just passed the threshold may yet fall back.
@@ -183,9 +180,8 @@ class Rule:
         """Whether the few samples of a case that the change does not reach bear that out."""
         _, most = ROUNDS_AGREE_WITHIN
         allowed = max(self._least_change, min(map(_leeway_if_untouched, evidence.errors)) if is_time else 0.0)
-        return abs(statistics.median(evidence.changes)) <= allowed and abs(evidence.total) <= max(
-            allowed, most
-        )
+        typical = statistics.median(evidence.changes)
+        return abs(typical) <= allowed and abs(evidence.total) <= max(allowed, most)
 
     def is_hinted_worse(self, evidence: Evidence) -> bool:
         """By the means of its long rounds."""
@@ -194,9 +190,8 @@ class Rule:
     def leans(self, evidence: Evidence) -> bool:
         """Towards a change, as four such cases in five would not by chance."""
         found = combine(self._series(evidence)[0], self.error_rate)
-        return self.is_hinted_worse(evidence) or abs(found.change) > max(
-            self._least_change, found.half_width(0.2)
-        )
+        least = max(self._least_change, found.half_width(0.2))
+        return self.is_hinted_worse(evidence) or abs(found.change) > least
 
     def resolution(self, evidence: Evidence) -> float:
         """The log ratio that as many rounds, as noisy as these, would flag nine times in ten."""

@@ -150,10 +150,8 @@ def _import(launcher: Launcher, modules: list[str]) -> Iterator[tuple[str, _Modu
                     return
                 continue
             launcher.witness.trail_of(seen)  # for the files that it has made
-            module.inputs, module.run = (
-                fingerprints.digests_of_inputs(seen.inputs, launcher.suite.root),
-                _THIS_RUN,
-            )
+            module.inputs = fingerprints.digests_of_inputs(seen.inputs, launcher.suite.root)
+            module.run = _THIS_RUN
             for benchmark in module.benchmarks:
                 benchmark.holds = module.holds
             if module.holds:

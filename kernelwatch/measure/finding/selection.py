@@ -83,12 +83,8 @@ def _may_match(pattern: str, module: str, sources: dict[str, str]) -> bool:
     # "module.Class" could also stand inside a parameter, but is not meant so.
     for named, source in sources.items():
         member = literal.removeprefix(f"{named}.").partition(".")[0]
-        if (
-            named
-            and literal.startswith(f"{named}.")
-            and re.search(rf"(class|def) {member}\b", source)
-            and member
-        ):
+        names_a_member = named and member and literal.startswith(f"{named}.")
+        if names_a_member and re.search(rf"(class|def) {member}\b", source):
             return named in module
     return True
 

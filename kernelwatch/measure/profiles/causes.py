@@ -25,19 +25,16 @@ def owner_of(stack: Frames) -> Frame:
 def causes_in(pairs: Sequence[Pair]) -> list[Cause]:
     """The largest first. One that goes against the whole change is among them, if it offsets much."""
     growth = statistics.fmean(head.seconds - base.seconds for base, head in pairs)
-    seconds, lines = (
-        mean_seconds(pairs),
-        {k: v for pair in pairs for side in pair for k, v in side.profile.lines.items()},
-    )
+    seconds = mean_seconds(pairs)
+    lines = {frame: line for pair in pairs for side in pair for frame, line in side.profile.lines.items()}
     owners = {stack: owner_of(stack) for stack in seconds}
     found = growths_in(pairs, owners.get)
     while growth and (merged := _net_of_moves(found, owners, seconds, growth)):
         owners |= merged
         found = growths_in(pairs, owners.get)
     ranked = sorted(found, key=lambda frame: -abs(found[frame].growth))
-    named = [frame for frame in ranked if abs(found[frame].growth) >= _LEAST_SHARE * abs(growth)][
-        :_MOST_CAUSES
-    ]
+    least = _LEAST_SHARE * abs(growth)
+    named = [frame for frame in ranked[:_MOST_CAUSES] if abs(found[frame].growth) >= least]
     parts = {frame: {stack: seconds[stack] for stack in seconds if owners[stack] == frame} for frame in named}
     causes = [_cause(frame, found[frame], part, lines.get(frame)) for frame, part in parts.items()]
 

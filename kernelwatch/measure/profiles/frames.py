@@ -81,10 +81,8 @@ class Namer:
         ]
         self._interpreter = self._mappings and self._locate(recording.interpreter)[0]
         self._codes = {address: (name, file, line) for address, name, file, line in recording.codes}
-        self._file, self._native = (
-            functools.cache(self._describe_file),
-            functools.cache(self._describe_native),
-        )
+        self._file = functools.cache(self._describe_file)
+        self._native = functools.cache(self._describe_native)
 
     def place(self, addresses: Sequence[int], codes: Sequence[int]) -> Place:
         native: list[Frame] = []

@@ -81,9 +81,7 @@ def as_in_cython(name: str, module: str) -> str:
     if not (found := re.fullmatch(rf"{_CYTHON_KIND}\w*?{len(module)}{re.escape(module)}_(\w+)", name)):
         return name
     scopes, rest = [], found[2]
-    while (length := re.match(r"\d+", rest)) and rest[
-        (end := length.end() + int(length[0])) : end + 1
-    ] == "_":
+    while (length := re.match(r"\d+", rest)) and rest.startswith("_", end := length.end() + int(length[0])):
         if found[1] == "pw" and not re.match(r"\d", rest[end + 1 :]):
             break  # that was the number
         scopes.append(rest[length.end() : end])

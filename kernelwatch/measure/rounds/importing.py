@@ -21,16 +21,14 @@ def import_pairs(
     lines = [f"__import__({name!r})" for name in modules]
     folder, given = processes.new_folder(), json.dumps({"setup": lines})
     suite = replace(suite, kind="statement", folder=folder, root=folder, arguments=(given,))
-    launchers, benchmark = (
-        [Launcher(processes, suite, each) for each in contenders],
-        Benchmark("", "statements"),
-    )
+    launchers = [Launcher(processes, suite, each) for each in contenders]
+    benchmark = Benchmark("", "statements")
     with contextlib.suppress(NotMeasured, CannotRun, KeyError):
         while True:
-            batch, order = SharedImport((benchmark,), False, Layout.drawn()), random.sample(launchers, 2)
+            shared, order = SharedImport((benchmark,), False, Layout.drawn()), random.sample(launchers, 2)
             try:
                 for launcher in order:
-                    launcher.begin_loading(batch, benchmark)
+                    launcher.begin_loading(shared, benchmark)
                 for launcher in order:
                     launcher.load(benchmark)
                 base, head = (each.finish_loading()[modules[0].partition(".")[0]] for each in launchers)

@@ -77,10 +77,8 @@ class RealLanes:
         if lane not in self._batches or self._batches[lane][0] is not batch:
             self._lanes[lane].dismiss()
             benchmarks = {case.benchmark: None for each in batch for case in each.state.cases.values()}
-            self._batches[lane] = (
-                batch,
-                SharedImport(tuple(benchmarks), plan.is_watched, Layout.drawn(), len(batch)),
-            )
+            shared = SharedImport(tuple(benchmarks), plan.is_watched, Layout.drawn(), len(batch))
+            self._batches[lane] = batch, shared
         return run_round(self._lanes[lane], self._batches[lane][1], state, plan)
 
 

@@ -24,9 +24,8 @@ class PrivateFiles:
     def __init__(self) -> None:
         self._token, self._lock = secrets.token_hex(4), threading.Lock()
         self._paths: set[str] = set()
-        self._made: dict[
-            tuple[str, str], frozenset[str]
-        ] = {}  # by side and file: all that was written with it
+        # By side and file: all that was written with it.
+        self._made: dict[tuple[str, str], frozenset[str]] = {}
         self._note: Path | None = None
 
     def recall(self, note: Path | None) -> None:

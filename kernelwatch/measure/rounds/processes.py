@@ -22,9 +22,8 @@ class Processes:
         self._scratch = tempfile.TemporaryDirectory(prefix="kernelwatch-", ignore_cleanup_errors=True)
         self.began = os.stat(self._scratch.name).st_mtime
         self.private_files = PrivateFiles()
-        self.ran_before: dict[
-            str, list[str]
-        ] = {}  # by file that a worker wrote: the markers that it met then
+        # By file that a worker wrote: the markers that it met then.
+        self.ran_before: dict[str, list[str]] = {}
         self._groups: set[int] = set()
         self._lock = threading.Lock()
         self._is_cancelled = False

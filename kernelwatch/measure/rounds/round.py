@@ -67,10 +67,9 @@ class Lane:
 
 def run_round(lane: Lane, shared: SharedImport, state: CaseState, plan: Plan) -> Outcome:
     """One contender's trouble spares the others."""
-    is_without_markers = state.doubt and not state.doubt.alone
-    return _Round(
-        lane, replace(shared, with_markers=False) if is_without_markers else shared, state, plan
-    ).run()
+    if state.doubt and not state.doubt.alone:
+        shared = replace(shared, with_markers=False)
+    return _Round(lane, shared, state, plan).run()
 
 
 class _Round:
@@ -129,11 +128,8 @@ class _Round:
         self._act_on_sharing()
 
     def _open(self, names: Sequence[str]) -> None:
-        launchers, cases, is_alone = (
-            self._lane.launchers,
-            self._state.cases,
-            self._isolation is Isolation.ALONE,
-        )
+        launchers, cases = self._lane.launchers, self._state.cases
+        is_alone = self._isolation is Isolation.ALONE
         if is_alone:
             self._lane.dismiss()
         made_by_cache = {}
@@ -244,11 +240,8 @@ class _Round:
             self._is_whole = True
 
     def _one_core(self) -> int | None:
-        if (
-            self._needs.is_threaded
-            or self._state.benchmark.type != "time"
-            or not hasattr(os, "sched_setaffinity")
-        ):
+        is_time = self._state.benchmark.type == "time"
+        if self._needs.is_threaded or not is_time or not hasattr(os, "sched_setaffinity"):
             return None
         return current_cpu() if self._lane.cpu is None else self._lane.cpu
 

@@ -42,15 +42,13 @@ class TimeLeft(NamedTuple):
     for_each: float  # a lane's seconds, if all cases that wait had the same
 
     def seconds_for(self, urgency: Urgency) -> float:
-        return {Urgency.OPEN: self.seconds, Urgency.OWED: math.inf, Urgency.SUSPECT: self.for_suspects}[
-            urgency
-        ]
+        limits = {Urgency.OPEN: self.seconds, Urgency.OWED: math.inf, Urgency.SUSPECT: self.for_suspects}
+        return limits[urgency]
 
     def allows(self, assessment: Assessment) -> bool:
         """A suspect's last round may overrun."""
-        return self.seconds_for(assessment.urgency) > (
-            assessment.cost if assessment.urgency is Urgency.OPEN else 0
-        )
+        needed = assessment.cost if assessment.urgency is Urgency.OPEN else 0
+        return self.seconds_for(assessment.urgency) > needed
 
 
 def next_batch(queues: Collection[Batch], running: Collection[Batch], time_left: TimeLeft) -> Batch | None:

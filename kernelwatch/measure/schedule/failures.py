@@ -29,8 +29,6 @@ class Failures:
     def foreseen(self, state: CaseState) -> dict[str, Problem]:
         """By contender; nothing for a case that is to be tried."""
         why = not (self._has_any_worked or state.costs) and self._hopeless.get(state.benchmark.module)
-        return (
-            {name: Problem("failed" if name == state.last else "skipped", why) for name in state.live}
-            if why
-            else {}
-        )
+        if not why:
+            return {}
+        return {name: Problem("failed" if name == state.last else "skipped", why) for name in state.live}

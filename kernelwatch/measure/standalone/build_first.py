@@ -87,9 +87,8 @@ class BuildFirst:
         if not os.path.join(os.path.dirname(path), "").startswith(self._root):
             return False
         name = os.path.basename(path)
-        is_matched = any(path.startswith(each + os.sep) for each in self.collected) and self._is_test_file(
-            name
-        )
+        is_inside = any(path.startswith(each + os.sep) for each in self.collected)
+        is_matched = is_inside and self._is_test_file(name)
         is_collected = (is_matched or path in self.collected) and os.path.isfile(path)
         if is_collected or name == "conftest.py" or self._is_test_folder(path):
             return True

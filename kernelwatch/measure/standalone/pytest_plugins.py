@@ -42,9 +42,8 @@ class OtherPlugins:
         def register_quietly(plugin: Any, *rest: Any, **named: Any) -> Any:
             """pytest-benchmark starts programs to name its results, which is slow and touches each case."""
             if getattr(plugin, "__name__", "") == "pytest_benchmark.plugin":
-                plugin.get_tag = vars(sys.modules["pytest_benchmark.session"])["get_machine_id"] = lambda: (
-                    "none"
-                )
+                session = vars(sys.modules["pytest_benchmark.session"])
+                plugin.get_tag = session["get_machine_id"] = lambda: "none"
             return register(plugin, *rest, **named)
 
         register, pluginmanager.register = pluginmanager.register, register_quietly

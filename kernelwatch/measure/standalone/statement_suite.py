@@ -67,13 +67,10 @@ class Suite:
             except SyntaxError as error:
                 raise Refusal(describe_error(error)) from None
             serve(timed, {})
-        elif (
-            case["profiler"] or case["weighing"] == "functions"
-        ):  # once, since a second run would find its modules imported
-            serve(
-                Timed(_in_this_process(_checked(shlex.split(text)))),
-                {"number": 1, "most_samples": 1, "warm_up_seconds": 0},
-            )
+        elif case["profiler"] or case["weighing"] == "functions":
+            # A second run would find its modules imported.
+            once = {"number": 1, "most_samples": 1, "warm_up_seconds": 0}
+            serve(Timed(_in_this_process(_checked(shlex.split(text)))), once)
         else:
             serve(Timed(functools.partial(_run, _checked(shlex.split(text)))), {})
 
