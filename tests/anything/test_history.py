@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from .packaged import PYPROJECT, files_of, packaged_project
+from .packaged import PYPROJECT, cases_of, files_of, packaged_project
 
 PACKAGE = """
 import time
@@ -88,7 +88,8 @@ def test_each_suite_is_paired_across_the_change_and_narrows_its_own_cases(made):
 
 def test_cases_from_the_command_line_stay_out_of_it(made):
     before = sorted(made.project.root.glob("benchmark-results/**/*"))
-    made.project.kernelwatch("compare", "HEAD~1", "HEAD", "-c", "pass", "--budget", "1", expect=None)
+    cases, _ = cases_of(made.project, "HEAD~2", "HEAD", "-c", "pass", "--budget", "1", expect=None)
+    assert cases["pass"]["pairs"]
     assert "unrecognized arguments" in made.project.kernelwatch("run", "-c", "pass", expect=2).stdout
     assert "[tool.kernelwatch]" in made.project.kernelwatch("run", "--with", "six", expect=2).stdout
     assert sorted(made.project.root.glob("benchmark-results/**/*")) == before

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from importlib.util import find_spec
 
 import pytest
 
@@ -128,7 +127,6 @@ def test_a_library_counts_as_it_is_loaded_with_the_folder_that_it_names(
     assert first == documented and (first != edited) == sees_sources
 
 
-@pytest.mark.skipif(not find_spec("uv"), reason="needs uv")
 def test_uv_finds_the_environments_packages_in_the_builds_own(make_scratch, load):
     show = '/bin/sh -c "uv pip show --offline asv_runner > {env_dir}/shown.txt"'
     scratch = make_scratch(plugin=False, install_command=[show])

@@ -3,7 +3,6 @@
 import functools
 import os
 import subprocess
-import textwrap
 from pathlib import Path
 
 from kernelwatch.jobs.measuring import find_cases
@@ -17,12 +16,6 @@ from kernelwatch.measure.schedule.state import CaseState, Seen
 from kernelwatch.model import SIDES, Contender, Installation, Measurement, Suite
 
 from ..python import bare_python
-
-
-def write(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(textwrap.dedent(text))
-    return path
 
 
 def compile_library(source, target):

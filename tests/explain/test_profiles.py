@@ -12,7 +12,8 @@ import pytest
 
 from kernelwatch.measure.profiles import goal
 
-from .builds import compile_library, profile, write
+from ..measure.suites import write_files, write_suite
+from .builds import compile_library, profile
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="profiling needs Linux")
 
@@ -116,10 +117,8 @@ class WithSetup:
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     root = tmp_path_factory.mktemp("profiles")
-    write(root / "benchmarks/__init__.py", "")
-    write(root / "benchmarks/suite.py", SUITE)
-    write(root / "base/library.py", LIBRARY)
-    write(root / "head/library.py", "\n" * 7 + LIBRARY)
+    write_suite(root, suite=SUITE)
+    write_files(root, {"base/library.py": LIBRARY, "head/library.py": "\n" * 7 + LIBRARY})
     compile_library(Path(__file__).with_name("planted.cpp"), root / "base/planted.so")
     shutil.copy(root / "base/planted.so", root / "head")
     for side in "base", "head":  # for interpreters that have no packages

@@ -2,11 +2,13 @@ import json
 import socket
 import sys
 import urllib.request
+from pathlib import Path
 
 import pytest
 
-from kernelwatch.asv_adapter.publishing import MANIFEST, _swap_in
-from tests.measure.suites import wait_until
+from kernelwatch.asv_adapter.project import Project
+from kernelwatch.asv_adapter.publishing import drafting_site
+from tests.measure.suites import wait_until, write_files
 
 from .helpers import SIZE, UNPAIRED, contents
 
@@ -42,18 +44,20 @@ def test_a_failed_publish_keeps_the_old_site(published):
     assert contents(published.html) == before
 
 
-def test_a_swap_that_fails_halfway_is_undone(tmp_path):
-    folder, workshop = tmp_path / "site", tmp_path / "workshop"
-    for path in folder / "a", folder / "b", workshop / "new" / "a", workshop / "new" / "b":
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(path.parent.name)
-    (workshop / "old" / "b" / "in the way").mkdir(parents=True)
-    with pytest.raises(IsADirectoryError):
-        _swap_in(workshop, folder)
-    assert {name: text for name, text in contents(folder).items() if name != MANIFEST} == {
-        "a": b"site",
-        "b": b"site",
-    }
+def test_a_swap_that_fails_halfway_is_undone(scratch, monkeypatch):
+    def rename(source, target, original=Path.rename):
+        if source.name == "b" and source.read_text() == "new":
+            raise OSError("no room")
+        return original(source, target)
+
+    project = Project.load(scratch.root / "asv.conf.json")
+    with drafting_site(project, scratch.html) as draft:
+        write_files(draft, dict.fromkeys("ab", "old"))
+    before = contents(scratch.html)
+    monkeypatch.setattr(Path, "rename", rename)
+    with pytest.raises(OSError, match="no room"), drafting_site(project, scratch.html) as draft:
+        write_files(draft, dict.fromkeys("ab", "new"))
+    assert contents(scratch.html) == before
 
 
 def test_preview_serves_the_site_on_loopback_only(published):
