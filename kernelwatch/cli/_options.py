@@ -187,7 +187,7 @@ def _seconds(text: str) -> float:
 
 
 def count_from_zero(text: str) -> int:
-    return 0 if text.strip() == "0" else count_from_one(text)
+    return 0 if text.strip() == "0" else _number_below(text, math.inf, "a whole number from 0 up", int)
 
 
 def count_from_one(text: str) -> int:
