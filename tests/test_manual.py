@@ -14,7 +14,7 @@ import yaml
 from kernelwatch import cli
 from kernelwatch.asv_adapter import configuration, machine
 from kernelwatch.model import Cause, Explanation, Unmeasured
-from kernelwatch.projects.settings import Settings
+from kernelwatch.projects.settings import PyprojectSettings
 from kernelwatch.report import as_json
 from kernelwatch.site.pictures import Picture, declared_pictures
 from kernelwatch.verdict import Comparison, Judgement, Verdict
@@ -87,8 +87,10 @@ def test_workflows_give_the_action_only_inputs_that_it_has():
 
 def test_the_examples_of_settings_are_accepted():
     (toml,), (asv,) = blocks_in("docs/reference", "toml"), blocks_in("docs/reference", "json")
-    assert msgspec.convert(tomllib.loads(toml)["tool"]["kernelwatch"], Settings) != Settings()
-    settings = msgspec.convert(json.loads(f"{{{asv}}}")["kernelwatch"], configuration.Settings)
+    assert (
+        msgspec.convert(tomllib.loads(toml)["tool"]["kernelwatch"], PyprojectSettings) != PyprojectSettings()
+    )
+    settings = msgspec.convert(json.loads(f"{{{asv}}}")["kernelwatch"], configuration.AsvSettings)
     assert declared_pictures(settings.pictures)
 
 
@@ -127,8 +129,8 @@ def keys_of(*structs):
 DOCUMENT = json.loads(as_json(Comparison("base", "head", "machine", [Judgement("case", Verdict.SAME)])))
 NAMES = {
     "verdicts": {verdict.value for verdict in Verdict},
-    "in-pyprojecttoml": keys_of(Settings),
-    "in-asvconfjson": keys_of(configuration.Settings, configuration.FrontPage),
+    "in-pyprojecttoml": keys_of(PyprojectSettings),
+    "in-asvconfjson": keys_of(configuration.AsvSettings, configuration.FrontPage),
     "pictures": {field.name for field in dataclasses.fields(Picture)},
     "environment-variables": {machine.NAME_VARIABLE, configuration.BUDGET_VARIABLE},
     "the-github-action": {*ACTION["inputs"], *ACTION["outputs"]},

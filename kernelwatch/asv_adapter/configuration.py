@@ -31,7 +31,7 @@ class FrontPage(Struct, frozen=True, forbid_unknown_fields=True):
     page: Literal["overview", "pictures"] = "overview"
 
 
-class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+class AsvSettings(Struct, frozen=True, forbid_unknown_fields=True):
     # Installed beside the matrix, where a new entry would rename the environment and split the history.
     requirements: list[str] = []
     # Seconds that `asv run` spends on pairing one commit; 0 turns pairing off, None suits it to the cases.
@@ -70,7 +70,7 @@ class _AsvSettings(Struct):
     install_command: _Commands
     uninstall_command: _Commands
     build_cache_size: int = 0
-    kernelwatch: Settings = Settings()
+    kernelwatch: AsvSettings = AsvSettings()
 
 
 def load(path: Path | None) -> Config:
@@ -92,7 +92,7 @@ def load(path: Path | None) -> Config:
     return conf
 
 
-def check(conf: Config) -> Settings:
+def check(conf: Config) -> AsvSettings:
     """Also makes numbers of those that were written as text."""
     try:
         checked = msgspec.convert(vars(conf), _AsvSettings, strict=False)

@@ -13,7 +13,7 @@ from ..digests import digest_of
 from ..model import PYTHON_VERSION
 from ..projects.conda import requirements_for
 from ..projects.interpreters import choose_python
-from ..projects.needs import Needs
+from ..projects.needs import ProjectNeeds
 from ..projects.repositories import is_checkout_of, repository_of
 from ..projects.settings import Choices
 from .outdated import replace_outdated_build, unpin_outdated
@@ -30,7 +30,7 @@ def fit(conf: Config, choices: Choices, here: Path) -> Fitting:
     fitting = Fitting(notes=fit_repository(conf, choices, here))
     conf.env_dir = str(choices.env_dir or conf.env_dir)
     root = Path(conf.repo, conf.repo_subdir).absolute()
-    needs = Needs(root)
+    needs = ProjectNeeds(root)
     _add_chosen(conf, choices, needs)
     fitting.notes += [*replace_outdated_build(conf, root), *unpin_outdated(conf, needs)]
     if choices.environment:
@@ -68,7 +68,7 @@ def is_version(python: str) -> bool:
     return bool(re.fullmatch(PYTHON_VERSION, python))
 
 
-def _add_chosen(conf: Config, choices: Choices, needs: Needs) -> None:
+def _add_chosen(conf: Config, choices: Choices, needs: ProjectNeeds) -> None:
     """In an environment of their own, or they would stay in the one that the history is measured in."""
     listed = [*map(needs.group, choices.groups), *map(needs.extra, choices.extras)]
     lines, _ = needs.without_itself(line for each in listed for line in each)

@@ -11,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 
 from ..building.declarations import parsed
 from ..projects.interpreters import fits
-from ..projects.needs import Needs
+from ..projects.needs import ProjectNeeds
 from ..projects.suites import is_installable
 from .builds import BUILD_WHEEL
 
@@ -33,7 +33,7 @@ def replace_outdated_build(conf: Config, root: Path) -> list[str]:
     return [f"Building plain wheels, since build_command runs {script[1]}, which the project no longer has."]
 
 
-def unpin_outdated(conf: Config, needs: Needs) -> list[str]:
+def unpin_outdated(conf: Config, needs: ProjectNeeds) -> list[str]:
     """Only in a matrix for Pythons that the project has dropped. Elsewhere the base may need its pin."""
     if any(fits(python, needs.pythons) for python in conf.pythons):
         return []

@@ -11,7 +11,7 @@ from ..interruption import Interrupted
 from ..measure.finding.selection import Selection
 from ..report.wording import CHANGES, causes_of, outcome_text
 from ..verdict import Judgement, Verdict
-from ..verdict.bisection import Finding, Suspects, bisect, classify
+from ..verdict.bisection import Standing, Suspects, bisect, classify
 from .compare import compare_sides
 from .options import Options
 from .sides import side_of_commit, up_to_date
@@ -55,7 +55,7 @@ class Search:
         judgements = self._judged(base, head, replace(options, selection=Selection(names={case})))
         return next((found for found in judgements if found.name == case), None)
 
-    def _test(self, good: str, commit: str, overall: Judgement) -> Finding:
+    def _test(self, good: str, commit: str, overall: Judgement) -> Standing:
         # A large change is told from none with few pairs.
         threshold = max(self.options.threshold, math.expm1(abs(math.log(overall.ratio or 1)) / 4))
         try:
@@ -63,10 +63,10 @@ class Search:
             step = self._judged_case(good, commit, overall.name, options)
         except BuildFailed:
             self.tell(f"{commit[:8]} skipped: it does not build")
-            return Finding.UNTESTABLE
-        finding = classify(step, overall) if step else Finding.UNTESTABLE
-        self.tell(f"{commit[:8]} {finding.value}: {outcome_text(step) if step else 'no such case'}")
-        return finding
+            return Standing.UNTESTABLE
+        standing = classify(step, overall) if step else Standing.UNTESTABLE
+        self.tell(f"{commit[:8]} {standing.value}: {outcome_text(step) if step else 'no such case'}")
+        return standing
 
     def _confirm(self, suspects: Suspects, overall: Judgement) -> bool:
         """Noise or a gradual creep can lead the search anywhere, so its answer is measured on its own."""

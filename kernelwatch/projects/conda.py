@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 
 from ..building.declarations import parsed
 from ..errors import UsageError
-from .needs import Needs
+from .needs import ProjectNeeds
 
 _PACKAGE = re.compile(r"(?:\S+::)?([\w.-]+) *(.*)")
 _PART = re.compile(r"-(core|base)$")  # conda's way to leave out optional dependencies
@@ -16,7 +16,7 @@ _PREFIX = re.compile(r"^=?(\d[\d.]*\d|\d)(\.?\*)?$")
 _NEEDLESS = {"python", "pip", "wheel", "setuptools", "asv", "conda", "mamba", "py-rattler"}
 
 
-def requirements_for(environment_file: Path, needs: Needs) -> tuple[list[str], list[str]]:
+def requirements_for(environment_file: Path, needs: ProjectNeeds) -> tuple[list[str], list[str]]:
     """Also returns the packages that are left out.
 
     conda's name may be a stranger's in pip's index, so it counts only if the project lists it for pip too.

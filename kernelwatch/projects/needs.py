@@ -23,7 +23,7 @@ _INCLUDE = re.compile(r"(?:-r|--requirement)[ =]*(\S+)")
 _AFTER_A_REQUIREMENT = re.compile(r"(^|\s)(#|--hash).*")
 
 
-class Needs:
+class ProjectNeeds:
     """`root` is the project's folder."""
 
     def __init__(self, root: Path) -> None:

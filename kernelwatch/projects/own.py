@@ -17,9 +17,9 @@ from ..files import with_whole_path
 from ..model import Suite
 from .imports import foreign_imports
 from .interpreters import choose_python
-from .needs import Needs
+from .needs import ProjectNeeds
 from .repositories import repository_of
-from .settings import Choices, Settings, pyproject_of, settings_in
+from .settings import Choices, PyprojectSettings, pyproject_of, settings_in
 from .suites import Found, is_installable, project_above
 
 _TEST_RUNNER = ("pytest>=7", "pytest-benchmark>=4,<6")
@@ -33,7 +33,7 @@ class OwnProject:
     home: Path  # of its environments
     results: Path  # its history, or else a folder of `home`
     suite: Suite
-    settings: Settings
+    settings: PyprojectSettings
     python: str
     requirements: list[str]  # installed once, beneath all builds
     declared: list[str]  # likewise, but nobody has asked for them, so they may be left out
@@ -82,7 +82,7 @@ def for_statements(choices: Choices) -> OwnProject:
         if choices.repo:
             raise UsageError(f"{choices.repo} has no pyproject.toml or setup.py in a git repository")
         repository = root = _empty_repository()
-    given: Choices | Settings = settings_in(root) if choices.is_listed else choices
+    given: Choices | PyprojectSettings = settings_in(root) if choices.is_listed else choices
     if not (given.statements or given.commands):
         raise UsageError("[tool.kernelwatch] in pyproject.toml has no `statements` or `commands`")
     for command in given.commands:
@@ -123,7 +123,7 @@ def _project_of(folder: Path) -> tuple[Path | None, Path | None]:
 
 
 def _own(repository: Path, root: Path, suite: Suite, choices: Choices) -> OwnProject:
-    settings, needs = settings_in(root), Needs(root)
+    settings, needs = settings_in(root), ProjectNeeds(root)
     extras, groups = [*settings.extras, *choices.extras], [*settings.dependency_groups, *choices.groups]
     for name in extras:
         needs.extra(name)
@@ -174,7 +174,7 @@ def _own(repository: Path, root: Path, suite: Suite, choices: Choices) -> OwnPro
     )
 
 
-def _lists_for(suite: Suite, needs: Needs, repository: Path) -> dict[str, list[str]]:
+def _lists_for(suite: Suite, needs: ProjectNeeds, repository: Path) -> dict[str, list[str]]:
     """A package that the tests import may be declared only for another purpose, as in an extra."""
     lists = needs.declared(suite.folder)
     provided = names_in(

@@ -45,7 +45,7 @@ class Choices:
         return bool(cases or self.requirements or self.groups or self.extras or self.as_of)
 
 
-class Settings(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
+class PyprojectSettings(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     requirements: list[str] = []  # what the tests need
     extras: list[str] = []  # of the project itself
     dependency_groups: list[str] = []
@@ -63,10 +63,10 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     commit_url: str | None = None
 
 
-def settings_in(root: Path) -> Settings:
+def settings_in(root: Path) -> PyprojectSettings:
     try:
         given = pyproject_of(root).get("tool", {}).get("kernelwatch", {})
-        return msgspec.convert({name.replace("_", "-"): given[name] for name in given}, Settings)
+        return msgspec.convert({name.replace("_", "-"): given[name] for name in given}, PyprojectSettings)
     except (msgspec.ValidationError, TypeError) as error:
         raise UsageError(f"[tool.kernelwatch] in pyproject.toml has a wrong value: {error}") from None
 

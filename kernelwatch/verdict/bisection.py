@@ -11,7 +11,7 @@ from .rules import Verdict
 BROKEN = (Verdict.FAILED, Verdict.LOST)
 
 
-class Finding(Enum):
+class Standing(Enum):
     GOOD = "good"
     BAD = "bad"
     UNTESTABLE = "skipped"
@@ -23,23 +23,23 @@ class Suspects:
     commits: Sequence[str]  # the last is bad; any before it could not be tested
 
 
-def classify(step: Judgement, overall: Judgement) -> Finding:
+def classify(step: Judgement, overall: Judgement) -> Standing:
     """Whether a commit, judged against the good end, already shows the change between the two ends."""
     if overall.verdict in BROKEN:
         if step.verdict in (*BROKEN, Verdict.SKIPPED):
-            return Finding.BAD if step.verdict is overall.verdict else Finding.UNTESTABLE
-        return Finding.GOOD
+            return Standing.BAD if step.verdict is overall.verdict else Standing.UNTESTABLE
+        return Standing.GOOD
     if step.verdict not in (Verdict.SLOWER, Verdict.FASTER, Verdict.SAME, Verdict.INCONCLUSIVE):
-        return Finding.UNTESTABLE
+        return Standing.UNTESTABLE
     if step.is_unjudged and step.ratio is None:
-        return Finding.UNTESTABLE
+        return Standing.UNTESTABLE
     if step.ratio is None or overall.ratio is None:
-        return Finding.BAD if step.verdict is overall.verdict else Finding.GOOD
+        return Standing.BAD if step.verdict is overall.verdict else Standing.GOOD
     # Which end it is nearer to: a small change on the way must not be blamed for a large one.
-    return Finding.BAD if math.log(step.ratio) / math.log(overall.ratio) > 0.5 else Finding.GOOD
+    return Standing.BAD if math.log(step.ratio) / math.log(overall.ratio) > 0.5 else Standing.GOOD
 
 
-def bisect(good: str, commits: Sequence[str], test: Callable[[str], Finding]) -> Suspects:
+def bisect(good: str, commits: Sequence[str], test: Callable[[str], Standing]) -> Suspects:
     """`commits` follow `good`, oldest first, and the last is known to be bad."""
     line = [good, *commits]
     low, high = 0, len(commits)
@@ -47,10 +47,10 @@ def bisect(good: str, commits: Sequence[str], test: Callable[[str], Finding]) ->
     while candidates := [index for index in range(low + 1, high) if index not in untestable]:
         middle = candidates[len(candidates) // 2]
         match test(line[middle]):
-            case Finding.GOOD:
+            case Standing.GOOD:
                 low = middle
-            case Finding.BAD:
+            case Standing.BAD:
                 high = middle
-            case Finding.UNTESTABLE:
+            case Standing.UNTESTABLE:
                 untestable.add(middle)
     return Suspects(line[low], line[low + 1 : high + 1])

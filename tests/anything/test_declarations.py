@@ -8,7 +8,7 @@ from asv.config import Config
 from kernelwatch.asv_adapter.outdated import replace_outdated_build, unpin_outdated
 from kernelwatch.errors import UsageError
 from kernelwatch.projects.conda import requirements_for
-from kernelwatch.projects.needs import Needs
+from kernelwatch.projects.needs import ProjectNeeds
 from kernelwatch.projects.own import for_tests
 from kernelwatch.projects.settings import Choices
 from kernelwatch.projects.suites import Found
@@ -53,13 +53,13 @@ def test_a_package_that_the_tests_import_is_installed_only_if_the_project_lists_
 )
 def test_lists_for_tests_are_found_in_the_usual_files(tmp_path, files):
     write_files(tmp_path, files | {"requirements-dev.txt": "other"})
-    assert list(Needs(tmp_path).declared(tmp_path).values()) == [["wanted"]]
+    assert list(ProjectNeeds(tmp_path).declared(tmp_path).values()) == [["wanted"]]
 
 
 def test_a_misspelt_extra_is_refused_though_the_dependencies_are_dynamic(tmp_path):
     write_files(tmp_path, {"pyproject.toml": "[project]\nname = 'toy'\ndynamic = ['dependencies']"})
     with pytest.raises(UsageError, match="has no 'tset'"):
-        Needs(tmp_path).extra("tset")
+        ProjectNeeds(tmp_path).extra("tset")
 
 
 def test_a_conda_package_is_taken_from_pips_index_only_if_the_project_names_it(tmp_path):
@@ -73,7 +73,10 @@ def test_a_conda_package_is_taken_from_pips_index_only_if_the_project_names_it(t
     packages += ["graphql-core=3.1", "private"]
     write_files(tmp_path, {"pyproject.toml": PROJECT, "env.yml": json.dumps({"dependencies": packages})})
     wanted = ["backend", "scipy>=1.10.1", "dask==2024.1.*", "scipy<2", "helper", "graphql-core==3.1.*"]
-    assert requirements_for(tmp_path / "env.yml", Needs(tmp_path)) == (wanted, ["bson", "-e .", "private"])
+    assert requirements_for(tmp_path / "env.yml", ProjectNeeds(tmp_path)) == (
+        wanted,
+        ["bson", "-e .", "private"],
+    )
 
 
 def test_only_what_the_project_has_left_behind_is_replaced(tmp_path):
@@ -81,9 +84,9 @@ def test_only_what_the_project_has_left_behind_is_replaced(tmp_path):
     conf = Config()
     conf.matrix = {"req": {"scipy": ["0.18", "1.10", "", None], "six": "1.0"}}
     conf.pythons = ["3.6", "3.10"]
-    assert not unpin_outdated(conf, Needs(tmp_path))
+    assert not unpin_outdated(conf, ProjectNeeds(tmp_path))
     conf.pythons = ["3.6"]
-    assert unpin_outdated(conf, Needs(tmp_path))
+    assert unpin_outdated(conf, ProjectNeeds(tmp_path))
     assert conf.matrix == {"req": {"scipy": ["1.10", "", None], "six": "1.0"}}
     for conf.build_command in ["python build.py", "python made.py"], ["cp ../made.py .", "python made.py"]:
         assert not replace_outdated_build(conf, tmp_path)

@@ -21,7 +21,7 @@ from asv_runner.discovery import _get_benchmark
 
 from . import system
 from .channel import MissingPeer, Refusal, Skip, as_text, describe_error, place_among
-from .timing import RawTimed, Sampled, Timed, finish
+from .timing import RawTimed, SampledCall, Timed, finish
 
 VERSION = system.version_of("asv_runner")
 CACHE_FILE = "cache.pickle"
@@ -87,7 +87,7 @@ class Suite:
             raise Skip("listed in skip_params")
         if case["peer"]:
             call = _make_peer(benchmark, case["peer"])
-            serve(Timed(call) if benchmark.type == "time" else Sampled(call), {})
+            serve(Timed(call) if benchmark.type == "time" else SampledCall(call), {})
             return
         if benchmark.setup_cache_key is not None:
             with open(CACHE_FILE, "rb") as file:
@@ -176,7 +176,7 @@ def _tear_down(benchmark: Any) -> None:
         _run_hook(teardown, benchmark._build_params())
 
 
-def _sampled(benchmark: Any) -> Sampled:
+def _sampled(benchmark: Any) -> SampledCall:
     def renew() -> None:
         _tear_down(benchmark)
         _set_up(benchmark)
@@ -194,9 +194,9 @@ def _sampled(benchmark: Any) -> Sampled:
     if benchmark.type == "time" and hasattr(benchmark, "_load_vars"):
         return Timed(function, arguments, clock=attribute(benchmark, "timer"), renew=renewal)
     if type(benchmark).__name__ == "PeakMemBenchmark":
-        return Sampled(peak_memory, renewal)
+        return SampledCall(peak_memory, renewal)
     benchmark.func = lambda *given: finish(function(*given), function)
-    return Sampled(lambda: benchmark.run(*arguments), renewal)
+    return SampledCall(lambda: benchmark.run(*arguments), renewal)
 
 
 def _settings(benchmark: Any) -> dict[str, Any]:

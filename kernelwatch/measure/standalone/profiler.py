@@ -12,7 +12,7 @@ from typing import Any
 
 from . import system
 from .channel import Refusal, as_text
-from .timing import Sampled, Timed
+from .timing import SampledCall, Timed
 
 _HEADER_WORDS = 7
 _KNOWN_FRAMES = 3
@@ -23,7 +23,7 @@ _WORD = ctypes.c_size_t
 class Profiler:
     """One in a process. `period` is in nanoseconds."""
 
-    def __init__(self, sampled: Sampled, library: str, period: int) -> None:
+    def __init__(self, sampled: SampledCall, library: str, period: int) -> None:
         if not isinstance(sampled, Timed):
             raise Refusal("only the time of a call in this process can be profiled")
         self._sampled, self._library = sampled, ctypes.PyDLL(library)

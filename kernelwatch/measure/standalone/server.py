@@ -21,7 +21,7 @@ from .channel import Channel, as_text
 from .importlib_bootstrap_timer import ImportTimer
 from .layout import take_layout
 from .redirection import redirect
-from .timing import Sampled, finish
+from .timing import SampledCall, finish
 from .watch import Watch
 from .weighing import Weighing
 
@@ -134,7 +134,7 @@ class Loaded:
         self._started.suite.fill_cache(target)
 
     def open(self, case: dict[str, Any]) -> None:
-        def serve(sampled: Sampled, settings: dict[str, Any], check: Any = None) -> None:
+        def serve(sampled: SampledCall, settings: dict[str, Any], check: Any = None) -> None:
             opened = Opened(self._started, sampled, check, case["profiler"], case["weighing"])
             self._channel.reply(settings)
             self._channel.serve(opened)
@@ -154,7 +154,9 @@ class Loaded:
 
 
 class Opened:
-    def __init__(self, started: Started, sampled: Sampled, check: Any, profiling: Any, weighing: str) -> None:
+    def __init__(
+        self, started: Started, sampled: SampledCall, check: Any, profiling: Any, weighing: str
+    ) -> None:
         self._sampled, self._check, self._watch = sampled, check, started.watch
         self._turn = sampled.turn
         self._cpus: set[int] = set()  # those that it may use, while it waits on one of them

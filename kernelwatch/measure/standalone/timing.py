@@ -90,7 +90,7 @@ def checked(value: Any) -> float:
     return float(value)
 
 
-class Sampled:
+class SampledCall:
     """A call whose result is the value. `renew` gives it untouched inputs."""
 
     def __init__(self, call: Callable[[], Any], renew: Callable[[], None] | None = None) -> None:
@@ -136,7 +136,7 @@ class Sampled:
         }
 
 
-class RawTimed(Sampled):
+class RawTimed(SampledCall):
     """asv's `timeraw_`, whose timer starts a process for each sample."""
 
     def __init__(self, timer: Any) -> None:
@@ -150,7 +150,7 @@ class RawTimed(Sampled):
         return seconds / number
 
 
-class Timed(Sampled):
+class Timed(SampledCall):
     """A call whose seconds are the value."""
 
     def __init__(
