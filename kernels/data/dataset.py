@@ -12,7 +12,8 @@ from .._runtime.arrays import Array, check_same_device
 from .._runtime.keywords import also_named
 from .._runtime.native import MAX_THREADS, get_num_threads
 from .blocks import Block
-from .elements import Element, Structure, flatten, source_array
+from .conversions import source_array
+from .elements import Element, Structure, flatten
 from .plan import stages
 from .plan.epochs import Epochs
 from .plan.fusion import Options, plan

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime.arrays import array_module, on_device_of
-from ..blocks import TAG, Block, Leaf, Spec, Variant, joined, promotions
+from ..blocks import Block, joined
 from ..elements import Element, stack
+from ..specs import TAG, Leaf, Spec, Variant, promotions
 from .driver import UNLIMITED, Chunk, Move, Pull, end, until_finished
 from .held import NOTHING, Held
 

@@ -7,7 +7,8 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from ..._runtime.native import extension
-from ..elements import SCALAR_TYPES, Element, as_element
+from ..conversions import SCALAR_TYPES, as_element
+from ..elements import Element
 from ..plan.stages import Step
 from ..trace.purity import unwrapped
 from .driver import Chunk, Move, Pull, end

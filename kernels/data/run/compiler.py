@@ -8,9 +8,10 @@ import numpy as np
 from ..._runtime import backends
 from ..._runtime.imports import import_late
 from ..backends import Runner, Unsupported, native
-from ..blocks import Block, Guard, Spec
+from ..blocks import Block, Guard
 from ..elements import Element, flatten
 from ..plan.stages import Step
+from ..specs import Spec
 from ..trace.guards import holds
 from ..trace.program import Program
 from ..trace.tracer import Trace, trace

@@ -23,8 +23,8 @@ from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from ..._runtime.native import extension, get_num_threads
-from ..blocks import Spec
 from ..elements import Element
+from ..specs import Spec
 
 # Python's share of a block is some 10 µs. A block in bulk is as large as the threads' L2 caches hold.
 BULK_BYTES_A_THREAD = 1 << 20

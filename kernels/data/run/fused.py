@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from ..blocks import Block, Spec
+from ..blocks import Block
+from ..specs import Spec
 from ..trace.guards import errstate_guard, holds
 from ..trace.program import FAILURE, SIGNALS
 from .compiler import Compiled, Compiler

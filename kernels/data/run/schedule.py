@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from ..blocks import Spec
 from ..elements import Element
 from ..plan.stages import (
     Apply,
@@ -21,6 +20,7 @@ from ..plan.stages import (
     Take,
     Tensors,
 )
+from ..specs import Spec
 from . import operators, sources
 from .batch import Batcher, batched_spec, batches_in_blocks
 from .calls import Caller, call_for_each, caller

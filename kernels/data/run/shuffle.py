@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime.native import extension
-from ..blocks import Block, Spec, joined
+from ..blocks import Block, joined
 from ..elements import Element
 from ..plan.stages import Shuffle
+from ..specs import Spec
 from .driver import AGAIN, UNLIMITED, Chunk, Move, Pull, Resume, end, until_finished
 from .held import NOTHING, Held
 from .sources import give_in_order

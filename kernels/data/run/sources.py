@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..._runtime.arrays import Array, array_module, on_device_of
-from ..blocks import Block, Leaf, Spec
-from ..elements import Element, generated_element
+from ..blocks import Block
+from ..conversions import generated_element
+from ..elements import Element
+from ..specs import Leaf, Spec
 from .calls import stopped
 from .driver import Move, Pull, Resume, end
 

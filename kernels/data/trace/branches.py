@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..blocks import MOST_VARIANTS, TAG, Leaf, Spec, Variant, promotions
 from ..elements import Element, Structure, unflatten
+from ..specs import MOST_VARIANTS, TAG, Leaf, Spec, Variant, promotions
 from .operations import Traced, is_traceable, sample_of
 from .program import Operand, Value, dtype_of, key_of
 from .recorder import BOOL, Decision, Path, Recorder

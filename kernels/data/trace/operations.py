@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..blocks import Leaf
+from ..specs import Leaf
 from .program import Operand, Value
 from .recorder import BOOL, Recorder
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..blocks import Leaf, Spec
+from ..specs import Leaf, Spec
 
 # What a plain loop might have met: the keys of `np.geterr()`, and anything that only a call can get right.
 SIGNALS = {"divide": 1, "over": 2, "under": 4, "invalid": 8}

@@ -6,7 +6,7 @@ from typing import NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
-from ..blocks import Leaf
+from ..specs import Leaf
 from .guards import ERRSTATE
 from .program import Keep, Operand, Operation, Value, key_of
 

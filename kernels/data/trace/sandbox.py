@@ -26,7 +26,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..elements import SCALAR_TYPES
+from ..conversions import SCALAR_TYPES
 from . import stand_ins
 from .bytecode import scan
 from .guards import Kind, Watches

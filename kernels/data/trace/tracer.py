@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..blocks import Guard, Spec
-from ..elements import Structure, as_element, flatten
+from ..blocks import Guard
+from ..conversions import as_element
+from ..elements import Structure, flatten
 from ..plan.stages import Step
+from ..specs import Spec
 from .branches import Elements, Result, element_of, explore, join
 from .operations import is_traceable, sample_of
 from .program import Keep, Operand, Program
