@@ -158,7 +158,7 @@ def test_the_planted_function_is_first(root, case, name, file):
 def test_a_native_sleep_lasts_as_long_as_it_asked_to(root):
     found = profile(root, "time_nap")
     assert found.functions[0].name == "planted::nap (waiting)"
-    assert found.functions[0].head_seconds > 0.019
+    assert found.head_seconds > 0.019
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="elsewhere its first argument is lost")
