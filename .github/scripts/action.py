@@ -21,7 +21,7 @@ from planning import Plan, run_tool, set_outputs
 
 SOURCE = Path(__file__).resolve().parents[2]
 INSTALLED = ("tool/*.*", "kernelwatch/**/*")
-SWITCHES = ("join", "fail-on-regression", "comment", "cache", "pages")
+SWITCH = ("true|false", "true or false")
 REGRESSION, USAGE = 1, 2
 
 
@@ -30,7 +30,8 @@ def plan() -> int:
         sys.exit(
             f"kernelwatch needs Python 3.11, and this is {platform.python_version()}: set `python-version`"
         )
-    inputs = {name: value for name, value in json.loads(os.environ["INPUTS"]).items() if name != "token"}
+    given = {name: value for name, value in json.loads(os.environ["INPUTS"]).items() if name != "token"}
+    inputs = {"history": "", "range": "", "fail-on": "", **given}
     _check(inputs)
     shard = inputs["shard"] and ".shard-" + inputs["shard"].replace("/", "-of-")
     artifact = f"kernelwatch-{inputs['name']}{'.history' * bool(inputs['history'])}{shard}"
@@ -157,13 +158,17 @@ def _settle_commits(made: Plan) -> None:
 
 def _check(inputs: dict[str, str]) -> None:
     forms = {
-        **dict.fromkeys(SWITCHES, ("true|false", "true or false")),
+        **dict.fromkeys(("join", "fail-on-regression", "comment", "cache"), SWITCH),
         "name": (r"[A-Za-z0-9_.-]{1,100}", "letters, digits, dots, dashes and underscores"),
         "shard": (r"(\d+/\d+)?", "K/N, such as 2/4"),
         "history": (rf"(({'|'.join(history.STAGES)})\b[, ]*)*", f"some of {', '.join(history.STAGES)}"),
-        "branch": (r"\w[\w./-]*", "the name of a branch"),
-        "minutes": (r"\d+(\.\d+)?", "a number"),
     }
+    if inputs["history"]:
+        forms |= {
+            "branch": (r"\w[\w./-]*", "the name of a branch"),
+            "minutes": (r"\d+(\.\d+)?", "a number"),
+            "pages": SWITCH,
+        }
     for name, (pattern, expected) in forms.items():
         if not re.fullmatch(pattern, inputs[name]):
             sys.exit(f"the input `{name}` is {inputs[name]!r}, and must be {expected}")
