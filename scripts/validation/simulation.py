@@ -113,6 +113,12 @@ class Result:
         return [by_name[name] for name in self.states]
 
 
+def states_of(workloads: Sequence[Workload]) -> list[CaseState]:
+    """Cases are named by their place."""
+    cases = (Case(str(at), Benchmark(str(at), work.module), ()) for at, work in enumerate(workloads))
+    return [CaseState(Measurement(case.name), dict.fromkeys(SIDES, case)) for case in cases]
+
+
 def simulate(
     workloads: Sequence[Workload],
     machine: Machine | None = None,
@@ -120,11 +126,8 @@ def simulate(
     threshold: float = DEFAULT_THRESHOLD,
     seed: int = 0,
 ) -> Result:
-    """A comparison, with `kernelwatch compare`'s options of those names. Cases are named by their place."""
-    states = []
-    for at, work in enumerate(workloads):
-        case = Case(str(at), Benchmark(str(at), work.module), ())
-        states.append(CaseState(Measurement(case.name), dict.fromkeys(SIDES, case)))
+    """A comparison, with `kernelwatch compare`'s options of those names."""
+    states = states_of(workloads)
     lanes = SimulatedLanes(lambda name: workloads[int(name)], machine or Machine(), random.Random(seed))
     loop = Loop(states, Verdicts(threshold, budget is not None), Budget.of(budget, len(states)), lanes, seed)
     loop.run()

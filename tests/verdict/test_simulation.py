@@ -6,7 +6,9 @@ from collections import Counter
 
 import pytest
 
-from scripts.validation.simulation import Machine, Workload, normal, simulate
+from kernelwatch.measure.schedule.goals import Values
+from kernelwatch.measure.schedule.loop import Budget, Loop
+from scripts.validation.simulation import Machine, SimulatedLanes, Workload, normal, simulate, states_of
 
 FLAGS = {"slower", "faster"}
 # Each gives the lasting bias of a process, as a log ratio. Most are so large that the threshold is no help.
@@ -185,3 +187,12 @@ def test_a_rare_cost_in_more_cases_than_can_be_confirmed_does_not_pass(cases):
     result = simulate([Workload(0.001, rare_cost=0.1)] * cases)
     assert result.comparison.exit_code == 1 and result.comparison.groups[0].verdict == "slower"
     assert "same" not in result.verdicts()
+
+
+def test_the_time_left_counts_every_round_that_a_value_still_needs():
+    work, statuses = Workload(set_up_seconds=0.5), []
+    lanes = SimulatedLanes(lambda name: work, Machine(), random.Random(0))
+    Loop(states_of([work] * 16), Values(rounds=10, seconds=1), Budget(), lanes).run(statuses.append)
+    assert len(statuses) > 20
+    for status in statuses:
+        assert status.seconds_spent + status.seconds_left == pytest.approx(lanes.now(), rel=0.25)

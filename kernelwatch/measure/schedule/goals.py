@@ -61,7 +61,8 @@ class Values:
             return None
         # A first round gives nothing if watching it cost too much, or if it met the limit.
         is_spent = len(state.costs) > 1 or state.cost.own > self.limit
-        if state.new_rounds >= self._rounds(state) or (is_optional and is_spent):
+        rounds_to_go = self._rounds(state) - state.new_rounds
+        if rounds_to_go <= 0 or (is_optional and is_spent):
             return None
         plan = Plan(
             self.seconds * len(state.live) / self.rounds,
@@ -70,7 +71,7 @@ class Values:
             limit=self.limit if is_optional else inf,
         )
         urgency = Urgency.OPEN if is_optional else Urgency.OWED
-        return Assessment(urgency, plan, state.cost.total, len(state.costs))
+        return Assessment(urgency, plan, state.cost.total, len(state.costs), rounds_to_go * state.cost.total)
 
     def _rounds(self, state: CaseState) -> int:
         is_time = state.benchmark.type == "time"
