@@ -77,8 +77,11 @@ class SimulatedLanes:
         call = work.seconds * (1 + work.ratio)
         planned = plan.calls if state.seen or work.is_untouched else 1
         calls = affordable_calls(planned, plan.seconds_for_calls, call, work.seconds)
-        exact = 2 * max(FEWEST_TURNS, math.ceil((machine.turn_noise / plan.precision) ** 2))
-        calls = max(calls, min(exact, int(plan.seconds / call)), min(6, int(SECONDS_FOR_A_MEDIAN / call)))
+        sampled = int(plan.seconds / call)
+        if plan.precision:
+            exact = 2 * max(FEWEST_TURNS, math.ceil((machine.turn_noise / plan.precision) ** 2))
+            sampled = max(min(exact, sampled), min(6, int(SECONDS_FOR_A_MEDIAN / call)))
+        calls = max(calls, sampled)
         turns = max(1, calls // 2)
         error = machine.turn_noise / math.sqrt(turns)
         change = math.log(work.ratio) + bias + self._difference(work.bias) + chance.gauss(0, error)
