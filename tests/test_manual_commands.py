@@ -110,3 +110,10 @@ def commands_to_run():
 def test_a_command_does_what_the_manual_says(project, line):
     ((status, text),) = (each for end, each in EXPECTED.items() if line.endswith(end))
     assert text in project.kernelwatch(*shlex.split(line)[1:], expect=status).stdout
+
+
+@pytest.mark.parametrize("line", commands_in("docs/export"))
+def test_the_history_that_those_commands_made_is_exported(project, line):
+    *arguments, output = shlex.split(line)[1:]
+    project.kernelwatch(*arguments, output)
+    assert b"test_parse" in (project.root / output).read_bytes()

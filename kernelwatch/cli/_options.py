@@ -34,7 +34,7 @@ def add_measuring_options(
         metavar="REGEX",
         help="only the cases whose name(params) matches; may be repeated",
     )
-    usual = "570 s at most, or 0.2 s a case" if judges else "30 s at most"
+    usual = "570 s or 0.2 s a case, and more to confirm a slowdown" if judges else "30 s at most"
     parser.add_argument(
         "--budget",
         type=_seconds,
@@ -52,7 +52,7 @@ def add_measuring_options(
             "--jobs",
             type=count_from_one,
             metavar="N",
-            help="cores that take single-threaded cases side by side (default: all from 20 cases, else 1)",
+            help="cores that take single-threaded cases side by side (default: up to 8 for a large suite)",
         )
     parser.add_argument(
         "-a",

@@ -182,7 +182,7 @@ def unmeasured_lines(
 def notes(comparison: Comparison, quoted: Callable[[str], str] = printable) -> list[str]:
     verdicts = {found.verdict for found in comparison.judgements}
     own = sum(found.threshold not in (None, comparison.threshold) for found in comparison.judgements)
-    exceptions = f", but for {counted(own, 'case')} with another" if own else ""
+    exceptions = f", except in {counted(own, 'case')}" if own else ""
     lines = [f"Ratios are head over base; the threshold is {100 * comparison.threshold:g}%{exceptions}."]
     for basis, count in Counter(map(_basis_of, comparison.judgements)).items():
         if basis in _BASES:
