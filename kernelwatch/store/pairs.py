@@ -255,7 +255,7 @@ def as_stored(measurement: Measurement) -> Measurement:
         error, mean = samples.error and rounded(samples.error, 3), samples.mean and rounded(samples.mean)
         values = list(map(rounded, samples.values))
         offset = rounded(samples.offset)
-        first = samples.first and rounded(samples.first, 3)
+        first = samples.first and rounded(samples.first)
         return msgspec.structs.replace(
             samples, values=values, offset=offset, error=error, mean=mean, first=first
         )

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from kernelwatch.model import Measurement, Samples
+from kernelwatch.store.pairs import as_stored
 from kernelwatch.verdict import Comparison, Judgement, Verdict
 from kernelwatch.verdict.costs import FIRST_CALL, MEMORY, MOST_PAIRS, Memory, judge_first_call, judge_pairs
 
@@ -43,6 +44,17 @@ def test_looking_after_each_noisy_pair_seldom_flags_and_finds_a_large_change():
 def test_a_first_call_is_judged_only_where_it_costs_far_more(typical, first, is_judged):
     pair = {"base": Samples([typical], first=typical), "head": Samples([typical], first=first)}
     assert bool(judge_first_call(Measurement("case", rounds=[pair] * 5), 1)) == is_judged
+
+
+def test_a_steady_first_call_keeps_its_verdict_when_stored():
+    rounds = [
+        {"base": Samples([1e-7], first=base), "head": Samples([1e-7], first=head)}
+        for base, head in [(0.005146, 0.10012), (0.005124, 0.10008)]
+    ]
+    measurement = Measurement("case", rounds=rounds)
+    assert [judge_first_call(each, 2).verdict for each in (measurement, as_stored(measurement))] == [
+        "slower"
+    ] * 2
 
 
 @pytest.mark.parametrize(
