@@ -121,7 +121,6 @@ def _catalog(
                 "title": benchmark_title(benchmark),
                 "family": family_of(benchmark),
                 "unit": benchmark.unit,
-                "higherIsBetter": benchmark.higher_is_better,
                 "testbeds": [at for at, found in enumerate(measured) if benchmark in found],
                 "axes": [
                     {

@@ -76,6 +76,11 @@ def test_every_page_keeps_the_machine(visit, history):
         assert "laptop" in tab.click(page, "header").page.url, page
 
 
+def test_a_view_that_names_a_test_file_stays_on_the_overview(visit, history):
+    tab = visit(history.html, "index.html#sort-tests%2Ftest_parse.py=value")
+    assert "index.html" in tab.page.url and tab.texts(".family")
+
+
 def test_a_table_sorts_by_value_and_keeps_its_order_in_the_url(visit, history):
     tab = visit(history.html)
     table = ".family:nth-of-type(2)"

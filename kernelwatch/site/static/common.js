@@ -2,8 +2,9 @@
 // These are classic scripts, and data comes as scripts too, because file:// allows neither modules nor fetch.
 "use strict";
 
-// asv's feed and older bookmarks address asv's own pages through index.html.
-if (/^#(\/|[^=]*[.?])/.test(location.hash)) location.replace(`asv.html${location.hash}`);
+// asv's feed and older bookmarks address asv's own pages through index.html: as a path, or as a dotted name
+// with a query or no `=`. Our own views are all `key=value`.
+if (/^#(\/|[^=]*\?|[^=]*\.[^=]*$)/.test(location.hash)) location.replace(`asv.html${location.hash}`);
 
 const siteData = {};
 const SCRIPT_URL = document.currentScript.src;
