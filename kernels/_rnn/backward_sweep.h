@@ -108,8 +108,7 @@ struct BackwardSweep : Sweep<T> {
       const auto take_part = [&](int64_t part) {
         const Range mine = piece(panels.count, part, parts);
         for (int64_t done = 0; done < mine.size(); done += together) {
-          const Range some = falling ? Range{std::max(mine.begin, mine.end - done - together), mine.end - done}
-                                     : Range{mine.begin + done, std::min(mine.end, mine.begin + done + together)};
+          const Range some = next_run(mine, done, together, falling);
           task(some, panels.columns_of(some), panels.stretch(falling ? some.begin - 1 : some.end));
         }
       };

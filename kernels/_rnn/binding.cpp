@@ -40,7 +40,7 @@ void compute(const Architecture& architecture, int64_t rows, int openmp_threads,
   };
   const Cancellation::Ask ask = PyThread_get_thread_ident() == main_thread ? +interrupted : nullptr;
   {
-    const nb::gil_scoped_release unlocked;
+    const ReleasedGil unlocked;
     job(Caller{ask, &interruption, openmp_threads});
   }
   if (interruption.raised) throw nb::python_error();
@@ -195,7 +195,7 @@ void cell_forward(nb::capsule cell, int64_t rows, int64_t units, nb::handle vect
                             {},
                             write(1, 1),
                             write(2, 1)};
-  const nb::gil_scoped_release unlocked;
+  const ReleasedGil unlocked;
   const FlushSubnormals flushing;
   one.kernels.forward(step);
 }
@@ -217,7 +217,7 @@ void cell_backward(nb::capsule cell, int64_t rows, int64_t units, nb::handle vec
                              write(0, one.cell.gates),
                              write(1, one.cell.gates),
                              {}};
-  const nb::gil_scoped_release unlocked;
+  const ReleasedGil unlocked;
   const FlushSubnormals flushing;
   one.kernels.backward(step);
 }

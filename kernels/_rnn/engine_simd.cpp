@@ -14,10 +14,10 @@ Terms terms_for(Precision precision) {
 }
 
 template <class T>
-struct KeptPass : Tape<T> {
+struct ForwardTape : Tape<T> {
   Forward<T> forward;
 
-  KeptPass(const Architecture& architecture, const Problem<T>& problem, Pass pass, Terms terms)
+  ForwardTape(const Architecture& architecture, const Problem<T>& problem, Pass pass, Terms terms)
       : forward(architecture, problem, pass, terms) {}
 
   void backward(const std::vector<Weights<const T>>& weights, Signals<const T> dout, Signals<T> din,
@@ -29,7 +29,7 @@ struct KeptPass : Tape<T> {
 template <class T>
 std::unique_ptr<Tape<T>> run(const Architecture& architecture, const std::vector<Weights<const T>>& weights,
                              const Problem<T>& problem, Precision precision, bool keep) {
-  auto pass = std::make_unique<KeptPass<T>>(architecture, problem, keep ? Pass::training : Pass::inference,
+  auto pass = std::make_unique<ForwardTape<T>>(architecture, problem, keep ? Pass::training : Pass::inference,
                                             terms_for<T>(precision));
   for (int64_t sweep = 0; sweep < architecture.sweeps(); ++sweep)
     pass->forward.sweeps[sweep].layer = {architecture, weights[sweep], sweep, pass->forward.terms};

@@ -120,8 +120,7 @@ struct ForwardSweep : Sweep<T> {
     const auto advance_part = [&](int64_t part) {
       const Range mine = piece(blocks, part, parts);
       for (int64_t done = 0; done < mine.size(); done += together) {
-        const Range some = falling ? Range{std::max(mine.begin, mine.end - done - together), mine.end - done}
-                                   : Range{mine.begin + done, std::min(mine.end, mine.begin + done + together)};
+        const Range some = next_run(mine, done, together, falling);
         const int64_t next = falling ? some.begin - together : some.end;
         if (continuing > 0) advance(shard, step, {0, continuing}, x, last_h, some, next, record, room.panel);
         if (continuing < live) advance(shard, step, {continuing, live}, x, first_h, some, next, record, room.panel);

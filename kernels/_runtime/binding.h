@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <unistd.h>
 
 #include <cstdint>
 #include <stdexcept>
@@ -9,6 +10,30 @@
 namespace kernels {
 
 namespace nb = nanobind;
+
+// At exit, Python ends a daemon thread by unwinding it where it asks for the GIL. Past here, that would abort.
+template <class Call>
+auto or_sleep_forever(const Call& call) {
+  try {
+    return call();
+  } catch (...) {
+    for (;;) pause();
+  }
+}
+
+// Use this, not `nb::gil_scoped_release`, whose destructor aborts in such a thread.
+class ReleasedGil {
+ public:
+  ReleasedGil() : state_(PyEval_SaveThread()) {}
+  ~ReleasedGil() {
+    or_sleep_forever([&] { PyEval_RestoreThread(state_); });
+  }
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+
+ private:
+  PyThreadState* state_;
+};
 
 // The memory of a C-contiguous array, pinned while this lives. Declare it before releasing the GIL.
 class ArrayBytes {

@@ -40,7 +40,6 @@ struct Array {
 
 enum Slot {
   kArrayType = 2,
-  kFloat32Type = 30,
   kDescrFromType = 45,
   kNewFromDescr = 94,
   kSetBaseObject = 282,

@@ -71,7 +71,7 @@ nb::object empty_like(const numpy::Array& x, int64_t bytes) {
 
 template <class Problem>
 void run(void (*op)(Problem&), Problem& problem, int64_t bytes) {
-  std::optional<nb::gil_scoped_release> released;
+  std::optional<ReleasedGil> released;
   if (bytes >= kReleaseGilFromBytes) released.emplace();
   op(problem);
 }

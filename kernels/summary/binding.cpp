@@ -42,7 +42,7 @@ class Ranges {
   // threads from freeing their text.
   template <class Task>
   void run(const Tags& tags, const Task& task) const {
-    std::optional<nb::gil_scoped_release> released;
+    std::optional<ReleasedGil> released;
     const bool is_brief = elements_ <= kReleaseGilFromBytes / std::max<int64_t>(tags.array.item_bytes, 1);
     if (tags.kind != Tags::kIndirect && !is_brief) released.emplace();
     if (count() == 1) return task(0, 0, elements_);

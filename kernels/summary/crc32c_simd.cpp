@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "kernels/summary/utf8.h"
+#include "kernels/summary/read.h"
 
 namespace kernels::KERNELS_ISA {
 namespace {

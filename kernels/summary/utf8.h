@@ -1,19 +1,12 @@
 // Checks, measures and writes a tag as UTF-8.
 #pragma once
 
-#include "kernels/_runtime/simd/simd.h"
 #include "kernels/summary/encoder.h"
+#include "kernels/summary/read.h"
 
 namespace kernels::KERNELS_ISA {
 
 constexpr int64_t kInvalidText = -1;
-
-template <class T>
-KERNELS_INLINE T read(const char* address) {
-  T value;
-  std::memcpy(&value, address, sizeof value);
-  return value;
-}
 
 constexpr int utf8_width(uint32_t code) { return 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000); }
 

@@ -1,7 +1,8 @@
 // Rounds values of any real dtype to float32.
 #pragma once
 
-#include "kernels/summary/utf8.h"
+#include "kernels/summary/encoder.h"
+#include "kernels/summary/read.h"
 
 namespace kernels::KERNELS_ISA {
 

@@ -53,6 +53,38 @@ print(codes)
     assert output_of(PRELUDE + program) == "{0}"
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "kernels.bias_add(x, x[0])",
+        "scalar_summary(tags, x[:, 0].copy())",
+        "fused(sequence)",
+        "block(sequence)",
+    ],
+)
+def test_a_program_ends_cleanly_while_a_daemon_thread_computes(call):
+    program = f"""
+import threading
+from kernels.lstm import LSTM
+from kernels.summary import scalar_summary
+tags, sequence = np.full(len(x), "loss"), x[:4096].reshape(2, -1, 64)
+fused, block = (LSTM(64, 8, variant=variant) for variant in ("fused", "block"))
+has_run = threading.Event()
+def keep_busy():
+    while True:
+        {call}
+        has_run.set()
+threading.Thread(target=keep_busy, daemon=True).start()
+class Slow:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.1)  # the thread asks for the GIL while Python is ending
+import sys
+sys.slow = Slow()
+print(has_run.wait(30))
+"""
+    assert output_of(PRELUDE + program) == "True"
+
+
 @linux_only
 def test_small_inputs_start_no_thread_and_idle_threads_sleep():
     program = """

@@ -36,4 +36,10 @@ inline int64_t nth(Range range, int64_t index, bool from_end) {
   return from_end ? range.end - 1 - index : range.begin + index;
 }
 
+// Up to `most` of `range` that follow the first `done`, counted likewise.
+inline Range next_run(Range range, int64_t done, int64_t most, bool from_end) {
+  return from_end ? Range{std::max(range.begin, range.end - done - most), range.end - done}
+                  : Range{range.begin + done, std::min(range.end, range.begin + done + most)};
+}
+
 }  // namespace kernels

@@ -9,7 +9,7 @@
 #include <new>
 #include <vector>
 
-#include "kernels/_runtime/threads/thread_pool.h"
+#include "kernels/_runtime/integers.h"
 
 namespace kernels {
 namespace {

@@ -90,6 +90,18 @@ KERNELS_INLINE void store_first(T* target, V vector, int64_t count) {
   std::memcpy(static_cast<void*>(target), &vector, count * sizeof(T));
 }
 
+KERNELS_INLINE Vec<uint64_t> multiply_low_halves(Vec<uint64_t> a, Vec<uint64_t> b) {
+#if defined(__AVX512F__)
+  return Vec<uint64_t>(_mm512_maskz_mul_epu32(0xff, __m512i(a), __m512i(b)));
+#elif defined(__AVX2__)
+  return Vec<uint64_t>(_mm256_mul_epu32(__m256i(a), __m256i(b)));
+#elif defined(__x86_64__)
+  return Vec<uint64_t>(_mm_mul_epu32(__m128i(a), __m128i(b)));
+#else
+  return (a & 0xffffffff) * (b & 0xffffffff);
+#endif
+}
+
 // Writes a whole vector to an aligned address without first reading its cache line.
 // Call `finish_streaming` before another thread reads it.
 template <class T, class V>

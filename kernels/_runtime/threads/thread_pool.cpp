@@ -91,18 +91,18 @@ class Pool {
     return true;
   }
 
+ private:
+  struct Worker {
+    Signal start;
+    std::atomic<bool> has_offer{false};  // the worker takes it, or the caller takes it back
+  };
+
   void barrier(int size, int arriving = 1) {
     const uint32_t round = released_.value();
     if (arrived_.fetch_add(arriving) + arriving < size) return released_.wait_past(round);
     arrived_.store(0);
     released_.advance();
   }
-
- private:
-  struct Worker {
-    Signal start;
-    std::atomic<bool> has_offer{false};  // the worker takes it, or the caller takes it back
-  };
 
   // How many of the `wanted` workers there are, after starting those that the system allows.
   int hire(int wanted) {
@@ -151,10 +151,6 @@ std::atomic<int> thread_count{1};
 
 int num_threads() { return thread_count.load(std::memory_order_relaxed); }
 void set_num_threads(int count) { thread_count.store(count, std::memory_order_relaxed); }
-
-void Team::barrier() const {
-  if (size > 1) pool->barrier(size);
-}
 
 void run_team(int max_size, void (*job)(const void*, const Team&), const void* context, Latecomers latecomers) {
   const int size = std::min(max_size, num_threads());

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "kernels/_runtime/export.h"
+#include "kernels/_runtime/integers.h"
 
 namespace kernels {
 
@@ -29,12 +30,10 @@ inline void relax() {
 struct Team {
   int rank;
   int size;
-  // Returns once every member has called it; what they wrote before it is then visible.
-  KERNELS_EXPORT void barrier() const;
 };
 
 // A sleeping thread can take longer to wake than a job lasts. An excused one that has not started by the time
-// the caller is done never runs the job, so that job must not count on every rank, nor use `barrier`.
+// the caller is done never runs the job, so that job must not count on every rank.
 enum class Latecomers { kAwaited, kExcused };
 
 KERNELS_EXPORT void run_team(int max_size, void (*job)(const void* context, const Team& team), const void* context,
@@ -83,8 +82,5 @@ void parallel_shares(int64_t count, const Task& task) {
   };
   run_team(threads, take_tasks, Latecomers::kExcused);
 }
-
-constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
-constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, multiple) * multiple; }
 
 }  // namespace kernels

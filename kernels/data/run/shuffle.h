@@ -6,14 +6,13 @@
 #include <cstring>
 #include <numeric>
 
+#include "kernels/_runtime/integers.h"
+
 namespace kernels {
 
-// From 0 to `size - 1`, by the SplitMix64 generator.
+// From 0 to `size - 1`.
 inline int64_t choice(uint64_t key, uint64_t drawn, uint64_t size) {
-  uint64_t bits = key + (drawn + 1) * 0x9e3779b97f4a7c15;
-  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-  return static_cast<unsigned __int128>(bits ^ bits >> 31) * size >> 64;
+  return static_cast<unsigned __int128>(split_mix(key, drawn)) * size >> 64;
 }
 
 inline void choose_slots(int64_t* slots, int64_t count, uint64_t key, uint64_t drawn, uint64_t size) {

@@ -20,8 +20,8 @@ struct Operand {
 using NumpyLoop = void (*)(char** operands, const intptr_t* count, const intptr_t* steps, void* data);
 
 struct Instruction {
-  int loop = 0;                    // among `loops()`, unless there is
-  NumpyLoop numpy_loop = nullptr;  // one of NumPy's
+  int loop = 0;                    // an index into `loops()`, unused if there is a `numpy_loop`
+  NumpyLoop numpy_loop = nullptr;  // or null
   void* numpy_data = nullptr;
   int inputs = 0;
   Operand operands[4];  // the inputs, then the result. One of 0 bytes is the same for all items.
@@ -52,7 +52,7 @@ struct Gather {
   Operand from, to;  // their `bytes` are an element's
   int64_t run_bytes;
   Operand starts;    // of the runs, as int32; if it has 0 bytes, they all start at 0
-  bool by_position;  // whether `from` is an input of the whole block, to be read at
+  bool by_position;  // whether `from` is an input of the whole block, to be read at `positions`
   Operand positions;
 };
 

@@ -111,18 +111,6 @@ uint32_t checked_product(Arguments arguments) {
 
 using Words = Vec<uint64_t>;
 
-KERNELS_INLINE Words multiply_low_halves(Words a, Words b) {
-#if defined(__AVX512F__)
-  return Words(_mm512_maskz_mul_epu32(0xff, __m512i(a), __m512i(b)));
-#elif defined(__AVX2__)
-  return Words(_mm256_mul_epu32(__m256i(a), __m256i(b)));
-#elif defined(__x86_64__)
-  return Words(_mm_mul_epu32(__m128i(a), __m128i(b)));
-#else
-  return (a & 0xffffffff) * (b & 0xffffffff);
-#endif
-}
-
 KERNELS_INLINE Vec<uint32_t> high_product(Vec<uint32_t> a, Vec<uint32_t> factor) {
   const Words even = multiply_low_halves(Words(a), Words(factor)), odd = multiply_low_halves(Words(a) >> 32, Words(factor));
   return Vec<uint32_t>(even >> 32 | (odd & 0xffffffff00000000));

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "kernels/_runtime/threads/thread_pool.h"
+#include "kernels/_runtime/integers.h"
 
 namespace kernels {
 namespace {

@@ -1,7 +1,6 @@
 // Python's view of the machine: a `Program` is built from assembly.py's tuples, and run on blocks.
-#include <unistd.h>
-
 #include <deque>
+#include <optional>
 
 #include "kernels/data/backends/native/block_run.h"
 #include "kernels/data/binding.h"
@@ -111,29 +110,6 @@ Phase read_phase(nb::handle tuple) {
   return phase;
 }
 
-// At exit, Python ends a daemon thread by unwinding it where it asks for the GIL. Past here, that would abort.
-template <class Call>
-auto or_sleep_forever(const Call& call) {
-  try {
-    return call();
-  } catch (...) {
-    for (;;) pause();
-  }
-}
-
-template <class Work>
-void without_gil(const Work& work) {
-  bool is_out_of_memory = false;
-  PyThreadState* state = PyEval_SaveThread();
-  try {
-    work();
-  } catch (const std::bad_alloc&) {
-    is_out_of_memory = true;
-  }
-  or_sleep_forever([&] { PyEval_RestoreThread(state); });
-  if (is_out_of_memory) throw std::bad_alloc();
-}
-
 class Program {
  public:
   Program(nb::handle select, nb::handle finish, bool reads_positions, nb::bytes constants) {
@@ -182,7 +158,9 @@ class Program {
   template <class Work>
   static void in_turn(const Phase& phase, int64_t elements, const Work& work) {
     constexpr double kShortNanoseconds = 5000;
-    elements * phase.nanoseconds < kShortNanoseconds ? work() : without_gil(work);
+    std::optional<ReleasedGil> released;
+    if (elements * phase.nanoseconds >= kShortNanoseconds) released.emplace();
+    work();
   }
 
   std::vector<Column> inputs(nb::tuple columns, int64_t length, int64_t start, int64_t stop,
