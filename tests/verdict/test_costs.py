@@ -52,9 +52,8 @@ def test_a_steady_first_call_keeps_its_verdict_when_stored():
         for base, head in [(0.005146, 0.10012), (0.005124, 0.10008)]
     ]
     measurement = Measurement("case", rounds=rounds)
-    assert [judge_first_call(each, 2).verdict for each in (measurement, as_stored(measurement))] == [
-        "slower"
-    ] * 2
+    assert judge_first_call(measurement, 2).verdict == "slower"
+    assert judge_first_call(as_stored(measurement), 2).verdict == "slower"
 
 
 @pytest.mark.parametrize(

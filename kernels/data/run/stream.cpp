@@ -1,4 +1,5 @@
 // The iterator that a dataset gives out. It draws from one chunk after another, for one thread at a time.
+#include "kernels/_runtime/binding.h"
 #include "kernels/data/run/iterators.h"
 
 namespace kernels {
@@ -30,9 +31,10 @@ struct Stream : Iterator {
     if (!turn) return PyErr_NoMemory();
     while (drawing) {
       ++waiting;
-      PyThreadState* state = PyEval_SaveThread();
-      const bool was_woken = PyThread_acquire_lock_timed(turn, kMicroseconds, 1) == PY_LOCK_ACQUIRED;
-      PyEval_RestoreThread(state);
+      const bool was_woken = [&] {
+        const ReleasedGil unlocked;
+        return PyThread_acquire_lock_timed(turn, kMicroseconds, 1) == PY_LOCK_ACQUIRED;
+      }();
       --waiting;
       if (was_woken) is_signalled = false;
       if (PyErr_CheckSignals() != 0) return false;
