@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from kernels._runtime.arrays import Array, array_module, as_array, check_same_device, is_device
+from kernels._runtime.arrays import Array, as_array, check_same_device, copy_of, is_device
 
 
 def checked_size(name: str, value: int, least: int = 1) -> int:
@@ -67,8 +67,7 @@ def checked_lengths(lengths: Any, steps: int, batch: int) -> np.ndarray | None:
 def dense(array: Array) -> Array:
     """`array` in C order, aligned and in the machine's byte order; copied only if it is not."""
     if is_device(array):
-        with array.device:
-            return array_module(array).ascontiguousarray(array)
+        return array if array.flags.c_contiguous else copy_of(array)
     if array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative:
         return array
     return np.array(array, array.dtype.type, order="C")

@@ -77,11 +77,14 @@ def location(array: Array) -> str:
 
 def check_same_device(**arrays: Array | None) -> None:
     """Raise unless the arrays all live where the first does. `None` stands for an argument left out."""
-    (first_name, first), *others = arrays.items()
-    for name, array in others:
-        if array is None or type(array) is type(first) is np.ndarray:
+    first = None
+    for name, array in arrays.items():
+        if array is None:
             continue
-        if location(array) != location(first):
+        gpu = None if isinstance(array, np.ndarray) else array.device.id
+        if first is None:
+            first_name, first, first_gpu = name, array, gpu
+        elif gpu != first_gpu:
             raise ValueError(f"{name} is on {location(array)}, but {first_name} is on {location(first)}")
 
 

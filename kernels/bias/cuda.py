@@ -1,12 +1,17 @@
-"""The CUDA backend: chooses and launches the kernels in add.cu and grad.cu."""
+"""The CUDA backend: chooses and launches the kernels in add.cu and grad.cu.
+
+An H100 adds a bias to 16 MiB in less time than Python takes to plan that, so plans are kept by layout.
+"""
 
 import math
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from .._runtime import cuda
 from .._runtime.arrays import Array
-from .._runtime.cuda.launch import THREADS, WARP, c_type, ceil_div, check_aligned, kernel, pack_width
+from .._runtime.cuda.launch import PACK_BYTES, THREADS, WARP, Grid, Kernel, c_type, ceil_div, kernel
 
 _ADD, _GRAD = "bias/add.cu", "bias/grad.cu"
 _PACKS_PER_THREAD = 4  # `kPacksPerThread` in add.cu
@@ -18,111 +23,125 @@ _FEWEST_PACKS_PER_THREAD = 8  # below this, merging partial sums costs more than
 _SHORTEST_PLANE = 64  # elements; shorter runs are read as columns of wider rows, to stay coalesced
 
 
+class _Launch(NamedTuple):
+    kernel: Kernel
+    blocks: Grid
+    sizes: tuple[object, ...]  # the arguments after the arrays
+
+
+class _Layout:
+    """Of an array that has elements, and starts `offset` bytes into a pack. Made by `_layout` alone."""
+
+    def __init__(
+        self, name: str, shape: tuple[int, ...], strides: tuple[int, ...], dtype: np.dtype, offset: int
+    ) -> None:
+        # A misaligned access would end the whole CUDA context.
+        if any(each % dtype.itemsize for each in (offset, *strides)):
+            raise ValueError(f"{name} is not aligned to its {dtype.itemsize}-byte elements, as a GPU needs")
+        self.shape, self.dtype, self.steps = shape, dtype, [stride // dtype.itemsize for stride in strides]
+        self.pack_width = 1 if offset else PACK_BYTES // dtype.itemsize
+        self.is_contiguous = all(
+            shape[axis] == 1 or step == math.prod(shape[axis + 1 :]) for axis, step in enumerate(self.steps)
+        )
+        spans = [(length - 1) * stride for length, stride in zip(shape, strides, strict=True)]
+        # Its bytes, counted from the first element.
+        self.start = sum(span for span in spans if span < 0)
+        self.end = sum(span for span in spans if span > 0) + dtype.itemsize
+
+
+_layout = lru_cache(maxsize=1024)(_Layout)
+
+
+def _locate(name: str, array: Array) -> tuple[int, _Layout]:
+    address = array.data.ptr
+    return address, _layout(name, array.shape, array.strides, array.dtype, address % PACK_BYTES)
+
+
+def _may_overlap(address: int, layout: _Layout, other_address: int, other: _Layout) -> bool:
+    """`cupy.may_share_memory` would miss two DLPack views of one buffer: to it, each is an allocation."""
+    return other.start - layout.end < address - other_address < other.end - layout.start
+
+
 def bias_add(x: Array, bias: Array, channel_axis: int, out: Array | None) -> Array:
-    cupy = cuda.require()
     with x.device:
         if out is None:
-            out = cupy.empty(x.shape, x.dtype)
-        elif x.size:
-            check_aligned(out=out)
+            out = cuda.require().empty(x.shape, x.dtype)
         if not x.size:
             return out
-        check_aligned(x=x, bias=bias)
-        in_place = x.data.ptr == out.data.ptr and x.strides == out.strides
-        if not in_place and _may_overlap(x, out):
-            x = x.copy()
-        if not bias.flags.c_contiguous or _may_overlap(bias, out):
-            bias = bias.copy()
-        add = _add_contiguous if x.flags.c_contiguous and out.flags.c_contiguous else _add_strided
-        add(x, bias, channel_axis % x.ndim, out)
+        (out_at, of_out), (x_at, of_x) = _locate("out", out), _locate("x", x)
+        bias_at, of_bias = _locate("bias", bias)
+        if _may_overlap(x_at, of_x, out_at, of_out) and (x_at, of_x.steps) != (out_at, of_out.steps):
+            return bias_add(x.copy(), bias, channel_axis, out)
+        if not of_bias.is_contiguous or _may_overlap(bias_at, of_bias, out_at, of_out):
+            return bias_add(x, bias.copy(), channel_axis, out)
+        add, blocks, sizes = _plan_add(of_x, of_bias, of_out, channel_axis)
+        add(blocks, x, bias, out, *sizes)
     return out
 
 
-def _may_overlap(a: Array, b: Array) -> bool:
-    """`cupy.may_share_memory` would miss two DLPack views of one buffer: to it, each is an allocation."""
-    (a_start, a_end), (b_start, b_end) = _address_range(a), _address_range(b)
-    return a_start < b_end and b_start < a_end
-
-
-def _address_range(array: Array) -> tuple[int, int]:
-    start = end = array.data.ptr
-    if array.flags.c_contiguous:
-        return start, end + array.nbytes
-    for length, stride in zip(array.shape, array.strides, strict=True):
-        start += (length - 1) * min(stride, 0)
-        end += (length - 1) * max(stride, 0)
-    return start, end + array.itemsize
-
-
-def _add_contiguous(x: Array, bias: Array, channel_axis: int, out: Array) -> None:
-    _, channels, inner = _around(x.shape, channel_axis)
-    width = pack_width(x, out)
-    packed_bias = inner == 1 and channels % width == 0 and pack_width(bias) == width > 1
-    launch = kernel(_ADD, "add_contiguous", c_type(x.dtype), width, "true" if packed_bias else "false")
-    launch(ceil_div(x.size, THREADS * _PACKS_PER_THREAD * width), x, bias, out, x.size, channels, inner)
-
-
-def _add_strided(x: Array, bias: Array, channel_axis: int, out: Array) -> None:
-    long_axes = [axis for axis in range(x.ndim) if x.shape[axis] > 1]
-    long_axes.sort(key=lambda axis: abs(out.strides[axis]))  # neighbouring threads store side by side
+@lru_cache(maxsize=256)
+def _plan_add(x: _Layout, bias: _Layout, out: _Layout, channel_axis: int) -> _Launch:
+    size, element = math.prod(x.shape), c_type(x.dtype)
+    if x.is_contiguous and out.is_contiguous:
+        _, channels, inner = _around(x.shape, channel_axis)
+        width = min(x.pack_width, out.pack_width)
+        packed_bias = inner == 1 and channels % width == 0 and bias.pack_width == width > 1
+        add = kernel(_ADD, "add_contiguous", element, width, "true" if packed_bias else "false")
+        return _Launch(add, ceil_div(size, THREADS * _PACKS_PER_THREAD * width), (size, channels, inner))
+    long_axes = [axis for axis, length in enumerate(x.shape) if length > 1]
+    long_axes.sort(key=lambda axis: abs(out.steps[axis]))  # neighbouring threads store side by side
     axes = np.zeros(1, _AXES)
     for row, axis in zip(axes["axis"][0], long_axes, strict=False):
-        x_stride, out_stride = x.strides[axis] // x.itemsize, out.strides[axis] // x.itemsize
-        row[:] = x.shape[axis], x_stride, axis == channel_axis, out_stride
-    launch = kernel(_ADD, "add_strided", c_type(x.dtype))
-    launch(ceil_div(x.size, THREADS), x, bias, out, x.size, len(long_axes), axes)
+        row[:] = x.shape[axis], x.steps[axis], axis == channel_axis, out.steps[axis]
+    return _Launch(
+        kernel(_ADD, "add_strided", element), ceil_div(size, THREADS), (size, len(long_axes), axes)
+    )
 
 
 def bias_add_grad(dy: Array, channel_axis: int) -> Array:
     cupy = cuda.require()
-    outer, channels, inner = _around(dy.shape, channel_axis % dy.ndim)
     with dy.device:
         if not dy.size:
-            return cupy.zeros(channels, dy.dtype)
-        check_aligned(dy=dy)
-        dy = cupy.ascontiguousarray(dy)
-        # Read as columns, each position has partial sums of its own, which only pays over many rows.
-        if inner == 1 or inner < _SHORTEST_PLANE <= outer:
-            partials = _sum_columns(dy, outer, channels * inner)
-        else:
-            partials = _sum_planes(dy, outer, channels, inner)
-        out = cupy.empty(channels, dy.dtype)
-        launch = kernel(_GRAD, "total_partials", c_type(dy.dtype))
-        launch(ceil_div(channels, THREADS // WARP), partials, out, channels, len(partials) // channels)
+            return cupy.zeros(dy.shape[channel_axis], dy.dtype)
+        _, layout = _locate("dy", dy)
+        if not layout.is_contiguous:
+            return bias_add_grad(dy.copy(), channel_axis)
+        parts, words, total = _plan_gradient(layout, channel_axis)
+        partials = cupy.empty(words, np.float64)
+        parts.kernel(parts.blocks, dy, partials, *parts.sizes)
+        out = cupy.empty(layout.shape[channel_axis], layout.dtype)
+        total.kernel(total.blocks, partials, out, *total.sizes)
     return out
 
 
-def _sum_columns(dy: Array, rows: int, columns: int) -> Array:
-    width = _whole_pack_width(dy, columns)
-    lanes = min(columns // width, WARP)
-    tiles = ceil_div(columns // width, lanes)
-    shares = _shares(tiles, packs_per_thread=rows // (THREADS // lanes))
-    partials = _empty_sums(columns * shares, dy.dtype)
-    kernel(_GRAD, "sum_columns", c_type(dy.dtype), width)((tiles, shares), dy, partials, rows, columns, lanes)
-    return partials
-
-
-def _sum_planes(dy: Array, outer: int, channels: int, inner: int) -> Array:
-    width = _whole_pack_width(dy, inner)
-    shares = _shares(channels, packs_per_thread=outer * inner // (width * THREADS))
-    partials = _empty_sums(channels * shares, dy.dtype)
-    kernel(_GRAD, "sum_planes", c_type(dy.dtype), width)((channels, shares), dy, partials, outer, inner)
-    return partials
-
-
-def _whole_pack_width(dy: Array, run_length: int) -> int:
-    width = pack_width(dy)
-    return 1 if run_length % width else width
+@lru_cache(maxsize=256)
+def _plan_gradient(dy: _Layout, channel_axis: int) -> tuple[_Launch, int, _Launch]:
+    """The launch that makes partial sums, the 8-byte words that those take, and the one that totals them."""
+    (outer, channels, inner), element = _around(dy.shape, channel_axis), c_type(dy.dtype)
+    # Read as columns, each position has partial sums of its own, which only pays over many rows.
+    if inner == 1 or inner < _SHORTEST_PLANE <= outer:
+        columns = channels * inner
+        width = 1 if columns % dy.pack_width else dy.pack_width
+        lanes = min(columns // width, WARP)
+        tiles = ceil_div(columns // width, lanes)
+        shares = _shares(tiles, packs_per_thread=outer // (THREADS // lanes))
+        parts = _Launch(
+            kernel(_GRAD, "sum_columns", element, width), (tiles, shares), (outer, columns, lanes)
+        )
+        count = inner * shares
+    else:
+        width = 1 if inner % dy.pack_width else dy.pack_width
+        count = _shares(channels, packs_per_thread=outer * inner // (width * THREADS))
+        parts = _Launch(kernel(_GRAD, "sum_planes", element, width), (channels, count), (outer, inner))
+    total = _Launch(
+        kernel(_GRAD, "total_partials", element), ceil_div(channels, THREADS // WARP), (channels, count)
+    )
+    return parts, channels * count * (2 if dy.dtype == np.float64 else 1), total
 
 
 def _shares(tiles: int, packs_per_thread: int) -> int:
     """Among how many blocks to divide each tile, given a thread's work if it were not divided."""
     return max(1, min(_SUMMING_BLOCKS // tiles, packs_per_thread // _FEWEST_PACKS_PER_THREAD))
-
-
-def _empty_sums(count: int, dtype: np.dtype) -> Array:
-    """Room for `count` of `Sum<T>`, which is 16 bytes for float64 and at most 8 otherwise."""
-    return cuda.require().empty((count, 2 if dtype == np.float64 else 1), np.float64)
 
 
 def _around(shape: tuple[int, ...], axis: int) -> tuple[int, int, int]:

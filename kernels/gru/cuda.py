@@ -1,5 +1,7 @@
-"""The CUDA backend has no kernels of its own: every variant runs the equations as CuPy operations."""
+"""The CUDA backend: `fused` is a wavefront of cell.cuh, and `block` runs the equations as CuPy operations."""
 
-from .reference import cell_backward, cell_forward, run
+from kernels._rnn.wavefront import run
+
+from .equations import cell_backward, cell_forward
 
 __all__ = ["cell_backward", "cell_forward", "run"]

@@ -1,20 +1,20 @@
-"""The CUDA backend: launches the `block` variant's kernels in cell.cu. `fused` is in cuda_fused.py."""
+"""The CUDA backend: launches the `block` variant's kernels in cell.cu. `fused` is a wavefront."""
 
 import sys
 
-from kernels._rnn import stepwise
+from kernels._rnn import stepwise, wavefront
 from kernels._rnn.interface import Backward, Outputs, Problem
 from kernels._runtime import cuda
 from kernels._runtime.arrays import Array
 from kernels._runtime.cuda.launch import THREADS, c_type, ceil_div, kernel
 
-from . import cuda_fused
+from .equations import peephole_gradient
 
 
 def run(problem: Problem, keep: bool) -> tuple[Outputs, Backward | None]:
     if problem.architecture.proj_size:  # the wavefront has no place for a projection
         return stepwise.run(problem, keep, sys.modules[__name__])
-    return cuda_fused.run(problem, keep)
+    return wavefront.run(problem, keep, peephole_gradient)
 
 
 def cell_forward(

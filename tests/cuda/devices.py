@@ -46,7 +46,7 @@ def _compile_for_host(source, name, architecture, options=()):
     from .shim import build
     from .variants import names_in
 
-    names = names_in(source) or [name]  # a generated source has one kernel
+    names = names_in(source) or [name]  # generated kernels and waves are built one by one
     assert name in names, f"{name} is missing from variants.py"
     library = build.build(source, names)
     return compiler.Binary(bytes(library), build.symbol(name), "")

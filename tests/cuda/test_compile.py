@@ -2,9 +2,12 @@
 
 import re
 
+import numpy as np
 import pytest
 
 import kernels
+from kernels._rnn.wavefront.plan import waves_kernel
+from kernels._rnn.wavefront.tiles import choose_multiplier
 from kernels._runtime import cuda
 from kernels._runtime.cuda.compiler import PACKAGE, compile_kernel
 
@@ -33,15 +36,24 @@ def test_every_variant_compiles_without_spills(source, architecture):
             assert_compiles_cleanly(kernel, architecture)
 
 
-def test_a_gpu_without_asynchronous_copies_is_served():
-    assert_compiles_cleanly(next(kernel for kernel in KERNELS if "wave<float, 16" in kernel.name), 75)
+@pytest.mark.parametrize(
+    ("architecture", "dtype", "tf32"),
+    [(75, "f4", False), (75, "f8", False), (80, "f4", False), (89, "f4", True), (90, "f4", False)],
+)
+def test_every_tile_fits_the_shared_memory_of_its_gpu(architecture, dtype, tf32):
+    """The cells, the directions and the kinds of copy take turns: each pair would take minutes."""
+    multiplier = choose_multiplier(np.dtype(dtype), tf32, architecture)
+    for turn, tile in enumerate(multiplier.tiles, architecture):
+        family = ("lstm", "gru")[turn // 2 % 2]
+        waves = waves_kernel(family, turn % 2 == 1, multiplier, *tile, whole_packs=turn % 3 > 0)
+        assert_compiles_cleanly(waves, architecture, allow_spills=tile[0] * tile[1] > 32 * 32)
 
 
 def test_every_kernel_is_listed():
     text = "".join(path.read_text() for path in PACKAGE.rglob("*.cu"))
     written = set(re.findall(r"__global__ void __launch_bounds__\(.*?\)\s+(\w+)", text))
     assert len(written) == text.count("__global__")
-    assert written == {kernel.name.partition("<")[0] for kernel in KERNELS}
+    assert written == {kernel.name.partition("<")[0] for kernel in KERNELS} | {"run_waves"}
 
 
 def test_a_compile_error_shows_the_log():

@@ -85,20 +85,26 @@ def test_every_target_has_its_case_and_its_verdict(chosen_cases):
 def test_the_sanitizers_cases_cover_each_family():
     command = [*gpu_check._PYTEST, gpu_check._SMALL_CASES, "--collect-only"]
     listed = subprocess.run(command, cwd=gpu_check.ROOT, capture_output=True, text=True, check=True).stdout
-    assert all(f"tests/cuda/test_{family}.py::" in listed for family in ("bias", "lstm", "data"))
+    assert all(f"tests/cuda/test_{family}.py::" in listed for family in ("bias", "recurrent", "data"))
     assert "shim" not in listed
 
 
-def test_the_lstm_is_timed_right_after_the_tests(tmp_path):
-    names = [step.name for step in gpu_check.plan(tmp_path)]
-    assert names[:5] == ["wheels", "build", "gpu", "tests", "lstm"]
-    assert set(gpu_check.BENCHMARKS) <= set(names)
+def test_checks_run_side_by_side_and_timings_alone(tmp_path):
+    def meets(name, other):
+        program = f"open({str(tmp_path / name)!r}, 'w')\nimport os, time\n"
+        program += f"while not os.path.exists({str(tmp_path / other)!r}): time.sleep(0.01)"
+        return python(name, program, is_a_check=True)
+
+    outcomes = run_steps([meets("one", "two"), meets("two", "one")], 300, tmp_path)
+    assert [outcome.status for outcome in outcomes] == ["passed", "passed"]
+    alone = {step.name for step in gpu_check.plan(tmp_path) if not step.is_a_check}
+    assert set(gpu_check.BENCHMARKS) <= alone
 
 
 @pytest.mark.parametrize(
     ("asked", "run"),
     [
-        (["racecheck", "lstm"], ["wheels", "build", "gpu", "lstm", "racecheck"]),
+        (["racecheck", "lstm"], ["wheels", "build", "gpu", "racecheck", "lstm"]),
         (["build"], ["wheels", "build"]),
     ],
 )

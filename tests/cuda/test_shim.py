@@ -73,7 +73,7 @@ def test_an_off_by_one_is_caught():
 
 
 def test_the_kernels_under_asan():
-    files = ["tests/cuda/test_bias.py", "tests/cuda/test_lstm.py", "tests/recurrent/test_golden.py"]
+    files = ["tests/cuda/test_bias.py", "tests/cuda/test_recurrent.py", "tests/recurrent/test_golden.py"]
     files += ["tests/cuda/test_data.py::test_filters_keep_the_order"]
     result = run_under_asan(
         "-m", "pytest", "-qxs", "-p", "no:cacheprovider", "-k", "descending and not basic", *files

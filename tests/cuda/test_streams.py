@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from kernels import bias_add, bias_add_grad
+from kernels.gru import GRU
 from kernels.lstm import LSTM, VARIANTS
 from tests.recurrent.cases import assert_matches, expected, random_case
 
 from .spin import spin
-from .test_lstm import FUSED
+from .test_recurrent import FUSED
 
 
 def use_every_op(net, x):
@@ -42,21 +43,15 @@ def test_bias_ops_can_be_captured_from_the_current_stream(cupy):
         assert bias_add_grad(x).get().tolist() == [10, 10, 10]
 
 
-def test_the_fused_lstm_replays_its_graphs_on_new_arrays(shim):
+@pytest.mark.parametrize("cell", [LSTM, GRU])
+def test_a_fused_pass_takes_as_many_launches_however_long_it_is(shim, cell):
     from .shim.arrays import counters
 
-    def launches_of_a_step(steps, seed):
-        params, case = random_case(steps=steps, seed=seed)
+    for steps in (1, 11):
+        params, case = random_case(steps=steps, cell=cell)
         before = counters.launches
         assert_matches(FUSED.train(FUSED.network(params), case), expected(params, case))
-        return counters.launches - before
-
-    with shim.cuda.Stream():
-        recording = launches_of_a_step(11, seed=0)
-        replaying = launches_of_a_step(11, seed=1)
-        assert recording - replaying == 12 + 13  # a wave a step, one of delay, and one for the initial state
-        launches_of_a_step(17, seed=2)
-        assert launches_of_a_step(17, seed=3) == replaying
+        assert counters.launches - before == 3  # forward, the weights' copy, and backward
 
 
 def test_threads_share_a_stream(cupy):

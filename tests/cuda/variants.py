@@ -1,9 +1,8 @@
-"""Every instance of every kernel template. The shim refuses to launch one that is not listed here."""
+"""Every instance of every kernel template but the waves. The shim builds those of one source together."""
 
 import numpy as np
 
 from kernels._runtime.cuda.launch import PACK_BYTES, c_type, kernel
-from kernels.lstm import cuda_plan
 
 
 def _bias_kernels():
@@ -18,16 +17,14 @@ def _bias_kernels():
             yield kernel("bias/grad.cu", "sum_planes", element, width)
 
 
-def _lstm_kernels():
-    yield kernel("_runtime/cuda/graph.cu", "write_plan", cuda_plan.PLAN.itemsize // 8)
-    for element, tiles in cuda_plan.TILES.items():
+def _recurrent_kernels():
+    for element in ("float", "double"):
+        yield kernel("_rnn/wavefront/transpose.cu", "transpose", element)
         for direction in ("forward", "backward"):
             yield kernel("lstm/cell.cu", f"cell_{direction}", element)
-            for tile in tiles:
-                yield kernel("lstm/wavefront.cu", f"{direction}_wave", element, *tile)
 
 
-KERNELS = [*_bias_kernels(), *_lstm_kernels()]
+KERNELS = [*_bias_kernels(), *_recurrent_kernels()]
 
 
 def names_in(source):

@@ -19,7 +19,10 @@ def require() -> ModuleType:
 
 
 def matmul(a: Array, b: Array, out: Array, *, accumulate: bool = False, tf32: bool = False) -> None:
-    """`out = a @ b`, or `out += a @ b`, on the current stream. `a` and `b` may be transposed views."""
+    """`out = a @ b`, or `out += a @ b`, on the current stream.
+
+    `a` and `b` may be transposed views, and `out` may be some columns of a wider matrix.
+    """
     cublas, driver = require(), cuda.require().cuda
     if out.dtype == np.float64:
         storage, compute = driver.runtime.CUDA_R_64F, cublas.CUBLAS_COMPUTE_64F
@@ -28,12 +31,13 @@ def matmul(a: Array, b: Array, out: Array, *, accumulate: bool = False, tf32: bo
         compute = cublas.CUBLAS_COMPUTE_32F_FAST_TF32 if tf32 else cublas.CUBLAS_COMPUTE_32F
     (a_op, a_pitch), (b_op, b_pitch) = _layout(a, cublas), _layout(b, cublas)
     (rows, depth), columns = a.shape, b.shape[1]
+    out_pitch = max(columns, out.strides[0] // out.itemsize)
     alpha, beta = np.array(1, out.dtype), np.array(accumulate, out.dtype)
     # cuBLAS is column-major, where these same bytes read as out.T = b.T @ a.T.
     cublas.gemmEx(
         driver.get_cublas_handle(), b_op, a_op, columns, rows, depth,
         alpha.ctypes.data, b.data.ptr, storage, b_pitch, a.data.ptr, storage, a_pitch,
-        beta.ctypes.data, out.data.ptr, storage, columns, compute, cublas.CUBLAS_GEMM_DEFAULT,
+        beta.ctypes.data, out.data.ptr, storage, out_pitch, compute, cublas.CUBLAS_GEMM_DEFAULT,
     )  # fmt: skip
 
 

@@ -17,7 +17,7 @@ constexpr int kPackBytes = 16;
 
 // Elements that one instruction loads or stores.
 template <typename T, int Width>
-struct alignas(sizeof(T) * Width) Pack {
+struct alignas(sizeof(T) * Width < kPackBytes ? sizeof(T) * Width : kPackBytes) Pack {
   T items[Width];
 };
 
@@ -32,3 +32,7 @@ __device__ inline void store_pack(T* to, const Pack<T, Width>& pack) {
 }
 
 __device__ inline Index global_thread() { return Index{blockIdx.x} * kThreads + threadIdx.x; }
+
+__device__ constexpr int at_most(int limit, int value) { return value < limit ? value : limit; }
+__device__ constexpr int at_least(int limit, int value) { return value > limit ? value : limit; }
+__device__ constexpr int ceil_div(int count, int size) { return (count + size - 1) / size; }

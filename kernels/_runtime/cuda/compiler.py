@@ -13,7 +13,7 @@ from ..errors import BackendUnavailable
 
 PACKAGE = Path(__file__).parents[2]
 # The sources include only this package's headers, so the toolkit's need not be installed.
-OPTIONS = ("--std=c++17", f"--include-path={PACKAGE}", "--ptxas-options=--verbose")
+OPTIONS = ("--std=c++17", "-default-device", f"--include-path={PACKAGE}", "--ptxas-options=--verbose")
 
 
 class Binary(NamedTuple):

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from .. import cuda
-from ..arrays import Array
 from . import compiler
 
 THREADS = 256  # of every block; `kThreads` in common.cuh
@@ -29,6 +28,15 @@ class Kernel:
 
     def __call__(self, blocks: Grid, *arguments: object) -> None:
         self.load()(blocks if isinstance(blocks, tuple) else (blocks,), (THREADS,), arguments)
+
+    def run_together(self, blocks: int, *arguments: object) -> None:
+        """Launch blocks that may wait for each other. Each has a multiprocessor and all its shared memory."""
+        driver, function = cuda.require().cuda, self.load()
+        size = driver.Device().attributes["MaxSharedMemoryPerBlockOptin"]
+        driver.driver.funcSetAttribute(
+            function.ptr, driver.driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, size
+        )
+        function((blocks,), (THREADS,), arguments, shared_mem=size, enable_cooperative_groups=True)
 
     def load(self) -> Any:
         """The `cupy.cuda.Function` for the current device."""
@@ -56,19 +64,6 @@ def c_type(dtype: np.dtype) -> str:
     if dtype.kind == "f":
         return {2: "Half", 4: "float", 8: "double"}[dtype.itemsize]
     return f"uint{8 * dtype.itemsize}"
-
-
-def pack_width(*arrays: Array) -> int:
-    """How many elements a thread can move at once from the start of all these contiguous arrays."""
-    aligned = all(array.data.ptr % PACK_BYTES == 0 for array in arrays)
-    return PACK_BYTES // arrays[0].itemsize if aligned else 1
-
-
-def check_aligned(**arrays: Array) -> None:
-    """A misaligned access would end the whole CUDA context, so it is refused."""
-    for name, array in arrays.items():
-        if any(offset % array.itemsize for offset in (array.data.ptr, *array.strides)):
-            raise ValueError(f"{name} is not aligned to its {array.itemsize}-byte elements, as a GPU needs")
 
 
 def ceil_div(count: int, size: int) -> int:

@@ -10,6 +10,7 @@
 
 #define __device__
 #define __global__
+#define __grid_constant__
 #define __launch_bounds__(...)
 #define __syncthreads() shim::barrier(__LINE__)
 #define __ballot_sync(mask, vote) shim::ballot(vote, __LINE__)
@@ -48,17 +49,17 @@ T atomicAdd(T* address, T value) {
 namespace shim {
 
 inline unsigned ballot(bool vote, int line) {
-  const std::uint64_t* votes = exchange(vote, line);
+  const Offer* votes = exchange({{vote}}, line);
   unsigned bits = 0;
-  for (int lane = 0; lane < 32; ++lane) bits |= unsigned(votes[lane]) << lane;
+  for (int lane = 0; lane < 32; ++lane) bits |= unsigned(votes[lane].words[0]) << lane;
   return bits;
 }
 
 template <typename T>
 T shuffle(T value, unsigned lane, int line) {
-  std::uint64_t bits = 0;
-  memcpy(&bits, &value, sizeof value);
-  memcpy(&value, exchange(bits, line) + lane % 32, sizeof value);
+  Offer offer = {};
+  memcpy(&offer, &value, sizeof value);
+  memcpy(&value, exchange(offer, line) + lane % 32, sizeof value);
   return value;
 }
 
@@ -94,6 +95,7 @@ struct Entry<Kernel, void (*)(Ts...)> {
 
 #define SHIM_EXPORT(symbol, ...)                                                                            \
   extern "C" const shim::Parameter* symbol##_parameters() { return shim::Entry<&__VA_ARGS__>::parameters; } \
-  extern "C" const char* symbol(void** arguments, const dim3* grid, unsigned threads, bool descending) {    \
-    return shim::launch(shim::Entry<&__VA_ARGS__>::body, arguments, *grid, threads, descending);            \
+  extern "C" const char* symbol(void** arguments, const dim3* grid, unsigned threads, bool descending,      \
+                                bool together) {                                                            \
+    return shim::launch(shim::Entry<&__VA_ARGS__>::body, arguments, *grid, threads, descending, together);  \
   }

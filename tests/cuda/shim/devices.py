@@ -9,7 +9,7 @@ from numpy.lib.array_utils import byte_bounds
 
 COUNT = 2
 
-counters = SimpleNamespace(host_reads=0, launches=0, graphs=0)
+counters = SimpleNamespace(host_reads=0, launches=0)
 
 
 class _Current(threading.local):
@@ -23,7 +23,11 @@ _allocations = [weakref.WeakValueDictionary() for _ in range(COUNT)]
 
 class Device:
     compute_capability = "90"
-    attributes = {"MultiProcessorCount": 132, "L2CacheSize": 1 << 16}
+    attributes = {
+        "MultiProcessorCount": 12,
+        "MaxSharedMemoryPerBlockOptin": 227 << 10,
+        "L2CacheSize": 1 << 16,
+    }
 
     def __init__(self, device=None):
         self.id = _current.ids[-1] if device is None else device % COUNT

@@ -43,7 +43,6 @@ class Stream:
         self.captured = []
 
     def end_capture(self):
-        counters.graphs += 1
         graph, self.captured = Graph(self.captured), None
         return graph
 
@@ -96,11 +95,13 @@ class Function:
         self.run, describe = getattr(library, symbol), getattr(library, f"{symbol}_parameters")
         self.run.restype, describe.restype = ctypes.c_char_p, ctypes.POINTER(_Parameter)
         self.parameters, self.device = [], Device()
+        self.ptr = SimpleNamespace(most_shared_bytes=48 << 10)
         while (parameter := describe()[len(self.parameters)]).kind != b"\0":
             self.parameters.append((parameter.kind.decode(), parameter.size))
 
-    def __call__(self, grid, block, arguments):
-        assert type(grid) is type(block) is tuple
+    def __call__(self, grid, block, arguments, shared_mem=0, enable_cooperative_groups=False):
+        assert type(grid) is type(block) is tuple and shared_mem <= self.ptr.most_shared_bytes
+        assert not enable_cooperative_groups or grid[0] <= Device.attributes["MultiProcessorCount"]
         grid, (threads,) = (*grid, 1, 1)[:3], block
         assert all(1 <= count <= most for count, most in zip(grid, _MOST_BLOCKS, strict=True)), grid
         values = [_copied(value, *kind) for value, kind in zip(arguments, self.parameters, strict=True)]
@@ -112,7 +113,13 @@ class Function:
         def work():
             pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
             with _one_launch:
-                fault = self.run(pointers, (ctypes.c_uint * 3)(*grid), threads, settings.descending)
+                fault = self.run(
+                    pointers,
+                    (ctypes.c_uint * 3)(*grid),
+                    threads,
+                    settings.descending,
+                    enable_cooperative_groups,
+                )
             if fault:
                 raise RuntimeError(fault.decode())
 
@@ -167,6 +174,11 @@ class Cublas:
             c[:] = alpha * (a @ b) + (beta * c if beta else 0)
 
 
+def _set_attribute(function, attribute, value):
+    assert attribute == real_cupy.cuda.driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+    function.most_shared_bytes = value
+
+
 def _checked(real, **members):
     assert all(hasattr(real, name) for name in members)
     return SimpleNamespace(**members)
@@ -176,12 +188,17 @@ def make_cupy():
     cupy = ModuleType("cupy")
     cupy.__getattr__ = arrays.function
     cupy.ndarray, cupy.RawKernel = arrays.ndarray, raw_kernel
-    runtime = real_cupy.cuda.runtime
+    runtime, driver = real_cupy.cuda.runtime, real_cupy.cuda.driver
     cupy.cuda = _checked(
         real_cupy.cuda,
         Device=Device,
         Module=Module,
         Stream=Stream,
+        driver=_checked(
+            driver,
+            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES=driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+            funcSetAttribute=_set_attribute,
+        ),
         get_cublas_handle=lambda: Device().id,
         get_current_stream=get_current_stream,
         runtime=_checked(

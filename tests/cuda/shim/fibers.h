@@ -12,8 +12,13 @@ extern dim3 threadIdx, blockIdx, blockDim, gridDim;
 namespace shim {
 
 void barrier(int line);
-// Every lane of the warp offers a value, and gets the 32 values.
-const std::uint64_t* exchange(std::uint64_t value, int line);
+// Every lane of the warp makes an offer, and gets all 32.
+struct Offer {
+  std::uint64_t words[3];
+};
+const Offer* exchange(const Offer& offer, int line);
+// The block stops until another has raised `*counter` to `count`.
+void await_count(const unsigned* counter, unsigned count);
 // This block's variable that is declared at `line`. It starts as 0xff bytes: NaN, as a float.
 void* shared(int line, std::size_t size);
 
@@ -23,6 +28,7 @@ void commit_copies();
 void await_copies(int pending);
 
 // Runs `body(arguments)` as every thread of a grid. Returns what went wrong, or null.
-const char* launch(void (*body)(void**), void** arguments, dim3 grid, unsigned threads, bool descending);
+// Blocks can wait for each other only if they run `together`.
+const char* launch(void (*body)(void**), void** arguments, dim3 grid, unsigned threads, bool descending, bool together);
 
 }  // namespace shim
