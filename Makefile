@@ -72,4 +72,4 @@ gpu-rehearsal:
 	$(PYTHON) -m scripts.gpu_check --wheels "$(WHEELS)" --report "$(REPORT)" --rehearse
 
 gpu-check:
-	$(PYTHON) -m scripts.gpu_check --wheels "$(WHEELS)" --report "$(REPORT)" $(addprefix --only ,$(ONLY))
+	$(PYTHON) -m scripts.gpu_check --wheels "$(WHEELS)" --report "$(REPORT)" $(addprefix --only ,$(ONLY)) $(if $(STORE),--store)

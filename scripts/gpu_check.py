@@ -5,6 +5,7 @@ It needs neither a network nor git. What a GPU machine is not expected to have c
 
 import argparse
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -14,6 +15,7 @@ import subprocess
 import sys
 import time
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,11 +27,11 @@ TOTAL_SECONDS = 460
 _SECONDS_TO_WIND_UP = 10
 _LINES_SHOWN = 5  # of the log of a step that stops the rest
 _NOT_BROUGHT = ("numpy", "scipy", "plotly")  # the first two come with the machine; only the site uses Plotly
-_BROUGHT_TO_TEST = ("hypothesis", "nanobind", "pytest", "setuptools")
+_BROUGHT_TO_TEST = ("hypothesis", "nanobind", "pytest", "pytest-xdist", "setuptools")
 
 _PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-rfE", "tests/cuda", "tests/recurrent", "-k"]
-_SMALL_CASES = "cuda-gpu and ((every_boundary and float32) or (every_tile and True) or keep_the_order)"
-_OUR_KERNELS = ("add_contiguous", "sum_columns", "sum_planes", "total_partials", "_wave", "_items")
+_SMALL_CASES = "cuda-gpu and ((every_boundary and float32) or (every_tile and True) or split or the_order)"
+_OUR_KERNELS = ("add_contiguous", "sum_", "total_partials", "run_waves", "transpose", "_items")
 BENCHMARKS = {
     "lstm": (
         r"^lstm\.LSTMTraining\.time_step\(('small', '\w+'|'\w+', 'fused'), 'cuda'",
@@ -52,6 +54,7 @@ class Step(NamedTuple):
     seconds: float
     environment: dict[str, str] = {}
     is_needed: bool = False  # by all the later ones
+    is_a_check: bool = False  # which times nothing, and so runs beside the other checks
 
 
 def requirements() -> list[str]:
@@ -67,7 +70,7 @@ def _package(requirement: str) -> str:
     return re.split(r"[^\w-]", requirement)[0]
 
 
-def plan(wheels: Path, *, rehearses: bool = False) -> list[Step]:
+def plan(wheels: Path, *, rehearses: bool = False, stores: bool = False) -> list[Step]:
     """The most telling steps come first, since time may run out. A rehearsal skips what needs a GPU."""
     python = sys.executable
     install = [
@@ -95,26 +98,25 @@ def plan(wheels: Path, *, rehearses: bool = False) -> list[Step]:
             "no",
         ]
         sanitizer += [part for name in _OUR_KERNELS for part in ("--kernel-name", f"kns={name}")]
-        return Step(
-            tool, [*([] if rehearses else sanitizer), *_PYTEST, _SMALL_CASES], seconds, on_gpu | environment
-        )
+        command = [*([] if rehearses else sanitizer), *_PYTEST, _SMALL_CASES]
+        return Step(tool, command, seconds, on_gpu | environment, is_a_check=True)
 
     def timed(name: str, seconds: float) -> Step:
         patterns = (*BENCHMARKS[name], _REHEARSED_CASE) if rehearses else BENCHMARKS[name]
         bench = [python, "-m", "kernelwatch", "bench", "--peers", "--json", str(WORK / f"{name}.json")]
         bench += ["--seconds", "0.2", *(part for pattern in patterns for part in ("-b", pattern))]
-        return Step(name, bench, seconds)
+        return Step(name, bench + ["--store"] * stores, seconds)
 
     return [
         Step("wheels", install, 60, is_needed=True),
         Step("build", [python, "setup.py", "--quiet", "build_ext", "--inplace"], 240, is_needed=True),
         Step("gpu", [python, "-c", "import cupy" if rehearses else _DESCRIBE_GPU], 30, is_needed=True),
-        Step("tests", [*_PYTEST, "cuda-gpu"], 150, on_gpu),
+        Step("tests", [*_PYTEST, "cuda-gpu", "--numprocesses", "6"], 120, on_gpu, is_a_check=True),
+        sanitized("memcheck", 120, KERNELS_TEST_WITHOUT_POOL="1"),  # a pool would hide an overrun into itself
+        sanitized("racecheck", 120),
         timed("lstm", 150),
-        sanitized("memcheck", 45, KERNELS_TEST_WITHOUT_POOL="1"),  # a pool would hide an overrun into itself
         timed("bias", 90),
         timed("pipelines", 45),
-        sanitized("racecheck", 60),
     ]
 
 
@@ -126,21 +128,25 @@ def only(names: list[str], steps: list[Step]) -> list[Step]:
 
 
 def run_steps(steps: list[Step], seconds: float, folder: Path) -> list[Outcome]:
-    deadline, outcomes, blocked = time.monotonic() + seconds, [], False
-    for step in steps:
+    deadline, outcomes = time.monotonic() + seconds, list[Outcome]()
+
+    def run(step: Step) -> Outcome:
         start = time.monotonic()
         allowed = min(step.seconds, deadline - start)
-        if blocked or allowed <= 0:
-            outcomes.append(Outcome(step.name, "not run", 0, ""))
-            continue
-        print(f"{step.name}: ", end="", flush=True)
+        if allowed <= 0:
+            return Outcome(step.name, "not run", 0, "")
         log = folder / f"{step.name}.log"
         status = _run(step, allowed, log)
-        outcomes.append(Outcome(step.name, status, time.monotonic() - start, log.read_text(errors="replace")))
-        print(status, flush=True)
-        if blocked := step.is_needed and status != "passed":
+        print(f"{step.name}: {status}", flush=True)
+        return Outcome(step.name, status, time.monotonic() - start, log.read_text(errors="replace"))
+
+    for _, together in itertools.groupby(steps, lambda step: step.is_a_check or step.name):
+        with ThreadPoolExecutor() as pool:
+            outcomes += pool.map(run, together)
+        if steps[len(outcomes) - 1].is_needed and outcomes[-1].status != "passed":
             print(*outcomes[-1].log.splitlines()[-_LINES_SHOWN:], sep="\n", flush=True)
-    return outcomes
+            break
+    return outcomes + [Outcome(step.name, "not run", 0, "") for step in steps[len(outcomes) :]]
 
 
 def _run(step: Step, seconds: float, log: Path) -> str:
@@ -187,6 +193,7 @@ def main() -> int:
         help=f"run just this step and those that it needs; may be repeated. The steps: {', '.join(names)}",
     )
     parser.add_argument("--rehearse", action="store_true", help="try all that works without a GPU")
+    parser.add_argument("--store", action="store_true", help="keep the timings in results/; needs git")
     args = parser.parse_args()
     if args.download_for:
         return download(args.wheels, args.download_for)
@@ -197,7 +204,7 @@ def main() -> int:
     shutil.rmtree(WORK, ignore_errors=True)
     WORK.mkdir(parents=True)
     args.report.parent.mkdir(parents=True, exist_ok=True)
-    steps = plan(args.wheels.absolute(), rehearses=args.rehearse)
+    steps = plan(args.wheels.absolute(), rehearses=args.rehearse, stores=args.store)
     outcomes = run_steps(only(args.only, steps) if args.only else steps, TOTAL_SECONDS, WORK)
     results = [WORK / f"{name}.json" for name in BENCHMARKS]
     runs = [json.loads(path.read_text()) for path in results if path.exists()]

@@ -64,13 +64,14 @@ SURVEYS = {
 _LOWER = {"int8": ["step", "frozen"], "bfloat16": ["training"]}
 
 
-def draw(survey: Survey, cell: str, rng: random.Random) -> Shape:
+def draw_size(rng: random.Random, least: int, most: int) -> int:
     """Sizes are log-uniform, and half of them are rounded to a power of two, as people choose them."""
+    exponent = rng.uniform(math.log2(least), math.log2(most))
+    return max(least, round(2 ** rng.choice([exponent, round(exponent)])))
 
-    def size(least: int, most: int) -> int:
-        exponent = rng.uniform(math.log2(least), math.log2(most))
-        return max(least, round(2 ** rng.choice([exponent, round(exponent)])))
 
+def draw(survey: Survey, cell: str, rng: random.Random) -> Shape:
+    size = functools.partial(draw_size, rng)
     while True:
         widths = size(8, survey.most_units), size(survey.least_units, survey.most_units)
         shape = Shape(cell, *widths, rng.choice([1, 2]), size(1, survey.most_batch), size(*survey.steps))
