@@ -7,10 +7,12 @@ import pytest
 
 from kernelwatch.measure.profiles.changes import MOST_DEPTH, MOST_STACKS, Timing, changes_in, stacks_in
 from kernelwatch.measure.profiles.frames import Frame, Namer, Owner, Place
+from kernelwatch.measure.profiles.goal import _seconds
 from kernelwatch.measure.profiles.recording import Recording, Sample, State
 from kernelwatch.measure.profiles.shares import Profile, share_out
 from kernelwatch.measure.profiles.symbols import as_in_cython, readable, shortened
-from kernelwatch.model import Installation, Suite
+from kernelwatch.model import SIDES, Installation, Suite
+from kernelwatch.verdict.turns import condense
 
 SECONDS = np.array([40.0, 25, 15, 10, 5, 3, 2])
 
@@ -36,6 +38,16 @@ def test_noise_is_not_listed(rounds):
 def test_only_the_changed_functions_are_listed_and_growth_comes_first():
     chance, head = np.random.default_rng(0), SECONDS + np.array([0, -12, 0, 0, 15, 0, 0])
     assert sum(listed(chance, head, 6) == ["f4", "f1"] for _ in range(50)) >= 47
+
+
+@pytest.mark.parametrize("slower", [0, 1])
+def test_a_delay_of_the_shorter_call_leaves_the_longer_ones_time_alone(slower):
+    short, long = [[3.9], [2.2]], [[20.2], [20.2]]
+    turns = (short, long) if slower else (long, short)
+    samples = {side: condense(own, long) for side, own in zip(SIDES, turns, strict=True)}
+    seconds = _seconds(samples, has_rare_cost=False)
+    assert seconds[slower] == pytest.approx(20.2)
+    assert seconds[1 - slower] == pytest.approx(3.9)
 
 
 def test_stacks_are_bounded_and_still_add_up():

@@ -120,5 +120,7 @@ def _seconds(samples: Round, has_rare_cost: bool) -> tuple[float, float]:
     base, head = (samples[side] for side in SIDES)
     if has_rare_cost and base.mean and head.mean:
         return base.mean, head.mean
-    typical = max(statistics.median(base.values), 1e-12)
-    return typical, typical * math.exp(head.offset - base.offset)
+    # A delay distorts the longer call least, so that one keeps its own time and the ratio gives the other's.
+    slower = max(base, head, key=lambda side: side.offset)
+    typical = max(statistics.median(slower.values), 1e-12)
+    return typical * math.exp(base.offset - slower.offset), typical * math.exp(head.offset - slower.offset)
