@@ -43,7 +43,7 @@ def _cases(folder, root):
     return {state.name: state.case for state in states}
 
 
-def profile(root, case, fewest_rounds=1, python=None):
+def profile(root, case, fewest_rounds=3, python=None):
     """`root` holds base/, head/ and benchmarks/. Each side finds its name in $SIDE."""
     suite = Suite(root / "benchmarks", root)
     contenders = _contenders(root, python)

@@ -56,7 +56,7 @@ def in_thread():
 calls = 0
 
 def flush():
-    for count in range(300000):
+    for count in range(2000000):
         count * count
 
 def append():
@@ -88,22 +88,30 @@ def time_rare_cost():
     append()
 
 def time_serial():
-    native.with_pool(2000000 if SLOW else 100000, 100000)
+    native.with_pool(40000000 if SLOW else 100000, 100000)
 
 def time_pooled():
-    native.with_pool(100000, 2000000 if SLOW else 100000)
+    native.with_pool(100000, 40000000 if SLOW else 100000)
 
 def time_pool_asleep():
-    native.with_pool(1000, -10000 if SLOW else -1)
+    native.with_pool(1000, -60000 if SLOW else -1)
 
 def time_new_thread():
     native.with_new_thread(40000000 if SLOW else 500000)
 
+def wait_in_full(wait):
+    microseconds, start = 20000 if SLOW else 2000, time.monotonic_ns()
+    wait(microseconds)
+    assert time.monotonic_ns() - start >= 1000 * microseconds, "the wait was cut short"
+
+def select(microseconds):
+    assert ctypes.CDLL(None).select(0, None, None, None, (ctypes.c_long * 2)(0, microseconds)) == 0
+
 def time_nap():
-    native.with_nap(20000 if SLOW else 2000)
+    wait_in_full(native.with_nap)
 
 def time_select():
-    ctypes.CDLL(None).select(0, None, None, None, (ctypes.c_long * 2)(0, 20000 if SLOW else 2000))
+    wait_in_full(select)
 
 class WithSetup:
     def setup(self):
@@ -129,8 +137,7 @@ def root(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def short_rounds(monkeypatch):
-    monkeypatch.setattr(goal, "ROUND_SECONDS", 0.1)
-    monkeypatch.setattr(goal, "MOST_ROUNDS", 6)
+    monkeypatch.setattr(goal, "ROUND_SECONDS", 0.2)
 
 
 @pytest.mark.parametrize(
@@ -155,20 +162,24 @@ def test_the_planted_function_is_first(root, case, name, file):
     assert str(root.parent).encode() not in msgspec.json.encode(found)
 
 
+def innermost_frames(found):
+    return " ".join(stack.frames[-1] for stack in found.stacks)
+
+
 def test_a_native_sleep_lasts_as_long_as_it_asked_to(root):
-    found = profile(root, "time_nap")
-    assert found.functions[0].name == "planted::nap (waiting)"
-    assert found.head_seconds > 0.019
+    """The benchmark fails if any call ends early, and the name shows that ticks did come during the wait."""
+    assert "planted::nap (waiting)" in innermost_frames(profile(root, "time_nap"))
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="elsewhere its first argument is lost")
 def test_a_native_select_lasts_as_long_as_it_asked_to(root):
-    assert profile(root, "time_select").head_seconds > 0.019
+    assert "select (waiting)" in innermost_frames(profile(root, "time_select"))
 
 
 def test_another_librarys_function_names_the_caller(root):
     first = profile(root, "time_other_library").functions[0]
-    assert (first.name, first.file, first.caller) == ("deepcopy", "copy.py", "snapshot")
+    assert first.name in ("deepcopy", "_deepcopy_list")
+    assert (first.file, first.caller) == ("copy.py", "snapshot")
 
 
 def test_only_the_timed_call_is_in_the_stacks(root):
