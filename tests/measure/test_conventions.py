@@ -39,6 +39,7 @@ class Grid:
     param_names = ["size"]
     version = 7
     setup_once = True
+    sample_time = 0.01  # far above a call's cost, even in a cold process
 
     def time_it(self, size, other):
         spend(1e-6 * size)
@@ -261,13 +262,18 @@ def test_counts_that_setup_chooses_are_honoured(tmp_path):
     assert often.calls >= 90
 
 
-def test_an_import_does_not_count_against_the_timeout_which_can_be_overridden(tmp_path):
-    source = "import time\ntime.sleep(1.2)\ndef track_it(s): time.sleep(s); return 1\n"
-    suite = write_suite(tmp_path, suite=source + "track_it.params, track_it.timeout = [0, 1.2], 1")
-    contender = build(tmp_path, "only", "")
-    assert [state.live for state in measure_once(suite, contender).values()] == [["only"], []]
-    (patient,) = measure_once(replace(suite, attributes={"timeout": 30}), contender, "1.2").values()
-    assert patient.live == ["only"]
+def test_an_import_does_not_count_against_the_timeout(tmp_path):
+    source = "import time\ntime.sleep(4.5)\ntimeout = 3\ndef track_it(): return 1"
+    (state,) = measure_once(write_suite(tmp_path, suite=source), build(tmp_path, "only", "")).values()
+    assert state.live == ["only"]
+
+
+@pytest.mark.parametrize(("seconds", "attributes", "live"), [(30, {}, []), (0.5, {"timeout": 60}, ["only"])])
+def test_the_timeout_can_be_overridden(tmp_path, seconds, attributes, live):
+    source = f"import time\ntimeout = 0.1\ndef track_it(): time.sleep({seconds}); return 1"
+    suite = replace(write_suite(tmp_path, suite=source), attributes=attributes)
+    (state,) = measure_once(suite, build(tmp_path, "only", "")).values()
+    assert state.live == live
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has affinity")

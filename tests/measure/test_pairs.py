@@ -80,7 +80,7 @@ def test_modules_that_do_not_import_are_reported(tmp_path):
     )
 
 
-def test_a_cost_on_one_call_in_fifty_is_a_slowdown(tmp_path):
+def test_a_cost_on_one_call_in_fifty_is_a_slowdown(tmp_path, unhurried):
     source = """
     import itertools, time, library
     from clock import spend, timer
@@ -90,12 +90,14 @@ def test_a_cost_on_one_call_in_fifty_is_a_slowdown(tmp_path):
         time.sleep(0.0003)  # so that each call is a sample of its own
         spend(1 + library.EXTRA * (next(calls) % 50 == 49))
     """
-    (found,) = compare(write_suite(tmp_path, suite=source), "EXTRA = 0", "EXTRA = 12.5").judgements
+    (found,) = compare(
+        write_suite(tmp_path, suite=source), "EXTRA = 0", "EXTRA = 12.5", budget=570
+    ).judgements
     assert found.verdict == "slower" and found.ratio == pytest.approx(1.25, abs=0.13)
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
-def test_a_spent_budget_still_confirms_a_large_slowdown(tmp_path, jobs):
+def test_a_spent_budget_still_confirms_a_large_slowdown(tmp_path, unhurried, jobs):
     source = "import library\nfrom clock import *\ndef time_it(n): spend(library.SLOW.get(n, 1))\n"
     suite = write_suite(tmp_path, suite=source + "time_it.params = range(12)")
     comparison = compare(suite, "SLOW = {}", "SLOW = {7: 1.5}", budget=0.001, jobs=jobs)
@@ -113,7 +115,7 @@ def test_a_suspect_that_the_time_does_not_confirm_exits_3(tmp_path, monkeypatch)
     assert (comparison.exit_code, len(comparison.unjudged)) == (3, 1)
 
 
-def test_a_slow_setup_is_run_a_few_times(tmp_path):
+def test_a_slow_setup_is_run_a_few_times(tmp_path, unhurried):
     source = f"""
     import os, time, library
     from clock import spend, timer
@@ -239,7 +241,7 @@ def test_cases_that_share_files_ports_and_locks_get_right_verdicts(tmp_path):
     ] * 5
 
 
-def test_samples_alternate_and_each_pair_is_fresh(tmp_path):
+def test_samples_alternate_and_each_pair_is_fresh(tmp_path, unhurried):
     source = f"""
     import os, library
     from clock import spend, timer

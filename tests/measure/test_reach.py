@@ -10,10 +10,12 @@ import sys
 import pytest
 
 from kernelwatch.measure.changes.differences import Differences
-from kernelwatch.measure.schedule.goals import Values
-from kernelwatch.measure.schedule.state import Isolation
-from kernelwatch.model import SIDES
+from kernelwatch.measure.schedule.goals import Census, Values
+from kernelwatch.measure.schedule.state import CaseState, Cost, Isolation, Seen
+from kernelwatch.measure.schedule.verdicts import Verdicts
+from kernelwatch.model import SIDES, Benchmark, Case
 
+from ..verdict.made_up import measured
 from .suites import build, by_name, compare, run, verdicts, write_suite
 
 CHANGED = """
@@ -199,7 +201,9 @@ def log(period):
 
 
 @pytest.mark.parametrize(("call", "period"), [("HOOKS[0]()", 500), ("flush()", 900)])
-def test_a_cost_that_few_calls_pay_is_met_and_further_off_if_the_code_is_named(tmp_path, call, period):
+def test_a_cost_that_few_calls_pay_is_met_and_further_off_if_the_code_is_named(
+    tmp_path, unhurried, call, period
+):
     suite = write_suite(
         tmp_path, suite=f"import library\nfrom clock import *\ndef time_it(): library.log({period})"
     )
@@ -338,7 +342,24 @@ def test_what_watching_itself_writes_and_starts_does_not_keep_the_sides_apart(tm
     assert (state.needs.isolation, state.measurement.basis) == (Isolation.TOGETHER, "untouched")
 
 
-def test_a_branch_on_a_changed_constant_is_waited_for(tmp_path):
+@pytest.mark.parametrize(
+    ("is_near", "call_seconds", "calls"), [(False, 2**-20, 2048), (True, 2**-10, 4096), (True, 2**-20, 2**18)]
+)
+def test_near_a_change_the_quicker_a_call_the_more_are_made(is_near, call_seconds, calls):
+    measurement = measured([1] * 8, base=call_seconds)
+    case = Case("case", Benchmark("case"), ())
+    state = CaseState(
+        measurement,
+        dict.fromkeys(SIDES, case),
+        seen=Seen(is_near_a_change=is_near),
+        new_rounds=8,
+        costs=(Cost(call=call_seconds),),
+    )
+    assert Verdicts(0.02, is_patient=False).assess(state, Census(1, 1, 570, True)).plan.calls == calls
+
+
+def test_a_branch_on_a_changed_constant_is_waited_for(tmp_path, unhurried, monkeypatch):
+    monkeypatch.setattr("kernelwatch.measure.schedule.verdicts.CALLS_NEAR_A_CHANGE", 30_000)  # at any speed
     library = """
     import itertools
     from clock import spend
