@@ -17,6 +17,13 @@ kernels.set_num_threads(3)
 x = np.ones((40_000, 64), np.float32)
 def threads():
     return set(os.listdir("/proc/self/task"))
+def falls_asleep(thread):
+    deadline = time.monotonic() + 30
+    while open(f"/proc/self/task/{thread}/stat").read().split()[2] != "S":
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.01)
+    return True
 """
 
 
@@ -92,10 +99,9 @@ before = threads()
 kernels.bias_add_grad(kernels.bias_add(x[:100], x[0]))
 print(len(threads() - before))
 kernels.bias_add_grad(x)
-time.sleep(0.5)
-print(*(open(f"/proc/self/task/{tid}/stat").read().split()[2] for tid in threads() - before))
+print(*map(falls_asleep, threads() - before))
 """
-    assert output_of(PRELUDE + program).splitlines() == ["0", "S S"]
+    assert output_of(PRELUDE + program).splitlines() == ["0", "True True"]
 
 
 @linux_only
@@ -139,7 +145,6 @@ for _ in range(20):
     kernels.bias_add_grad(x)
     os.sched_setaffinity(helper, allowed)
     assert kernels.bias_add_grad(x)[0] == len(x)
-time.sleep(0.5)
-print(os.sched_getaffinity(helper) == allowed)
+print(falls_asleep(helper) and os.sched_getaffinity(helper) == allowed)
 """
     assert output_of(PRELUDE + program) == "True"

@@ -53,6 +53,8 @@ def test_a_link_reopens_the_same_zoom(visit, history, scale):
     assert zoomed[:2] == [1.6, 4.4] and whole[2] < zoomed[2] < zoomed[3] < whole[3]
     tab.page.reload()
     assert tab.settle() and ranges() == approx(zoomed)
+    # Plotly allows 300 ms for both clicks, by a clock that stands still until the page is left.
+    tab.page.evaluate("now => { Date.prototype.getTime = () => now }", 10**12)
     tab.page.mouse.dblclick(*corners[0], delay=30)
     tab.page.wait_for_url(f"**scale={scale}")
     assert tab.settle() and ranges() == approx(whole)
