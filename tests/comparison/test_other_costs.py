@@ -93,7 +93,8 @@ def test_an_import_that_only_the_set_up_makes_and_no_memory_for_a_mere_child(mak
     """
     project = make_scratch(suite=suite)
     project.commit("Heavy", {"toy.py": "import time; time.sleep(0.2); BLOB = b'x' * (100 << 20)"})
-    options = "--json", "../costs.json", "--no-explain", "--budget", "2", "--fail-on", "import,memory"
+    options = "--json", "../costs.json", "--no-explain", "--budget", "2"
+    options += "--fail-on", "import,memory,first-call"  # a larger process may be slower at its first fork
     done = project.kernelwatch("compare", "HEAD~", "HEAD", *options, expect=None)
     assert done.returncode in (1, 3) and "Only with --fail-on" not in done.stdout
     found = json.loads((project.root.parent / "costs.json").read_text())

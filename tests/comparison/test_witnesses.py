@@ -180,12 +180,12 @@ def test_cases_that_the_base_cannot_import_are_measured_with_its_own_suite(make_
 
 
 def test_on_identical_builds_an_edited_benchmark_runs_to_its_end(make_scratch):
-    slow = "import time\ndef track_it():\n    time.sleep(0.3)\n    return {}"
-    project = make_scratch(plugin=False, suite=slow.format(1))
+    slow = "import time\ndef track_it():\n    time.sleep({})\n    return {}"
+    project = make_scratch(plugin=False, suite=slow.format(30, 1))
     project.commit(
         "Add", {"benchmarks/helper.py": "N = 1", "benchmarks/quick.py": "def track_it(): return 1"}
     )
-    project.commit("Add", {"benchmarks/helped.py": "from .helper import N\n" + slow.format("1 / N")})
+    project.commit("Add", {"benchmarks/helped.py": "from .helper import N\n" + slow.format(0.3, "1 / N")})
     project.write({"benchmarks/helper.py": "N = 0", "benchmarks/quick.py": "def track_it(): return 2"})
     hurried = "from kernelwatch import cli\nfrom kernelwatch.jobs import pairing\n"
     hurried += "pairing.LIMIT_IF_IDENTICAL /= 30\n"

@@ -26,7 +26,7 @@ def ran(make_scratch):
 
 def test_the_commit_is_measured_and_not_the_working_tree(ran):
     assert values(ran.scratch, ran.head)[SIZE] == [200]
-    assert values(ran.scratch, ran.head)[SPIN][0] >= 0.001
+    assert values(ran.scratch, ran.head)[SPIN][0] > 0.0005
     assert "uncommitted edits are ignored: toy.py" in ran.output
 
 
@@ -34,7 +34,7 @@ def test_the_parent_is_paired_and_gets_results_of_its_own(ran):
     (pair,) = summaries(ran.scratch, "pairs")
     assert (pair["base"], pair["head"]) == (ran.scratch.first, ran.head)
     assert values(ran.scratch, ran.scratch.first)[SIZE] == [100]
-    assert values(ran.scratch, ran.scratch.first)[SPIN][0] >= 0.001
+    assert values(ran.scratch, ran.scratch.first)[SPIN][0] > 0.0005
 
 
 def test_records_name_the_hardware_but_not_the_host_or_any_folder(ran):

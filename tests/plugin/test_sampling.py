@@ -23,6 +23,7 @@ def note(event):
 class Reusable:
     params = ["right", "wrong", "absent"]
     setup_once = True
+    sample_time = 0.01  # far above a call's cost, even in a cold process
 
     def setup(self, kind):
         if kind == "absent":

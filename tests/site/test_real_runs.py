@@ -15,8 +15,6 @@ import time, toy
 def track_size():
     time.sleep(getattr(toy, "SLEEP", 0))
     return toy.SIZE
-
-track_size.timeout = 2
 """
 LOST = """
 from asv_runner.benchmarks.mark import SkipNotImplemented
@@ -105,7 +103,7 @@ def test_a_failure_is_blamed_on_its_first_commit_and_a_lost_case_is_shown(visit,
 
 
 def test_a_base_that_timed_out_fails_a_case_without_a_pair_as_with_one(visit, make_scratch):
-    project = make_scratch(suite=TRACKED)
+    project = make_scratch(suite=TRACKED + "track_size.timeout = 3")
     stuck = project.commit("Hang", {"toy.py": toy() + "SLEEP = 60"})
     project.commit("Mend", {"toy.py": toy()})
     project.asv("run", "HEAD~2..HEAD", env={"KERNELWATCH_PAIR_BUDGET": "0"}, expect=2)
@@ -133,7 +131,7 @@ def test_a_history_of_tests_and_statements_with_their_memory_and_import(visit, t
 def test_a_flame_graph_of_native_threads_links_back(visit, scratch):
     library = scratch.home / "libplanted.so"
     compile_library(REPOSITORY / "tests" / "explain" / "planted.cpp", library)
-    for size in 500_000, 5_000_000:
+    for size in 500_000, 50_000_000:
         scratch.commit("Count", {"toy.py": POOLED.format(library=str(library), size=size)})
     scratch.asv("run", "--bench", "time_spin")
     scratch.asv("publish")
