@@ -8,10 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from kernels._rnn.wavefront import plan
+from kernels._rnn.wavefront.plan import waves_kernel
 from kernels._runtime.cuda.launch import Kernel
+from tests.recurrent.cases import assert_matches, expected, random_case
 
 from .devices import DEVICES, using
 from .shim import build
+from .test_recurrent import FUSED
 
 pytest.importorskip("cupy")
 ROOT = Path(__file__).parents[2]
@@ -44,6 +48,28 @@ def test_a_barrier_that_some_threads_skip_is_caught():
     )
     with pytest.raises(RuntimeError, match="diverged"):
         total_of_ones(kernel, DEVICES[0])
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "error"),
+    [
+        ("if (is_inside_) await_arrivals(arrivals_, count_);", "", AssertionError),
+        ("count_ += gridDim.x,", "count_ += gridDim.x + 1,", RuntimeError),
+    ],
+)
+def test_blocks_that_do_not_wait_for_each_other_or_wait_for_ever_are_caught(
+    shim, monkeypatch, right, wrong, error
+):
+    def broken(*arguments):
+        kernel = waves_kernel(*arguments)
+        source = build.expand(kernel.source)
+        assert source.count(right) == 1
+        return Kernel(source.replace(right, wrong), kernel.name)
+
+    params, case = random_case()
+    monkeypatch.setattr(plan, "waves_kernel", broken)
+    with pytest.raises(error, match=r"Not equal to tolerance|a block waits"):
+        assert_matches(FUSED.infer(FUSED.network(params), case), expected(params, case))
 
 
 def read_one_too_many():
