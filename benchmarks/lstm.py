@@ -44,7 +44,7 @@ class _Network:
         )
         self.signals = self._placed(lstm.signals(size, batch))
         if backend == "cuda":
-            self.step()  # compiles the kernels and records the graphs
+            self.step()  # compiles the kernels
 
     def step(self) -> None:
         self.wait(self._run(self.signals))

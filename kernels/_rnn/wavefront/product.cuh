@@ -3,13 +3,6 @@
 
 #include "_rnn/wavefront/gates.cuh"
 
-#ifndef STAGE_DIV
-#define STAGE_DIV 6
-#endif
-#ifndef FETCH_LATE
-#define FETCH_LATE 1
-#endif
-
 template <typename T>
 struct Term {
   const T* a;  // [batch, depth], or null to leave the term out
@@ -42,7 +35,7 @@ class TileProduct {
  private:
   static constexpr int kSlices = Multiplier::kSlices, kPlaneSize = kRows * Multiplier::kSumsPitch;
   // The depth of a stage, in packs. Deep ones need fewer barriers, but several must fit.
-  static constexpr int kPacksThatFit = kSharedBytes / STAGE_DIV / ((kRows + kColumns) * kPackBytes);
+  static constexpr int kPacksThatFit = kSharedBytes / 6 / ((kRows + kColumns) * kPackBytes);
   static constexpr int kPacks =
       at_least(kSlices * Multiplier::kPacksAtOnce, kPacksThatFit >= 32 ? 32 : kPacksThatFit >= 16 ? 16 : 8);
   static constexpr int kDepth = kPacks * kWidth, kCopyStep = kThreads / kPacks;
@@ -91,18 +84,13 @@ class TileProduct {
     for (int chunk = begin_; chunk < end_; ++chunk) {
       await_copies<kStages - 2>();
       __syncthreads();  // this chunk has arrived, and all have finished with the one before
-#if !FETCH_LATE
+      const T *a = shared() + stage * kStageSize + slice * kTurn, *b = a + kRows * kPitch;
+      multiplier.add(a, b, kPitch);
+      // Here, the first products hide the time that it takes to start the copies.
       copy_b(chunk + kStages - 1, spent_stage), copy_a(chunk + kStages - 1, spent_stage);
       commit_copies();
-#endif
-      const T* a = shared() + stage * kStageSize + slice * kTurn;
-      multiplier.add(a, a + kRows * kPitch, kPitch);
-#if FETCH_LATE
-      copy_b(chunk + kStages - 1, spent_stage), copy_a(chunk + kStages - 1, spent_stage);
-      commit_copies();
-#endif
 #pragma unroll
-      for (int k = kSlices * kTurn; k < kDepth; k += kSlices * kTurn) multiplier.add(a + k, a + kRows * kPitch + k, kPitch);
+      for (int k = kSlices * kTurn; k < kDepth; k += kSlices * kTurn) multiplier.add(a + k, b + k, kPitch);
       spent_stage = stage;
       stage = stage == kStages - 1 ? 0 : stage + 1;
     }

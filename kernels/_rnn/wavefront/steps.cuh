@@ -143,7 +143,9 @@ class Backward {
   __device__ Operands<T> operands() const {
     const int later = plan_.is_reverse(sweep_) ? t_ - 1 : t_ + 1;
     Term<T> above = {nullptr, nullptr, kNoGap};
-    if (is_step() && !plan_.writes_y(sweep_)) above.a = dz(0, sweep_ + 1, t_, 0), above.b = plan_.weights[sweep_ + 1].input;
+    if (is_step() && !plan_.writes_y(sweep_)) {
+      above.a = dz(0, sweep_ + 1, t_, 0), above.b = plan_.weights[sweep_ + 1].input;
+    }
     return {{{taken ? dz(1, sweep_, later, 0) : nullptr, plan_.weights[sweep_].recurrent, kNoGap}, above},
             int(plan_.batch), int(plan_.units), kBlocks * int(plan_.units)};
   }

@@ -13,7 +13,7 @@ class Multiplier(NamedTuple):
 
     template: str
     element: str
-    products_per_cycle: int  # on one multiprocessor of an H100
+    products_per_cycle: int  # roughly, on one multiprocessor of an H100
     tiles: tuple[tuple[int, int], ...]  # rows and columns
 
 

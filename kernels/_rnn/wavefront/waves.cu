@@ -4,13 +4,6 @@
 #include "_rnn/wavefront/multipliers.cuh"
 #include "_rnn/wavefront/steps.cuh"
 
-#ifndef MOST_AT_ONCE
-#define MOST_AT_ONCE 4
-#endif
-#ifndef EARLY_WEIGHTS
-#define EARLY_WEIGHTS 1
-#endif
-
 // In two halves, so that a block can do what depends on no other in between.
 class GridBarrier {
  public:
@@ -38,7 +31,7 @@ template <typename Step, typename Product, typename T>
 __device__ inline void run_job(const Plan<T>& plan, const Step& step, int job, Share share, GridBarrier& barrier) {
   constexpr int kUnits = Product::kUnits, kColumns = Product::kColumns, kTileSize = Product::kRows * kColumns;
   constexpr int kGroups = Step::kGroups;
-  constexpr int kAtOnce = at_most(MOST_AT_ONCE, ceil_div(Product::kRows * kUnits, kThreads));  // cells of a thread
+  constexpr int kAtOnce = at_most(4, ceil_div(Product::kRows * kUnits, kThreads));  // cells of a thread
   const int rows = at_most(Product::kRows, plan.batch - share.first_row), stride = share.splits * kThreads;
   const auto for_each_cell = [&](int first, auto visit) {
 #pragma unroll
@@ -54,9 +47,6 @@ __device__ inline void run_job(const Plan<T>& plan, const Step& step, int job, S
   };
 
   const Product product(step.operands(), share);
-#if !EARLY_WEIGHTS
-  barrier.leave();
-#endif
   product.fetch_weights();
   barrier.leave();
   product.fetch_inputs();
@@ -91,7 +81,8 @@ __device__ inline void run_job(const Plan<T>& plan, const Step& step, int job, S
     } else {
 #pragma unroll 4
       for (int split = 0; split < share.splits; ++split) {
-        add_sums([&](int row, int column) { return load_pack<kGroups>(partials + split * kTileSize + row * kColumns + column); });
+        const T* tile = partials + split * kTileSize;
+        add_sums([&](int row, int column) { return load_pack<kGroups>(tile + row * kColumns + column); });
       }
     }
     for_each_cell(first, [&](int n, int row, int unit) {
@@ -115,7 +106,8 @@ template <typename Step, typename Multiplier, bool WholePacks>
 __global__ void __launch_bounds__(kThreads, 1) run_waves(const __grid_constant__ Plan<typename Step::T> plan) {
   using Product = TileProduct<Multiplier, Step::kGroups, WholePacks>;
   const unsigned splits = plan.splits, row_tiles = ceil_div(plan.batch, Product::kRows);
-  const unsigned unit_tiles = ceil_div(plan.units, Product::kUnits), jobs = splits * row_tiles * unit_tiles * plan.sweeps;
+  const unsigned unit_tiles = ceil_div(plan.units, Product::kUnits);
+  const unsigned jobs = splits * row_tiles * unit_tiles * plan.sweeps;
   const int waves_each = plan.steps + Step::kLastWaves, waves = waves_each + (plan.is_stack() ? plan.sweeps - 1 : 0);
 
   GridBarrier barrier(plan.arrivals);

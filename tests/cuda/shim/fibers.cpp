@@ -185,7 +185,8 @@ void await_copies(int pending) {
   fiber.copies.erase(fiber.copies.begin(), copy);
 }
 
-const char* launch(void (*body)(void**), void** arguments, dim3 grid, unsigned threads, bool descending, bool together) {
+const char* launch(void (*body)(void**), void** arguments, dim3 grid, unsigned threads, bool descending,
+                   bool together) {
   kernel = body, kernel_arguments = arguments;
   gridDim = grid, blockDim = {threads, 1, 1};
   const unsigned count = grid.x * grid.y * grid.z, at_once = together ? count : 1;

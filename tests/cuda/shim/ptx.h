@@ -51,7 +51,8 @@ inline void load_fragment(float (&items)[4], const float* shared) {
   for (int i = 0; i < 4; ++i) items[i] = reinterpret_cast<const float*>(rows[8 * i + lane / 4].words[0])[lane % 4];
 }
 
-[[gnu::noinline]] inline void add_fragment_product(float (&sums)[4], const float (&a)[4], const float (&b)[4], int half) {
+[[gnu::noinline]] inline void add_fragment_product(float (&sums)[4], const float (&a)[4], const float (&b)[4],
+                                                   int half) {
   struct Factors {
     float a[4], b[2];
   } mine = {{}, {cut_to_tf32(b[half]), cut_to_tf32(b[half + 2])}};
