@@ -128,7 +128,7 @@ def only(names: list[str], steps: list[Step]) -> list[Step]:
 
 
 def run_steps(steps: list[Step], seconds: float, folder: Path) -> list[Outcome]:
-    deadline, outcomes = time.monotonic() + seconds, list[Outcome]()
+    deadline, outcomes, running = time.monotonic() + seconds, list[Outcome](), set[subprocess.Popen]()
 
     def run(step: Step) -> Outcome:
         start = time.monotonic()
@@ -136,20 +136,24 @@ def run_steps(steps: list[Step], seconds: float, folder: Path) -> list[Outcome]:
         if allowed <= 0:
             return Outcome(step.name, "not run", 0, "")
         log = folder / f"{step.name}.log"
-        status = _run(step, allowed, log)
+        status = _run(step, allowed, log, running)
         print(f"{step.name}: {status}", flush=True)
         return Outcome(step.name, status, time.monotonic() - start, log.read_text(errors="replace"))
 
     for _, together in itertools.groupby(steps, lambda step: step.is_a_check or step.name):
         with ThreadPoolExecutor() as pool:
-            outcomes += pool.map(run, together)
+            try:
+                outcomes += pool.map(run, together)
+            finally:  # Ctrl-C reaches only this thread
+                for process in running.copy():
+                    _kill(process)
         if steps[len(outcomes) - 1].is_needed and outcomes[-1].status != "passed":
             print(*outcomes[-1].log.splitlines()[-_LINES_SHOWN:], sep="\n", flush=True)
             break
     return outcomes + [Outcome(step.name, "not run", 0, "") for step in steps[len(outcomes) :]]
 
 
-def _run(step: Step, seconds: float, log: Path) -> str:
+def _run(step: Step, seconds: float, log: Path, running: set[subprocess.Popen]) -> str:
     # The benchmark workers ignore PYTHONPATH, and read asv's variable.
     paths = dict.fromkeys(["PYTHONPATH", "ASV_PYTHONPATH"], str(WORK / "packages"))
     environment = os.environ | paths | {"COLUMNS": "160"} | step.environment
@@ -160,6 +164,7 @@ def _run(step: Step, seconds: float, log: Path) -> str:
         process = subprocess.Popen(
             step.command, cwd=ROOT, env=environment, stdout=output, stderr=output, start_new_session=True
         )
+        running.add(process)
         try:
             return "passed" if process.wait(seconds) == 0 else "failed"
         except subprocess.TimeoutExpired:
@@ -168,9 +173,14 @@ def _run(step: Step, seconds: float, log: Path) -> str:
                 process.wait(_SECONDS_TO_WIND_UP)
             return "out of time"
         finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            running.remove(process)
+            _kill(process)
             process.wait()
+
+
+def _kill(process: subprocess.Popen) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
 
 
 def download(wheels: Path, python_version: str) -> int:

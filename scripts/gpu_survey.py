@@ -1,6 +1,6 @@
 """Times the CUDA kernels beside PyTorch on shapes drawn at random, and prints each ratio and a summary.
 
-python -m scripts.gpu_survey [training] [tf32] [inference] [add] [gradient] [--count N] [--seed S]
+python -m scripts.gpu_survey {training,tf32,inference,add,gradient} ... [--count N] [--seed S]
 """
 
 import argparse
@@ -81,7 +81,7 @@ def bias_matches(rng: random.Random, *, gradient: bool) -> Iterator[Match]:
     size = partial(draw_size, rng)
     while True:
         batch, channels, side = size(1, 256), size(3, 4096), size(1, 224)
-        if 1 << 10 <= batch * channels * side**2 <= 1 << 27:
+        if batch * side > 1 and 1 << 10 <= batch * channels * side**2 <= 1 << 27:
             layout, dtype = rng.choice(["NHWC", "NCHW"]), rng.choice(["float16", "float32"])
             shape = (batch, side, side, channels) if layout == "NHWC" else (batch, channels, side, side)
             yield _bias_match(shape, layout, dtype, gradient)
@@ -148,6 +148,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
+    peers.torch_on_gpu().manual_seed(args.seed)
     for title, draw in (each for name in args.surveys for each in SURVEYS[name].items()):
         ratios, errors = [], []
         for _, match in zip(range(args.count), draw(random.Random(args.seed)), strict=False):

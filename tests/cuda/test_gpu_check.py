@@ -47,6 +47,18 @@ def test_the_total_time_bounds_every_step(tmp_path):
     assert [outcome.status for outcome in outcomes] == ["out of time", "not run"]
 
 
+def test_ctrl_c_ends_the_step_that_runs(tmp_path):
+    step = "import os, time; time.sleep(1); os.kill(os.getppid(), 2); time.sleep(30); print('went on')"
+    program = (
+        "import pathlib, signal, sys; from scripts.gpu_check import *\n"
+        "signal.signal(2, signal.default_int_handler)\n"
+        "run_steps([Step('slow', [sys.executable, '-c', sys.argv[1]], 99)], 99, pathlib.Path(sys.argv[2]))"
+    )
+    command = [sys.executable, "-c", program, step, tmp_path]
+    assert b"KeyboardInterrupt" in subprocess.run(command, cwd=gpu_check.ROOT, capture_output=True).stderr
+    assert (tmp_path / "slow.log").read_text() == ""
+
+
 @pytest.fixture(scope="module")
 def chosen_cases():
     suite = Suite(gpu_check.ROOT / "benchmarks", gpu_check.ROOT)

@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 
+from kernels import BackendUnavailable
 from kernels._rnn.wavefront import plan, tiles
+from kernels._rnn.wavefront.plan import waves_kernel
 from kernels._rnn.wavefront.tiles import Products, Tiling, choose_multiplier, choose_tiling
+from kernels._runtime.cuda.launch import Kernel
 from kernels.gru import GRU
 from kernels.lstm import LSTM
 from tests.recurrent.cases import assert_matches, expected, random_case
@@ -46,6 +49,18 @@ def test_blocks_that_split_the_depth(cupy, monkeypatch, cell, layers, bidirectio
     check(params, case | {"lengths": np.arange(11) % 4})
 
 
+@pytest.mark.parametrize(("name", "kibibytes"), [("float", 64), ("tensor", 99)])
+def test_gpus_with_less_shared_memory(shim, monkeypatch, name, kibibytes):
+    def with_less(*arguments):
+        kernel = waves_kernel(*arguments)
+        return Kernel(f"#define SHARED_KIB {kibibytes}\n{kernel.source}", kernel.name)
+
+    monkeypatch.setattr(plan, "waves_kernel", with_less)
+    monkeypatch.setattr(plan, "choose_multiplier", lambda *_: EXACT[name])
+    monkeypatch.setattr(plan, "choose_tiling", lambda *_: Tiling(64, 128, splits=1))
+    check(*random_case(steps=2, units=68))
+
+
 def test_a_product_deeper_than_the_pipeline(cupy, monkeypatch):
     monkeypatch.setattr(plan, "choose_tiling", lambda *_: Tiling(16, 128, splits=1))
     check(*random_case(steps=2, batch=1, units=200))
@@ -85,6 +100,11 @@ def test_tensor_cores_are_used_where_they_pay(architecture, plain, with_tf32):
     single = np.dtype(np.float32)
     assert [choose_multiplier(single, tf32, architecture) for tf32 in (False, True)] == [plain, with_tf32]
     assert choose_multiplier(np.dtype(np.float64), True, architecture) is tiles.DOUBLE
+
+
+def test_a_gpu_whose_blocks_cannot_wait_for_each_other_is_named():
+    with pytest.raises(BackendUnavailable, match="sm_61; use 'block'"):
+        choose_multiplier(np.dtype(np.float32), False, 61)
 
 
 def test_jobs_that_wait_for_each_other_all_have_a_multiprocessor():

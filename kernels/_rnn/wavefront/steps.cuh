@@ -152,7 +152,8 @@ class Backward {
 
   struct Inputs {
     Gates<T> gates;
-    T carried[kStates], dy, before, after;  // those two of the last state
+    T carried[kStates], dy;
+    T before, after;  // the step: an LSTM's c, a GRU's h
     bool is_live;
   };
 

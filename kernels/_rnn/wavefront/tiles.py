@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernels._runtime.cuda.launch import ceil_div
+from kernels._runtime.errors import BackendUnavailable
 
 
 class Multiplier(NamedTuple):
@@ -31,6 +32,10 @@ _SPLITS = (1, 2, 4, 8, 16)
 
 
 def choose_multiplier(dtype: np.dtype, tf32: bool, architecture: int) -> Multiplier:
+    if architecture < 70:
+        raise BackendUnavailable(
+            f"variant='fused' needs a GPU from Volta on, but this one is sm_{architecture}; use 'block'"
+        )
     if dtype == np.float64:
         return DOUBLE
     if tf32 and architecture >= 80:

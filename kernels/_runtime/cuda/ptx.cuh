@@ -65,7 +65,7 @@ __device__ inline void await_copies() {
 #endif
 }
 
-// The most shared memory that a block can ask for. A launch with `Kernel.run_together` gets all of it.
+// The shared memory that a block of `Kernel.run_together` has at least.
 constexpr int kSharedBytes = (__CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000 ? 227
                               : __CUDA_ARCH__ == 800                        ? 163
                               : __CUDA_ARCH__ > 800                         ? 99

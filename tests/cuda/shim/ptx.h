@@ -24,7 +24,10 @@ void await_copies() {
   shim::await_copies(Pending);
 }
 
-constexpr int kSharedBytes = 227 << 10;
+#ifndef SHARED_KIB
+#define SHARED_KIB 227
+#endif
+constexpr int kSharedBytes = SHARED_KIB << 10;
 
 template <typename T>
 T* all_shared_memory() {
