@@ -1,6 +1,6 @@
 """The CUDA backend: chooses and launches the kernels in add.cu and grad.cu.
 
-An H100 adds a bias to 16 MiB in less time than Python takes to plan that, so plans are kept by layout.
+At an H100's bandwidth, 16 MiB take little more than ten microseconds. So plans are kept, by layout.
 """
 
 import math

@@ -1,4 +1,7 @@
-"""Chooses how a step's product is multiplied, and how it is divided among the blocks."""
+"""Chooses how a step's product is multiplied, and how it is divided among the blocks.
+
+The costs are estimates from an H100's specifications. None has been measured.
+"""
 
 from functools import lru_cache
 from typing import NamedTuple
